@@ -1,0 +1,20 @@
+/** An event as a webhook carries it. Keys that don't apply are left out. */
+export type Envelope<Payload = unknown> = {
+  /** The same in every attempt and replay: deduplicate on it. */
+  id: string;
+  type: string;
+  /** The version of the payload's shape. */
+  version: number;
+  workspace_id: string;
+  /** RFC 3339, in UTC. */
+  timestamp: string;
+  device_id?: string;
+  device_name?: string;
+  device_external_id?: string;
+  /** What the event is about. Of two events about one resource, the higher `version` is the newer. */
+  resource?: { type: string; id: string; version?: number };
+  correlation_id?: string;
+  /** 0 to 10. */
+  severity?: number;
+  payload: Payload;
+};
