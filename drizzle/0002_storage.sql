@@ -1,0 +1,24 @@
+-- Rows that are updated in place need room on their page, or each update also writes to every index.
+ALTER TABLE workspace_state SET (fillfactor = 10, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+--> statement-breakpoint
+ALTER TABLE lanes SET (fillfactor = 25, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+--> statement-breakpoint
+ALTER TABLE credentials SET (fillfactor = 60);
+--> statement-breakpoint
+ALTER TABLE request_buckets SET (fillfactor = 25);
+--> statement-breakpoint
+ALTER TABLE deliveries SET (fillfactor = 47, autovacuum_vacuum_scale_factor = 0.05);
+--> statement-breakpoint
+-- Truncation is off because it takes a lock that stops claims.
+ALTER TABLE queue SET (fillfactor = 42, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+--> statement-breakpoint
+ALTER TABLE payloads SET (autovacuum_vacuum_scale_factor = 0.05);
+--> statement-breakpoint
+ALTER TABLE events SET (autovacuum_vacuum_scale_factor = 0.05);
+--> statement-breakpoint
+ALTER TABLE readings SET (autovacuum_vacuum_scale_factor = 0.05);
+--> statement-breakpoint
+ALTER TABLE attempts SET (autovacuum_vacuum_scale_factor = 0.05);
+--> statement-breakpoint
+-- These are only ever compared for equality, which the C collation does fastest.
+ALTER TABLE deliveries ALTER protocol TYPE text COLLATE "C", ALTER event_type TYPE text COLLATE "C", ALTER correlation_id TYPE text COLLATE "C";

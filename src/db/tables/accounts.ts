@@ -1,0 +1,113 @@
+import { boolean, check, doublePrecision, index, integer, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { bytes, createdAt, epochMs, jsonText, oneOf, randomId, time } from "./columns.ts";
+
+export const MEMBER_ROLES = ["owner", "admin", "viewer"] as const;
+export const KEY_ROLES = ["admin", "viewer", "publisher"] as const;
+
+/** Limits and the mark of deletion are in `workspace_state`, where the lock reads them. */
+export const workspaces = pgTable("workspaces", {
+  id: randomId(),
+  name: text().notNull(),
+  import_credentials: boolean().notNull().default(false),
+  reading_retention_seconds: integer()
+    .notNull()
+    .default(30 * 86_400),
+  created_at: createdAt(),
+});
+
+export const inWorkspace = () =>
+  uuid()
+    .notNull()
+    .references(() => workspaces.id, { onDelete: "cascade" });
+
+export const users = pgTable("users", {
+  id: randomId(),
+  /** In lower case. */
+  email: text().notNull().unique(),
+  password_hash: text().notNull(),
+  is_operator: boolean().notNull().default(false),
+  created_at: createdAt(),
+});
+
+const ofUser = () => uuid().references(() => users.id, { onDelete: "cascade" });
+
+export const memberships = pgTable(
+  "memberships",
+  {
+    workspace_id: inWorkspace(),
+    user_id: ofUser().notNull(),
+    role: text({ enum: MEMBER_ROLES }).notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.user_id] }),
+    index().on(t.user_id),
+    check("memberships_role", oneOf(t.role, MEMBER_ROLES)),
+  ],
+);
+
+export const sessions = pgTable(
+  "sessions",
+  {
+    token_hash: bytes().primaryKey(),
+    user_id: ofUser().notNull(),
+    /** The workspace that the console shows. */
+    workspace_id: uuid().references(() => workspaces.id, { onDelete: "set null" }),
+    created_at: createdAt(),
+    expires_at: time().notNull(),
+  },
+  (t) => [index().on(t.user_id)],
+);
+
+export const oneTimeTokens = pgTable("one_time_tokens", {
+  id: randomId(),
+  token_hash: bytes().notNull().unique(),
+  purpose: text({ enum: ["setup", "invitation", "sign_in", "reset"] }).notNull(),
+  workspace_id: uuid().references(() => workspaces.id, { onDelete: "cascade" }),
+  user_id: ofUser(),
+  email: text(),
+  role: text({ enum: MEMBER_ROLES }),
+  created_at: createdAt(),
+  expires_at: time().notNull(),
+});
+
+export const apiKeys = pgTable(
+  "api_keys",
+  {
+    id: randomId(),
+    workspace_id: inWorkspace(),
+    name: text().notNull(),
+    role: text({ enum: KEY_ROLES }).notNull(),
+    key_hash: bytes().notNull().unique(),
+    /** The key's last characters, to tell keys apart. */
+    hint: text().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [index().on(t.workspace_id), check("api_keys_role", oneOf(t.role, KEY_ROLES))],
+);
+
+export const ACTOR_KINDS = ["user", "api_key", "operator", "system"] as const;
+
+export const audit = pgTable(
+  "audit",
+  {
+    workspace_id: uuid().notNull(),
+    /** Also the ID of the `waybill.audit.*` event. */
+    id: uuid().notNull(),
+    action: text().notNull(),
+    actor_kind: text({ enum: ACTOR_KINDS }).notNull(),
+    actor_id: uuid(),
+    actor_label: text().notNull(),
+    target_type: text().notNull(),
+    target_id: uuid(),
+    details: jsonText<Record<string, unknown>>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
+);
+
+export const requestBuckets = pgTable("request_buckets", {
+  key: text().primaryKey(),
+  tokens: doublePrecision().notNull(),
+  updated_ms: epochMs().notNull(),
+});

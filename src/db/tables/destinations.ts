@@ -1,0 +1,57 @@
+import { boolean, index, pgTable, text, uuid } from "drizzle-orm/pg-core";
+import { inWorkspace } from "./accounts.ts";
+import { bytes, createdAt, epochMs, jsonText, randomId, time } from "./columns.ts";
+
+export const FORMATS = ["json", "cloudevents", "splunk-hec", "cef", "ocsf"] as const;
+export const RULE_OPERATORS = ["==", "!=", "<", "<=", ">", ">="] as const;
+
+export type Rule = {
+  key: string;
+  operator: (typeof RULE_OPERATORS)[number];
+  /** An integer beyond 2^53 is written as `{"$integer": "<decimal>"}`. */
+  value: string | number | boolean | { $integer: string };
+};
+
+export type RetryPolicy = {
+  preset: "standard" | "application" | "siem";
+  max_attempts: number;
+  timeout_seconds: number;
+  backoff_seconds: number;
+  multiplier: number;
+  jitter_seconds: number;
+};
+
+/** Every field is stored resolved, so the hot paths apply no defaults. */
+export const destinations = pgTable(
+  "destinations",
+  {
+    id: randomId(),
+    workspace_id: inWorkspace(),
+    name: text().notNull(),
+    url: text().notNull(),
+    enabled: boolean().notNull().default(true),
+    event_types: jsonText<string[]>().notNull(),
+    device_id: uuid(),
+    rule: jsonText<Rule>(),
+    record_skipped: boolean().notNull().default(true),
+    auto_recover: boolean().notNull().default(false),
+    format: text({ enum: FORMATS }).notNull(),
+    splunk: jsonText<{ index?: string; sourcetype?: string }>(),
+    retry: jsonText<RetryPolicy>().notNull(),
+    limits: jsonText<{ concurrency: number; rate_per_second: number }>().notNull(),
+    breaker: jsonText<{ failures: number; pause_seconds: number }>().notNull(),
+    batch: jsonText<{ max_events: number }>().notNull(),
+    tls: jsonText<{ ca_pem?: string; server_name?: string }>(),
+    sealed_secret: bytes().notNull(),
+    sealed_previous_secret: bytes(),
+    overlap_until_ms: epochMs(),
+    auth_type: text({ enum: ["bearer", "basic", "header"] }),
+    sealed_auth: bytes(),
+    created_at: createdAt(),
+    /** The row stays, so that history remains readable. */
+    removed_at: time(),
+  },
+  (t) => [index().on(t.workspace_id)],
+);
+
+export type Destination = typeof destinations.$inferSelect;

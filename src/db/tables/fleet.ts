@@ -1,0 +1,136 @@
+import { sql } from "drizzle-orm";
+import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
+import type { SlotDefinition } from "../../protocol/schema.ts";
+import { inWorkspace } from "./accounts.ts";
+import { bytes, count, createdAt, epochMs, jsonText, randomId, time, wide } from "./columns.ts";
+
+export const profiles = pgTable(
+  "profiles",
+  { id: randomId(), workspace_id: inWorkspace(), name: text().notNull(), created_at: createdAt() },
+  (t) => [index().on(t.workspace_id)],
+);
+
+/** A published slot never changes, so gateways cache it for good. */
+export const slots = pgTable(
+  "slots",
+  {
+    workspace_id: inWorkspace(),
+    profile_id: uuid()
+      .notNull()
+      .references(() => profiles.id, { onDelete: "cascade" }),
+    slot: smallint().notNull(),
+    definition: jsonText<SlotDefinition>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.profile_id, t.slot] }), check("slots_number", sql`${t.slot} between 0 and 15`)],
+);
+
+/** The key holds the workspace, so a migrated device's own ID neither collides with nor reveals another tenant's. */
+export const devices = pgTable(
+  "devices",
+  {
+    workspace_id: inWorkspace(),
+    id: uuid().notNull().defaultRandom(),
+    profile_id: uuid()
+      .notNull()
+      .references(() => profiles.id),
+    name: text().notNull(),
+    external_id: text(),
+    enabled: boolean().notNull().default(true),
+    expected_interval_seconds: integer(),
+    offline: boolean().notNull().default(false),
+    presence_version: count(),
+    capture_from_ms: epochMs(),
+    capture_until_ms: epochMs(),
+    capture_frames_left: count(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.id] }),
+    unique().on(t.workspace_id, t.external_id),
+    index().on(t.workspace_id, t.name, t.id),
+    index().on(t.profile_id),
+  ],
+);
+
+/** What a gateway needs to check a frame, and the credential's replay window. */
+export const credentials = pgTable(
+  "credentials",
+  {
+    wire_id: wide().primaryKey(),
+    /** Tells a wire ID that was deleted and imported again from its earlier self, which a gateway may have cached. */
+    serial: integer().notNull().generatedAlwaysAsIdentity(),
+    workspace_id: uuid().notNull(),
+    device_id: uuid().notNull(),
+    generation: count(),
+    sealed_root: bytes().notNull(),
+    bootstrap_hash: bytes(),
+    /** Set by rotation: the end of the grace time. */
+    expires_ms: epochMs(),
+    /** -1 for none, here and in `highest_sequence`. */
+    floor_sequence: wide().notNull().default(-1),
+    highest_sequence: wide().notNull().default(-1),
+    digests: bytes().notNull().default(sql`''::bytea`),
+    /** The last accepted frame. */
+    last_seen_ms: epochMs(),
+    created_at: createdAt(),
+  },
+  (t) => [index().on(t.workspace_id, t.device_id)],
+);
+
+export const retiredCredentials = pgTable(
+  "retired_credentials",
+  { wire_id: wide().notNull(), fingerprint: bytes().notNull(), highest_sequence: wide().notNull() },
+  (t) => [primaryKey({ columns: [t.wire_id, t.fingerprint] })],
+);
+
+export const REFUSALS = [
+  "unknown_slot",
+  "wrong_length",
+  "bad_value",
+  "stale",
+  "conflict",
+  "revoked",
+  "ceiling",
+  "rate",
+] as const;
+export type Refusal = (typeof REFUSALS)[number];
+
+/** A device's last authenticated refusal. */
+export const refusals = pgTable(
+  "refusals",
+  {
+    workspace_id: uuid().notNull(),
+    device_id: uuid().notNull(),
+    reason: text({ enum: REFUSALS }).notNull(),
+    wire_id: wide().notNull(),
+    sequence: wide().notNull(),
+    slot: smallint().notNull(),
+    frame_bytes: smallint().notNull(),
+    refused_ms: epochMs().notNull(),
+    /** The last refusal of a new frame, which shows that the device is alive. Copies show nothing. */
+    heard_ms: epochMs(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.device_id] })],
+);
+
+export const captures = pgTable(
+  "captures",
+  {
+    workspace_id: uuid().notNull(),
+    /** For an accepted frame, its first event's ID. */
+    id: uuid().notNull(),
+    device_id: uuid().notNull(),
+    wire_id: wide().notNull(),
+    sequence: wide().notNull(),
+    slot: smallint().notNull(),
+    frame_bytes: smallint().notNull(),
+    source: text().notNull(),
+    result: text({ enum: ["accepted", "duplicate", ...REFUSALS] }).notNull(),
+    /** These three are by the gateway's clock. */
+    received_ms: epochMs().notNull(),
+    authenticated_ms: epochMs().notNull(),
+    decoded_ms: epochMs(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] }), index().on(t.workspace_id, t.device_id, t.id)],
+);

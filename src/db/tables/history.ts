@@ -1,0 +1,154 @@
+import { type SQL, sql } from "drizzle-orm";
+import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
+import { bytes, count, time, wide } from "./columns.ts";
+
+// These tables are written for each reading, so they have no foreign keys and as few indexes as will do.
+
+export const PROTOCOLS = ["secure-v2", "http", "system"] as const;
+export type Protocol = (typeof PROTOCOLS)[number];
+
+export const ERROR_CATEGORIES = [
+  "http_transient",
+  "http_permanent",
+  "timeout",
+  "dns",
+  "network",
+  "tls",
+  "configuration",
+  "integrity",
+  "lease_expired",
+] as const;
+export type ErrorCategory = (typeof ERROR_CATEGORIES)[number];
+
+export const TERMINAL_REASONS = [
+  "permanent",
+  "attempt_limit",
+  "retry_deadline",
+  "payload_expired",
+  "destination_disabled",
+  "destination_removed",
+] as const;
+export type TerminalReason = (typeof TERMINAL_REASONS)[number];
+
+export const events = pgTable(
+  "events",
+  {
+    workspace_id: uuid().notNull(),
+    /** Holds the time of acceptance. */
+    id: uuid().notNull(),
+    device_id: uuid(),
+    /** A reading's place on the wire, and its key in `readings`. Its batch index is part of `id`. */
+    reading_ms: wide(),
+    wire_id: wide(),
+    sequence: wide(),
+    slot: smallint(),
+    time_source: text({ enum: ["transaction", "sample_interval", "time_field"] }),
+    protocol: text({ enum: PROTOCOLS }).notNull(),
+    type: text().notNull(),
+    /** Null for readings: theirs is the ID of their frame's first event. */
+    correlation_id: text(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
+);
+
+export const payloads = pgTable(
+  "payloads",
+  { workspace_id: uuid().notNull(), event_id: uuid().notNull(), envelope: text().notNull() },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.event_id] })],
+);
+
+export const readings = pgTable(
+  "readings",
+  {
+    workspace_id: uuid().notNull(),
+    device_id: uuid().notNull(),
+    reading_ms: wide().notNull(),
+    event_id: uuid().notNull(),
+    /** The decoded values, as JSON. */
+    content: text().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.device_id, t.reading_ms, t.event_id] })],
+);
+
+/** `delivering` is stored as `pending`: the queue row's lease tells them apart. */
+export const deliveries = pgTable(
+  "deliveries",
+  {
+    workspace_id: uuid().notNull(),
+    /** Holds the time of acceptance, and the event's ID. */
+    id: uuid().notNull(),
+    destination_id: uuid().notNull(),
+    device_id: uuid(),
+    finished_at: time(),
+    /** Finished attempts: over its lifetime, and in the current cycle. */
+    attempt_count: count(),
+    cycle_attempt_count: count(),
+    cycle: smallint().notNull().default(1),
+    manual_cycles: smallint().notNull().default(0),
+    auto_recovered: boolean().notNull().default(false),
+    status: text({ enum: ["pending", "delivered", "failed", "skipped", "cancelled"] }).notNull(),
+    /** Of the latest attempt. */
+    error_category: text({ enum: ERROR_CATEGORIES }),
+    terminal_reason: text({ enum: TERMINAL_REASONS }),
+    protocol: text({ enum: PROTOCOLS }).notNull(),
+    event_type: text().notNull(),
+    /** As in `events`. */
+    correlation_id: text(),
+    /** The format and its options, as they were when the current cycle began. */
+    rendering: text().notNull(),
+    /** The rule that skipped it, as JSON. */
+    skipped_by: text(),
+    mac: bytes().notNull(),
+    // Indexes use these two in place of their sources, so that a first-attempt success changes no indexed column.
+    undelivered: text().generatedAlwaysAs(
+      (): SQL => sql`case when ${deliveries.status} not in ('pending', 'delivered') then ${deliveries.status} end`,
+    ),
+    repeat_attempts: integer().generatedAlwaysAs(
+      (): SQL => sql`case when ${deliveries.attempt_count} > 1 then ${deliveries.attempt_count} end`,
+    ),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.id] }),
+    index("deliveries_destination").on(t.destination_id, t.protocol, t.id),
+    index("deliveries_device").on(t.device_id, t.id).where(sql`${t.device_id} is not null`),
+    index("deliveries_type").on(t.workspace_id, t.event_type, t.id).where(sql`${t.protocol} <> 'secure-v2'`),
+    index("deliveries_correlation")
+      .on(t.workspace_id, t.correlation_id, t.id)
+      .where(sql`${t.correlation_id} is not null`),
+    index("deliveries_undelivered").on(t.workspace_id, t.undelivered, t.id).where(sql`${t.undelivered} is not null`),
+    index("deliveries_error").on(t.workspace_id, t.error_category, t.id).where(sql`${t.error_category} is not null`),
+    index("deliveries_repeats").on(t.workspace_id, t.repeat_attempts, t.id).where(sql`${t.repeat_attempts} is not null`),
+    check("deliveries_failure_has_reason", sql`(${t.status} = 'failed') = (${t.terminal_reason} is not null)`),
+    check("deliveries_finished", sql`(${t.status} = 'pending') = (${t.finished_at} is null)`),
+  ],
+);
+
+export const ATTEMPT_OUTCOMES = ["delivered", "retry", "failed", "unknown"] as const;
+export type AttemptOutcome = (typeof ATTEMPT_OUTCOMES)[number];
+
+/** Insert-only: the running attempt is the lease on the queue row. */
+export const attempts = pgTable(
+  "attempts",
+  {
+    workspace_id: uuid().notNull(),
+    delivery_id: uuid().notNull(),
+    started_at: time().notNull(),
+    next_attempt_at: time(),
+    /** The request's `webhook-id`, when it had the list form. */
+    batch_id: uuid(),
+    number: integer().notNull(),
+    elapsed_ms: integer(),
+    cycle: smallint().notNull(),
+    http_status: smallint(),
+    batch_size: smallint(),
+    outcome: text({ enum: ATTEMPT_OUTCOMES }).notNull(),
+    error_category: text({ enum: ERROR_CATEGORIES }),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.delivery_id, t.number] })],
+);
+
+export const idempotencyKeys = pgTable(
+  "idempotency_keys",
+  { workspace_id: uuid().notNull(), key: text().notNull(), event_id: uuid().notNull(), digest: bytes().notNull() },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.key] }), index().on(t.workspace_id, t.event_id)],
+);

@@ -1,0 +1,153 @@
+import { type SQL, sql } from "drizzle-orm";
+import {
+  boolean,
+  check,
+  doublePrecision,
+  index,
+  integer,
+  pgTable,
+  primaryKey,
+  smallint,
+  text,
+  uuid,
+} from "drizzle-orm/pg-core";
+import { inWorkspace } from "./accounts.ts";
+import { bytes, count, epochMs, jsonText, time } from "./columns.ts";
+
+/** The row that the one lock rule locks. It holds all that a transaction must know at once about the workspace. */
+export const workspaceState = pgTable(
+  "workspace_state",
+  {
+    workspace_id: inWorkspace().primaryKey(),
+    concurrency: integer().notNull().default(8),
+    rate_per_second: doublePrecision().notNull().default(200),
+    max_pending: integer().notNull().default(100_000),
+    /** Null is 50 times `max_pending`. */
+    outage_reserve: integer(),
+    deleted_at: time(),
+    /** Changes with any destination, so that processes know when their cached settings are old. */
+    routing_version: uuid().notNull().defaultRandom(),
+    /** These three are the sums over the workspace's lanes. */
+    backlog: count(),
+    reserved: count(),
+    in_flight: count(),
+    token_ms: epochMs().notNull().default(0),
+    backlog_alerted: boolean().notNull().default(false),
+    /** Events accepted in the minute `tally_ms`. They move to `workspace_minutes` when a later minute is counted. */
+    tally_ms: epochMs().notNull().default(0),
+    tally_events: count(),
+  },
+  (t) => [check("workspace_state_counters", sql`${t.reserved} between 0 and ${t.backlog} and ${t.in_flight} >= 0`)],
+);
+
+/** One request in flight. Its members are the lane's queue rows with its ID, due from `from_ms` to `to_ms`. */
+export type Lease = {
+  id: string;
+  started_ms: number;
+  expires_ms: number;
+  from_ms: number;
+  to_ms: number;
+  list_form: boolean;
+  probe: boolean;
+};
+
+export type Tally = {
+  queued?: number;
+  skipped?: number;
+  delivered?: number;
+  failed?: number;
+  failed_attempts?: number;
+  unknown_attempts?: number;
+};
+
+/** A destination's live state. */
+export const lanes = pgTable(
+  "lanes",
+  {
+    workspace_id: uuid().notNull(),
+    destination_id: uuid().notNull(),
+    backlog: count(),
+    reserved: count(),
+    tests_waiting: count(),
+    leases: jsonText<Lease[]>().notNull().default(sql`'[]'`),
+    /** No waiting delivery is due before this, tests aside, so a claim starts its index scan here. */
+    due_ms: epochMs(),
+    /** When the dispatcher next has something to do here. */
+    ready_ms: epochMs(),
+    /** Indexed in place of `ready_ms`, which changes too often. */
+    scheduled: boolean().generatedAlwaysAs((): SQL => sql`${lanes.ready_ms} is not null`),
+    token_ms: epochMs().notNull().default(0),
+    paused: boolean().notNull().default(false),
+    held_until_ms: epochMs(),
+    failures_in_row: count(),
+    /** The first unsuccessful request since the last success. */
+    failing_since_ms: epochMs(),
+    /** Null while the breaker is closed. Once this has passed it is half open. */
+    breaker_until_ms: epochMs(),
+    last_success_ms: epochMs(),
+    /** Time spent paused or tripped, which deadlines leave out. */
+    stopped_total_ms: doublePrecision().notNull().default(0),
+    stopped_since_ms: epochMs(),
+    unreported_failures: count(),
+    failure_alert_ms: epochMs(),
+    /** Counts of the minute `tally_ms`. They move to `destination_minutes` when a later minute is counted. */
+    tally_ms: epochMs().notNull().default(0),
+    tally: jsonText<Tally>().notNull().default(sql`'{}'`),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.destination_id] }),
+    index("lanes_scheduled").on(t.workspace_id).where(sql`${t.scheduled}`),
+    check("lanes_counters", sql`${t.reserved} between 0 and ${t.backlog} and ${t.tests_waiting} >= 0`),
+  ],
+);
+
+/** One row for each pending or delivering delivery. A claim changes no indexed column. */
+export const queue = pgTable(
+  "queue",
+  {
+    workspace_id: uuid().notNull(),
+    delivery_id: uuid().notNull(),
+    destination_id: uuid().notNull(),
+    /** 0 for a test, which so stands ahead of any backlog. */
+    due_ms: epochMs().notNull(),
+    /** Set while a request carries it: the running attempt has the number `attempts + 1`. */
+    lease_id: uuid(),
+    first_attempt_ms: epochMs(),
+    /** On the lane's own clock, which stands still while the lane is paused or tripped. */
+    deadline_ms: epochMs(),
+    attempts: count(),
+    envelope_bytes: integer().notNull(),
+    /** What this cycle has spent of `max_attempts`. A failed batch of several spends nothing. */
+    spent: smallint().notNull().default(0),
+    batch_limit: smallint(),
+    is_alert: boolean().notNull().default(false),
+    rendering: text().notNull(),
+    mac: bytes().notNull(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.delivery_id] }),
+    index("queue_due").on(t.destination_id, t.due_ms, t.delivery_id),
+  ],
+);
+
+export const workspaceMinutes = pgTable(
+  "workspace_minutes",
+  { workspace_id: uuid().notNull(), minute_ms: epochMs().notNull(), events: integer().notNull() },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.minute_ms] })],
+);
+
+export const destinationMinutes = pgTable(
+  "destination_minutes",
+  {
+    workspace_id: uuid().notNull(),
+    destination_id: uuid().notNull(),
+    minute_ms: epochMs().notNull(),
+    queued: count(),
+    skipped: count(),
+    delivered: count(),
+    failed: count(),
+    failed_attempts: count(),
+    unknown_attempts: count(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.minute_ms, t.destination_id] })],
+);

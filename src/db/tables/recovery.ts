@@ -1,0 +1,63 @@
+import { sql } from "drizzle-orm";
+import { boolean, index, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
+import { bytes, count, createdAt, jsonText, time } from "./columns.ts";
+
+/** One accepted request. Its answer is kept, so that a repeat can be given the same. */
+export const actions = pgTable(
+  "actions",
+  {
+    workspace_id: uuid().notNull(),
+    id: uuid().notNull(),
+    request_id: uuid().notNull(),
+    action: text({ enum: ["retry", "replay", "cancel", "sweep"] }).notNull(),
+    actor_label: text().notNull(),
+    digest: bytes().notNull(),
+    answer: jsonText<Record<string, unknown>>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] }), unique().on(t.workspace_id, t.request_id)],
+);
+
+/** What an action or a sweep did to one delivery, for its trace. */
+export const deliveryActions = pgTable(
+  "delivery_actions",
+  {
+    workspace_id: uuid().notNull(),
+    delivery_id: uuid().notNull(),
+    /** The action's ID, or the sweep's. */
+    action_id: uuid().notNull(),
+    action: text({ enum: ["retry", "replay", "cancel", "sweep", "auto_recover"] }).notNull(),
+    actor_label: text().notNull(),
+    /** The cycle that it began or ended. */
+    cycle: smallint().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.delivery_id, t.action_id] })],
+);
+
+export const sweeps = pgTable(
+  "sweeps",
+  {
+    workspace_id: uuid().notNull(),
+    id: uuid().notNull(),
+    status: text({ enum: ["running", "completed", "stopped"] })
+      .notNull()
+      .default("running"),
+    filter: jsonText<Record<string, unknown>>().notNull(),
+    include_skipped: boolean().notNull().default(false),
+    /** Set when a closing breaker began the sweep: it takes what ran out of attempts or time since then. */
+    outage_from: time(),
+    actor_label: text().notNull(),
+    /** The last delivery that it has dealt with. */
+    cursor: uuid(),
+    /** An automatic sweep is counted by its first step. */
+    total: count(),
+    queued: count(),
+    created_at: createdAt(),
+    finished_at: time(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.id] }),
+    index("sweeps_running").on(t.id).where(sql`${t.status} = 'running'`),
+  ],
+);
