@@ -1,0 +1,29 @@
+import { readFacts, withRawJson } from "./event-facts.ts";
+
+/** CloudEvents forbids control characters in attributes. */
+function attribute(text: string | undefined): string | undefined {
+  return text?.replace(/\p{Cc}/gu, " ");
+}
+
+/** CloudEvents 1.0 in structured mode. Versions are strings, because its integers have only 32 bits. */
+export function toCloudEvent(envelope: string): string {
+  const event = readFacts(envelope);
+  const attributes = {
+    specversion: "1.0",
+    id: event.id,
+    source: `/workspaces/${event.workspace_id}`,
+    type: event.type,
+    time: event.timestamp,
+    subject: attribute(event.resource?.id) || undefined,
+    datacontenttype: "application/json",
+    eventversion: event.version,
+    resourcetype: attribute(event.resource?.type),
+    resourceversion: event.resource?.version,
+    deviceid: event.device_id,
+    devicename: attribute(event.device_name),
+    deviceexternalid: attribute(event.device_external_id),
+    correlationid: attribute(event.correlation_id),
+    severity: event.severity,
+  };
+  return withRawJson(attributes, "data", event.payload);
+}

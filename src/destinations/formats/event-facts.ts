@@ -1,0 +1,55 @@
+/** What the formats need to know about an envelope. The payload stays text, so its numbers keep their digits. */
+export interface EventFacts {
+  id: string;
+  type: string;
+  version: string;
+  workspace_id: string;
+  timestamp: string;
+  device_id?: string;
+  device_name?: string;
+  device_external_id?: string;
+  resource?: { type: string; id: string; version?: string };
+  correlation_id?: string;
+  severity?: number;
+  payload: string;
+}
+
+export interface AuditFacts {
+  action: string;
+  actor: { kind: string; id?: string | null; label?: string | null };
+  target: { type: string; id?: string | null };
+}
+
+/** Quotes are escaped inside strings, so the first match is the envelope's own last key. */
+const PAYLOAD_KEY = ',"payload":';
+
+function versionsAsText(key: string, value: unknown, context?: { source?: string }): unknown {
+  return key === "version" && typeof value === "number" ? context?.source : value;
+}
+
+export function readFacts(envelope: string): EventFacts {
+  const payloadAt = envelope.indexOf(PAYLOAD_KEY);
+  const head: Omit<EventFacts, "payload"> = JSON.parse(`${envelope.slice(0, payloadAt)}}`, versionsAsText);
+  return { ...head, payload: envelope.slice(payloadAt + PAYLOAD_KEY.length, -1) };
+}
+
+/** Only Waybill can make `waybill.*` events, so their payload's shape is known. */
+export function readAudit(event: EventFacts): AuditFacts | null {
+  return event.type.startsWith("waybill.audit.") ? JSON.parse(event.payload) : null;
+}
+
+export function isFailure(audit: AuditFacts): boolean {
+  return audit.action.endsWith("_failed");
+}
+
+/** From 0 to 10: the publisher's own, or else by type. */
+export function severityOf({ severity, type }: EventFacts): number {
+  if (severity !== undefined) return severity;
+  if (type.startsWith("waybill.alert.") && type !== "waybill.alert.breaker_closed") return 7;
+  return type === "waybill.audit.user.sign_in_failed" || type === "device.offline" ? 5 : 1;
+}
+
+/** Serialises `fields` with one more key, whose value is JSON text that must not be touched. */
+export function withRawJson(fields: object, key: string, json: string): string {
+  return `${JSON.stringify(fields).slice(0, -1)},"${key}":${json}}`;
+}

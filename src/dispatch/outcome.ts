@@ -1,0 +1,31 @@
+export type ErrorCategory =
+  "http_transient" | "http_permanent" | "timeout" | "dns" | "network" | "tls" | "configuration";
+
+export interface SendResult {
+  outcome: "delivered" | "retry" | "failed";
+  error_category: ErrorCategory | null;
+  http_status: number | null;
+  elapsed_ms: number;
+  /** The response's header as it came. */
+  retry_after: string | null;
+}
+
+/** The result of a request that was answered: the status alone decides. */
+export function answered(status: number, retryAfter: string | null, elapsedMs: number): SendResult {
+  const evidence = { http_status: status, elapsed_ms: elapsedMs, retry_after: retryAfter };
+  if (status >= 200 && status < 300) return { outcome: "delivered", error_category: null, ...evidence };
+  return status === 408 || status === 429 || (status >= 500 && status < 600)
+    ? { outcome: "retry", error_category: "http_transient", ...evidence }
+    : { outcome: "failed", error_category: "http_permanent", ...evidence };
+}
+
+/** The result of a request that got no answer. Only a forbidden target is beyond help from a retry. */
+export function unanswered(category: ErrorCategory, elapsedMs: number): SendResult {
+  return {
+    outcome: category === "configuration" ? "failed" : "retry",
+    error_category: category,
+    http_status: null,
+    elapsed_ms: elapsedMs,
+    retry_after: null,
+  };
+}

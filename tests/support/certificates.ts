@@ -1,0 +1,49 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const AUTHORITY_CONFIG = `[ca]
+default_ca = test
+[test]
+database = index.txt
+new_certs_dir = .
+rand_serial = yes
+default_md = sha256
+policy = any
+copy_extensions = copy
+[any]
+commonName = supplied
+`;
+const NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes";
+
+/** Runs openssl commands in a scratch folder that holds `files`, and gives back the key and certificate they made. */
+function withOpenssl(files, commands) {
+  const cwd = mkdtempSync(join(tmpdir(), "waybill-ca-"));
+  try {
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+    for (const command of commands) {
+      const run = Bun.spawnSync(["openssl", ...command.split(" ")], { cwd });
+      if (!run.success) throw new Error(`openssl ${command}: ${run.stderr}`);
+    }
+    return { key: readFileSync(join(cwd, "key.pem"), "utf8"), cert: readFileSync(join(cwd, "cert.pem"), "utf8") };
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
+/** A certificate authority that nothing trusts unless it is given `pem`. `issue` gives a server's `{key, cert}`. */
+export function createAuthority() {
+  const root = withOpenssl({}, [`req -x509 ${NEW_KEY} -days 30 -subj /CN=test-root -keyout key.pem -out cert.pem`]);
+  const files = { "ca.key": root.key, "ca.pem": root.cert, "ca.cnf": AUTHORITY_CONFIG, "index.txt": "" };
+  return {
+    pem: root.cert,
+    issue(name, { expired = false } = {}) {
+      const alternativeName = `${/^[\d.]+$/.test(name) ? "IP" : "DNS"}:${name}`;
+      const validity = `-startdate 20200101000000Z ${expired ? "-enddate 20200201000000Z" : "-days 30"}`;
+      return withOpenssl(files, [
+        `req -new ${NEW_KEY} -subj /CN=test-server -addext subjectAltName=${alternativeName} -keyout key.pem -out csr.pem`,
+        `ca -batch -notext -config ca.cnf -cert ca.pem -keyfile ca.key ${validity} -in csr.pem -out cert.pem`,
+      ]);
+    },
+  };
+}
