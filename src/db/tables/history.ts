@@ -117,7 +117,9 @@ export const deliveries = pgTable(
       .where(sql`${t.correlation_id} is not null`),
     index("deliveries_undelivered").on(t.workspace_id, t.undelivered, t.id).where(sql`${t.undelivered} is not null`),
     index("deliveries_error").on(t.workspace_id, t.error_category, t.id).where(sql`${t.error_category} is not null`),
-    index("deliveries_repeats").on(t.workspace_id, t.repeat_attempts, t.id).where(sql`${t.repeat_attempts} is not null`),
+    index("deliveries_repeats")
+      .on(t.workspace_id, t.repeat_attempts, t.id)
+      .where(sql`${t.repeat_attempts} is not null`),
     check("deliveries_failure_has_reason", sql`(${t.status} = 'failed') = (${t.terminal_reason} is not null)`),
     check("deliveries_finished", sql`(${t.status} = 'pending') = (${t.finished_at} is null)`),
   ],
