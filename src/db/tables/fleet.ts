@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
 import type { SlotDefinition } from "../../protocol/schema.ts";
 import { inWorkspace } from "./accounts.ts";
-import { bytes, count, createdAt, epochMs, jsonText, randomId, time, wide } from "./columns.ts";
+import { bytes, count, createdAt, epochMs, jsonText, randomId, wide } from "./columns.ts";
 
 export const profiles = pgTable(
   "profiles",

@@ -1,0 +1,67 @@
+import { errorCode, StartupError } from "../platform/errors.ts";
+import { createLog, type Log } from "../platform/log.ts";
+import { createMetrics, type Metrics } from "../platform/metrics.ts";
+import type { Settings } from "../platform/settings.ts";
+import { connect, type Database } from "./connection.ts";
+import { startEmbeddedPostgres } from "./embedded/server.ts";
+import { type Keyring, openKeyring } from "./keyring.ts";
+import { openWithStoredKey } from "./master-key.ts";
+import { migrate } from "./migrate.ts";
+import { refuseSharedBackends } from "./pooler.ts";
+
+/** What every part of one process shares. */
+export type App = {
+  settings: Settings;
+  db: Database;
+  keyring: Keyring;
+  log: Log;
+  metrics: Metrics;
+  /** Called after a commit that leaves a workspace with work due in `delayMs`. The dispatcher sets it. */
+  wake(workspaceId: string, delayMs: number): void;
+  close(): Promise<void>;
+};
+
+const DATABASE_FAULTS: Record<string, string> = {
+  ECONNREFUSED: "nothing listens at its address",
+  ENOTFOUND: "its host name does not resolve",
+  CONNECT_TIMEOUT: "it does not answer",
+  "28000": "it refuses this user, or needs sslmode=require",
+  "28P01": "it refuses the password",
+  "3D000": "no database has that name",
+  "42501": "the user lacks a privilege, such as CREATE on its schema",
+  "42P07": "it holds another application's tables, and Waybill needs a database of its own",
+};
+
+/**
+ * Starts the embedded database where there is no other, migrates, and opens the keyring.
+ * One-off commands pass `attach`, to share the embedded database with a running server.
+ */
+export async function openApp(settings: Settings, options: { log?: Log; attach?: boolean } = {}): Promise<App> {
+  const log = options.log ?? createLog(settings.logLevel);
+  const server = settings.databaseUrl
+    ? { url: settings.databaseUrl, stop: async (): Promise<void> => {} }
+    : await startEmbeddedPostgres(settings.dataDir, {
+        attach: options.attach,
+        onRestart: (error) =>
+          error instanceof Error ? log.error(error.message) : log.warn("PostgreSQL had stopped, and runs again"),
+      });
+  const db = connect(server.url);
+  async function close(): Promise<void> {
+    await db.$client.end({ timeout: 5 });
+    await server.stop();
+  }
+  try {
+    await refuseSharedBackends(db);
+    await migrate(db);
+    const keyring = settings.masterKey
+      ? await openKeyring(db, settings.masterKey)
+      : await openWithStoredKey(db, settings.dataDir);
+    return { settings, db, keyring, log, metrics: createMetrics(), wake: () => {}, close };
+  } catch (error) {
+    await close();
+    if (error instanceof StartupError) throw error;
+    const code = errorCode(error) ?? "no code";
+    const database = settings.databaseUrl ? "The database at DATABASE_URL" : `The database in ${settings.dataDir}`;
+    throw new StartupError(`${database} can't be used: ${DATABASE_FAULTS[code] ?? "it gave an error"} (${code}).`);
+  }
+}

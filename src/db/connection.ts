@@ -1,0 +1,31 @@
+import { type SQL, sql } from "drizzle-orm";
+import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
+import postgres from "postgres";
+
+/** Drizzle on the pool or inside a transaction. */
+export type Queries = PostgresJsDatabase;
+export type Database = Queries & { $client: postgres.Sql };
+
+export function connect(url: string): Database {
+  return drizzle(
+    postgres(url, {
+      max: 16,
+      idle_timeout: 60,
+      connect_timeout: 10,
+      // A connection that stalls without closing must not hold its caller for good.
+      query_timeout: 30,
+      queue_timeout: 15,
+      backoff: (attempt: number): number => Math.min(0.05 * 2 ** attempt, 1),
+      onnotice: () => {},
+      connection: { application_name: "waybill" },
+    }),
+  );
+}
+
+/** The database's clock in whole Unix milliseconds. It moves during a transaction. */
+export const NOW_MS: SQL<number> = sql`floor(date_part('epoch', waybill_now()) * 1000)`;
+
+export async function databaseNowMs(db: Queries): Promise<number> {
+  const [row] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms`);
+  return Number(row?.now_ms);
+}

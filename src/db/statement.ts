@@ -1,0 +1,78 @@
+import { fillPlaceholders, getTableColumns, type SQL, sql, type Table } from "drizzle-orm";
+import { PgDialect } from "drizzle-orm/pg-core";
+import type postgres from "postgres";
+
+/** A statement with its values. Call it with `db.$client` to run it alone, or hand it to a transaction. */
+export type Statement<Row = unknown> = (client: Pick<postgres.Sql, "unsafe">) => PromiseLike<Row[]>;
+
+export const dialect: PgDialect = new PgDialect();
+
+/** Compiles a Drizzle query once. Each connection prepares it on first use; `sql.placeholder` marks its values. */
+export function prepared<Values extends Record<string, unknown>, Row = unknown>(
+  query: SQL,
+): (values: Values) => Statement<Row> {
+  const { sql: text, params } = dialect.sqlToQuery(query);
+  return (values) => (client) =>
+    client.unsafe(text, fillPlaceholders(params, values) as never[], { prepare: true, simple: false }) as PromiseLike<
+      Row[]
+    >;
+}
+
+/** Column names with their SQL types. `json` (an object or its JSON) and `hex` (digits) arrive as text. */
+export type ColumnTypes<Row> = { [Name in keyof Row & string]?: string };
+
+export function columnTypes<T extends Table>(
+  table: T,
+  names: readonly (keyof T["$inferSelect"] & string)[],
+): ColumnTypes<T["$inferSelect"]> {
+  const columns = getTableColumns(table);
+  return Object.fromEntries(names.map((name) => [name, columns[name]?.getSQLType()])) as ColumnTypes<T["$inferSelect"]>;
+}
+
+function toParameter(type: string, values: unknown[]): unknown {
+  // JSON holds no raw line break, so joining on one spares both sides the escaping of every quote.
+  if (type === "json")
+    return values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join("\n");
+  if (type === "text") return values;
+  let literal = "";
+  for (const value of values) literal += `,${value ?? "NULL"}`;
+  return `{${literal.slice(1)}}`;
+}
+
+function fromParameter(name: string, type: string): SQL {
+  const parameter = sql.placeholder(`rows.${name}`);
+  if (type === "json") return sql`string_to_array(${parameter}::text, chr(10))`;
+  return sql`${parameter}::${sql.raw(type === "hex" ? "text" : type)}[]`;
+}
+
+/**
+ * A prepared statement over many rows, which travel as one array for each column.
+ * `build` gets them as a FROM item named `r`.
+ */
+export function overRows<Input, Row = unknown>(
+  types: ColumnTypes<Input>,
+  build: (rows: SQL) => SQL,
+): (rows: readonly Input[], values?: Record<string, unknown>) => Statement<Row> {
+  const columns = Object.entries(types) as [keyof Input & string, string][];
+  const arrays = sql.join(
+    columns.map(([name, type]) => fromParameter(name, type)),
+    sql`, `,
+  );
+  const names = sql.raw(columns.map(([name]) => name).join(", "));
+  const statement = prepared<Record<string, unknown>, Row>(build(sql`unnest(${arrays}) as r(${names})`));
+  return (rows, values = {}) => {
+    const parameters = { ...values };
+    for (const [name, type] of columns) {
+      parameters[`rows.${name}`] = toParameter(
+        type,
+        rows.map((row) => row[name] ?? null),
+      );
+    }
+    return statement(parameters);
+  };
+}
+
+/** `a = r.a, b = r.b`, for an update from the rows of `overRows`. */
+export function assignments(names: readonly string[]): SQL {
+  return sql.raw(names.map((name) => `${name} = r.${name}`).join(", "));
+}

@@ -1,0 +1,96 @@
+import { sql } from "drizzle-orm";
+import { PostgresJsDatabase, PostgresJsSession } from "drizzle-orm/postgres-js";
+import type postgres from "postgres";
+import type { Database, Queries } from "./connection.ts";
+import { dialect, prepared, type Statement } from "./statement.ts";
+
+type Results<Statements> = {
+  [Index in keyof Statements]: Statements[Index] extends Statement<infer Row> ? Row[] : never;
+};
+
+export type Transaction = Queries & {
+  /** Sends statements in one round trip, after those deferred. Each still takes a snapshot of its own. */
+  send<const Statements extends readonly Statement[]>(...statements: Statements): Promise<Results<Statements>>;
+  /** Holds a write back until the next round trip, which may be the commit's. */
+  defer(statement: Statement): void;
+  afterCommit(callback: () => void): void;
+};
+
+const begin = prepared(sql`begin isolation level read committed`)({});
+const commit = prepared(sql`commit`)({});
+
+// Set for each transaction, since poolers refuse them at connection time. The timeouts keep a frozen process from
+// stalling the others, and an acknowledgement needs a flushed commit whatever the server's default is.
+const guards = sql`
+  set_config('lock_timeout', '10s', true),
+  set_config('idle_in_transaction_session_timeout', '5s', true),
+  set_config('jit', 'off', true),
+  case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end`;
+const guarded = prepared(sql`select ${guards}`)({});
+
+// The queue swings between empty and millions of rows faster than statistics follow, and a cached plan that was made
+// for an empty table would scan it whole. The hot paths only ever want index look-ups.
+const guardedByIndex = prepared(sql`select ${guards},
+  set_config('plan_cache_mode', 'force_generic_plan', true),
+  set_config('enable_seqscan', 'off', true),
+  set_config('enable_bitmapscan', 'off', true),
+  set_config('enable_hashjoin', 'off', true),
+  set_config('enable_mergejoin', 'off', true),
+  set_config('enable_material', 'off', true),
+  set_config('enable_memoize', 'off', true)`)({});
+
+/**
+ * Runs `work` in a transaction and resolves once it has committed. BEGIN travels with the first statements and COMMIT
+ * with the last writes, so a lock is held for as few round trips as possible.
+ */
+export async function transaction<Result>(
+  db: Database,
+  work: (tx: Transaction) => Promise<Result>,
+  options: { byIndex?: boolean } = {},
+): Promise<Result> {
+  const connection = await db.$client.reserve();
+  const deferred: Statement[] = [begin, options.byIndex ? guardedByIndex : guarded];
+  const unawaited: Promise<unknown>[] = [];
+  const callbacks: (() => void)[] = [];
+
+  async function send(...statements: Statement[]): Promise<postgres.RowList<postgres.Row[]>[]> {
+    const batch = [...deferred.splice(0), ...statements];
+    const queries = batch.map((statement) => statement(connection) as postgres.PendingQuery<postgres.Row[]>);
+    // Calling `then` starts the batch now, ahead of whatever the caller sends next.
+    const results = await connection.batch(queries).then((all) => all);
+    return results.slice(batch.length - statements.length);
+  }
+
+  const client = {
+    unsafe(...query: Parameters<postgres.Sql["unsafe"]>): unknown {
+      if (deferred.length > 0) {
+        const sent = send();
+        sent.catch(() => {});
+        unawaited.push(sent);
+      }
+      return connection.unsafe(...query);
+    },
+  };
+  const session = new PostgresJsSession(client as postgres.Sql, dialect, undefined);
+  const tx = Object.assign(new PostgresJsDatabase(dialect, session, undefined), {
+    send,
+    defer: (statement: Statement): void => void deferred.push(statement),
+    afterCommit: (callback: () => void): void => void callbacks.push(callback),
+  }) as unknown as Transaction;
+
+  try {
+    const result = await work(tx);
+    await Promise.all(unawaited);
+    const [ending] = await send(commit);
+    if (ending?.command !== "COMMIT") throw new Error("The transaction was rolled back.");
+    for (const callback of callbacks) callback();
+    return result;
+  } catch (error) {
+    if (deferred[0] !== begin) await connection.unsafe("rollback").catch(() => {});
+    // A deferred write that failed is the cause; what followed it only met an aborted transaction.
+    await Promise.all(unawaited);
+    throw error;
+  } finally {
+    connection.release();
+  }
+}

@@ -1,0 +1,71 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { prepared } from "../db/statement.ts";
+import type { TerminalReason } from "../db/tables/history.ts";
+import { closedReason, removeFromBacklog, TEST_DUE_MS } from "./lane.ts";
+import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
+import { countOnLane } from "./tally.ts";
+
+export const CHUNK = 500;
+
+type Ended = { delivery_id: string; destination_id: string; due_ms: number; is_alert: boolean };
+type Ending = { workspaceId: string; ids: string[]; reason: TerminalReason | null; nowMs: number };
+
+const value = sql.placeholder;
+const endUnleased = prepared<Ending, Ended>(sql`
+  with gone as (
+    delete from queue
+    where workspace_id = ${value("workspaceId")} and delivery_id = any(${value("ids")}::uuid[]) and lease_id is null
+    returning workspace_id, delivery_id, destination_id, due_ms, is_alert)
+  update deliveries set
+    status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
+    terminal_reason = ${value("reason")},
+    finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
+  from gone where deliveries.workspace_id = gone.workspace_id and deliveries.id = gone.delivery_id
+  returning gone.delivery_id, gone.destination_id, gone.due_ms, gone.is_alert`);
+
+const readWaiting = prepared<{ destinationId: string }, { delivery_id: string }>(sql`
+  select delivery_id from queue
+  where destination_id = ${value("destinationId")} and lease_id is null
+  order by due_ms, delivery_id limit ${sql.raw(String(CHUNK))}`);
+
+export function countDeadLetter(ledger: Ledger, lane: Lane, reason: TerminalReason, isAlert: boolean): void {
+  countOnLane(ledger, lane, "failed");
+  // An admin who closes a destination needs no alert about it.
+  if (!isAlert && !closedReason(lane.destination)) lane.unreported_failures += 1;
+  ledger.tx.afterCommit(() => ledger.app.metrics.deadLetters.inc({ reason }));
+}
+
+/**
+ * Takes waiting deliveries off the queue: failed for a reason, or cancelled when it is null.
+ * Returns those that it ended. One that a request carries is left alone.
+ */
+export async function endWaiting(
+  ledger: Ledger,
+  workspace: Workspace,
+  ids: string[],
+  reason: TerminalReason | null,
+): Promise<string[]> {
+  const [ended] = await ledger.tx.send(
+    endUnleased({ workspaceId: workspace.workspace_id, ids, reason, nowMs: ledger.nowMs }),
+  );
+  for (const row of ended) {
+    const lane = laneOf(workspace, row.destination_id);
+    if (row.due_ms === TEST_DUE_MS) lane.tests_waiting -= 1;
+    removeFromBacklog(lane);
+    if (reason) countDeadLetter(ledger, lane, reason, row.is_alert);
+  }
+  return ended.map((row) => row.delivery_id);
+}
+
+/** Fails one chunk of what waits for a disabled or removed destination. Returns whether more may be left. */
+export function failClosedChunk(app: App, workspaceId: string, destinationId: string): Promise<boolean> {
+  return inWorkspace(app, workspaceId, async (ledger, workspace) => {
+    const lane = workspace.lanes.get(destinationId);
+    const reason = lane && closedReason(lane.destination);
+    if (!reason) return false;
+    const [waiting] = await ledger.tx.send(readWaiting({ destinationId }));
+    const ids = waiting.map((row) => row.delivery_id);
+    return (await endWaiting(ledger, workspace, ids, reason)).length === CHUNK;
+  });
+}

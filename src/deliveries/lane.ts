@@ -1,0 +1,120 @@
+import type { Destination } from "../db/tables/destinations.ts";
+import type { Lease } from "../db/tables/live.ts";
+import { reserveRoom } from "./ceiling.ts";
+import type { Lane, LaneRow, Workspace } from "./ledger.ts";
+
+/** A token may be reserved this long before it is due, so that database delay does not lower the rate. */
+export const TOKEN_LEAD_MS = 25;
+export const TEST_DUE_MS = 0;
+export const FAILURE_ALERT_EVERY_MS = 60_000;
+
+export type BreakerState = "closed" | "open" | "half_open";
+
+export function breakerState(lane: Pick<LaneRow, "breaker_until_ms">, nowMs: number): BreakerState {
+  if (lane.breaker_until_ms === null) return "closed";
+  return lane.breaker_until_ms > nowMs ? "open" : "half_open";
+}
+
+export function closedReason(destination: Destination): "destination_removed" | "destination_disabled" | null {
+  if (destination.removed_at) return "destination_removed";
+  return destination.enabled ? null : "destination_disabled";
+}
+
+function isStopped(lane: Lane): boolean {
+  return lane.paused || lane.breaker_until_ms !== null;
+}
+
+/** Paused, tripped or held: what waits here counts against the outage reserve. */
+export function isInOutage(lane: Lane, nowMs: number): boolean {
+  return isStopped(lane) || (lane.held_until_ms ?? 0) > nowMs;
+}
+
+/** The clock for deadlines. It stands still while the lane is paused or tripped. */
+export function laneClockMs(lane: Lane, nowMs: number): number {
+  return (lane.stopped_since_ms ?? nowMs) - lane.stopped_total_ms;
+}
+
+export function touch(lane: Lane): void {
+  lane.changed = true;
+  lane.workspace.changed = true;
+}
+
+function setReserved(lane: Lane, reserved: number): void {
+  lane.workspace.reserved += reserved - lane.reserved;
+  lane.reserved = reserved;
+  touch(lane);
+}
+
+/** Notes that a delivery already in the backlog waits for `dueMs`. */
+export function markWaiting(lane: Lane, dueMs: number): void {
+  if (dueMs === TEST_DUE_MS) lane.tests_waiting += 1;
+  else lane.due_ms = Math.min(lane.due_ms ?? dueMs, dueMs);
+  touch(lane);
+}
+
+export function addToBacklog(lane: Lane, dueMs: number, nowMs: number): void {
+  lane.backlog += 1;
+  lane.workspace.backlog += 1;
+  if (isInOutage(lane, nowMs) && reserveRoom(lane.workspace) > 0) setReserved(lane, lane.reserved + 1);
+  markWaiting(lane, dueMs);
+}
+
+export function removeFromBacklog(lane: Lane): void {
+  lane.backlog -= 1;
+  lane.workspace.backlog -= 1;
+  setReserved(lane, Math.min(lane.reserved, lane.backlog));
+  if (lane.backlog === 0) lane.due_ms = null;
+}
+
+export function addLease(lane: Lane, lease: Lease): void {
+  lane.leases.push(lease);
+  lane.workspace.in_flight += 1;
+  touch(lane);
+}
+
+export function removeLease(lane: Lane, lease: Lease): void {
+  lane.leases.splice(lane.leases.indexOf(lease), 1);
+  lane.workspace.in_flight -= 1;
+  touch(lane);
+}
+
+/** When the lane's next request may be claimed, the workspace's limits aside. Infinity if none is in sight. */
+export function claimableMs(lane: Lane): number {
+  if (lane.leases.length >= lane.destination.limits.concurrency || closedReason(lane.destination)) return Infinity;
+  const tokenMs = lane.token_ms - TOKEN_LEAD_MS;
+  if (lane.tests_waiting > 0) return tokenMs;
+  if (lane.due_ms === null || lane.paused) return Infinity;
+  if (lane.breaker_until_ms !== null && lane.leases.some((lease) => lease.probe)) return Infinity;
+  return Math.max(lane.due_ms, tokenMs, lane.held_until_ms ?? 0, lane.breaker_until_ms ?? 0);
+}
+
+export function failureAlertMs(lane: Lane): number {
+  return lane.unreported_failures > 0 ? (lane.failure_alert_ms ?? 0) + FAILURE_ALERT_EVERY_MS : Infinity;
+}
+
+/** Brings what follows from the lane's other fields up to date. */
+export function reconcileLane(lane: Lane, nowMs: number): void {
+  if (isStopped(lane) !== (lane.stopped_since_ms !== null)) {
+    lane.stopped_total_ms += nowMs - (lane.stopped_since_ms ?? nowMs);
+    lane.stopped_since_ms = isStopped(lane) ? nowMs : null;
+    lane.changed = true;
+  }
+  // What queued before the outage was noticed moves too, or it could keep the ceiling full for every other lane.
+  const movable = Math.min(lane.backlog - lane.reserved, reserveRoom(lane.workspace));
+  if (movable > 0 && isInOutage(lane, nowMs)) setReserved(lane, lane.reserved + movable);
+
+  const earliest = Math.min(claimableMs(lane), failureAlertMs(lane), ...lane.leases.map((lease) => lease.expires_ms));
+  const readyMs = earliest === Infinity ? null : earliest;
+  if (readyMs !== lane.ready_ms) {
+    lane.ready_ms = readyMs;
+    lane.changed = true;
+  }
+}
+
+/** When one of the workspace's loaded lanes may next be claimed. */
+export function nextTurnMs(workspace: Workspace): number {
+  if (workspace.in_flight >= workspace.concurrency) return Infinity;
+  let earliest = Infinity;
+  for (const lane of workspace.lanes.values()) earliest = Math.min(earliest, claimableMs(lane));
+  return Math.max(earliest, workspace.token_ms - TOKEN_LEAD_MS);
+}

@@ -1,0 +1,76 @@
+import type { App } from "../db/app.ts";
+import type { Destination } from "../db/tables/destinations.ts";
+import type { lanes, workspaceState } from "../db/tables/live.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
+import { notFound } from "../platform/errors.ts";
+import { type Alert, raiseAlerts } from "./alerts.ts";
+import { nextTurnMs, reconcileLane } from "./lane.ts";
+import { type LockRequest, lockWorkspaces } from "./lock.ts";
+import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
+
+/** How often a dispatcher looks for other processes' work. Anything due later than this is left to that poll. */
+export const POLL_MS = 250;
+
+export type WorkspaceRow = Omit<typeof workspaceState.$inferSelect, "deleted_at">;
+export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
+
+/** Whoever changes a field of one of these sets `changed`, and the ledger writes the row back. */
+export type Workspace = WorkspaceRow & { changed: boolean; lanes: Map<string, Lane>; hasAllLanes: boolean };
+export type Lane = LaneRow & { changed: boolean; workspace: Workspace; destination: Destination };
+
+/** The live state of some locked workspaces, and what a transaction is about to write for them. */
+export type Ledger = {
+  app: App;
+  tx: Transaction;
+  /** The database's time, read after the locks were granted. */
+  nowMs: number;
+  /** Leaves out those that are deleted. */
+  workspaces: Map<string, Workspace>;
+  rows: NewRows;
+  alerts: Alert[];
+};
+
+/** Locks within a running transaction, for work that does its slow part first. */
+export async function withLedger<Result>(
+  app: App,
+  tx: Transaction,
+  request: LockRequest,
+  work: (ledger: Ledger, alongside: unknown[]) => Promise<Result> | Result,
+): Promise<Result> {
+  const { ledger, alongside } = await lockWorkspaces(app, tx, request);
+  const result = await work(ledger, alongside);
+  await raiseAlerts(ledger);
+  for (const workspace of ledger.workspaces.values()) {
+    for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger.nowMs);
+    const delayMs = nextTurnMs(workspace) - ledger.nowMs;
+    if (delayMs <= POLL_MS) tx.afterCommit(() => app.wake(workspace.workspace_id, delayMs));
+  }
+  flushNewRows(ledger);
+  flushLiveState(ledger);
+  return result;
+}
+
+export function lockedWorkspace(ledger: Ledger, workspaceId: string): Workspace {
+  const workspace = ledger.workspaces.get(workspaceId);
+  if (!workspace) throw notFound("workspace");
+  return workspace;
+}
+
+export function laneOf(workspace: Workspace, destinationId: string): Lane {
+  const lane = workspace.lanes.get(destinationId);
+  if (!lane) throw notFound("destination");
+  return lane;
+}
+
+/** One transaction under one workspace's lock. */
+export function inWorkspace<Result>(
+  app: App,
+  workspaceId: string,
+  work: (ledger: Ledger, workspace: Workspace) => Promise<Result> | Result,
+): Promise<Result> {
+  return transaction(app.db, (tx) =>
+    withLedger(app, tx, { workspaceIds: [workspaceId] }, (ledger) =>
+      work(ledger, lockedWorkspace(ledger, workspaceId)),
+    ),
+  );
+}

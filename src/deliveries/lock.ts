@@ -1,0 +1,122 @@
+import { eq, getTableColumns, inArray, type SQL, sql, type Table } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { NOW_MS } from "../db/connection.ts";
+import { prepared, type Statement } from "../db/statement.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { lanes, workspaceState } from "../db/tables/live.ts";
+import type { Transaction } from "../db/transaction.ts";
+import type { Lane, LaneRow, Ledger, Workspace, WorkspaceRow } from "./ledger.ts";
+import { noNewRows } from "./writes.ts";
+
+export type LockRequest = {
+  workspaceIds: string[];
+  /** Loads only the lanes that have work soon or requests in flight. */
+  readyWithinMs?: number;
+  /** A read that needs the lock, sent in the same round trip. */
+  alongside?: Statement;
+};
+
+type StoredLane = Omit<LaneRow, "leases" | "tally"> & { leases: string; tally: string };
+type KnownDestinations = { version: string; byId: Map<string, Destination> };
+
+function columnsOf(table: Table, except: string): SQL {
+  const names = Object.keys(getTableColumns(table)).filter((name) => name !== except);
+  return sql.raw(names.join(", "));
+}
+
+const ofWorkspaces = sql`workspace_id = any(${sql.placeholder("ids")}::uuid[])`;
+
+// A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
+const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow>(sql`
+  select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
+  where ${ofWorkspaces} and deleted_at is null order by workspace_id for no key update`);
+const readClock = prepared<Record<string, never>, { now_ms: number }>(sql`select ${NOW_MS} as now_ms`)({});
+const selectLanes = sql`select ${columnsOf(lanes, "scheduled")} from lanes where ${ofWorkspaces}`;
+const readLanes = prepared<{ ids: string[] }, StoredLane>(selectLanes);
+const readReadyLanes = prepared<{ ids: string[]; withinMs: number }, StoredLane>(sql`${selectLanes}
+  and scheduled and (leases <> '[]' or ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")}))`);
+
+const destinationCaches = new WeakMap<App, Map<string, KnownDestinations>>();
+
+async function currentDestinations(ledger: Ledger, workspaces: Workspace[]): Promise<Map<string, KnownDestinations>> {
+  const cache = destinationCaches.get(ledger.app) ?? new Map<string, KnownDestinations>();
+  destinationCaches.set(ledger.app, cache);
+  const old = workspaces.filter((each) => cache.get(each.workspace_id)?.version !== each.routing_version);
+  if (old.length === 0) return cache;
+
+  const ids = old.map((workspace) => workspace.workspace_id);
+  const rows = await ledger.tx
+    .select(getTableColumns(destinations))
+    .from(lanes)
+    .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
+    .where(inArray(lanes.workspace_id, ids));
+  for (const workspace of old)
+    cache.set(workspace.workspace_id, { version: workspace.routing_version, byId: new Map() });
+  for (const row of rows) cache.get(row.workspace_id)?.byId.set(row.id, row);
+  return cache;
+}
+
+/** A lane that the ledger already holds keeps its state, and takes only its destination's present settings. */
+async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: StoredLane[]): Promise<void> {
+  const known = await currentDestinations(ledger, workspaces);
+  for (const row of rows) {
+    const workspace = ledger.workspaces.get(row.workspace_id);
+    const destination = known.get(row.workspace_id)?.byId.get(row.destination_id);
+    if (!workspace || !destination) continue;
+    const lane: Lane =
+      workspace.lanes.get(row.destination_id) ??
+      Object.assign(row, {
+        leases: JSON.parse(row.leases),
+        tally: JSON.parse(row.tally),
+        changed: false,
+        workspace,
+        destination,
+      });
+    lane.destination = destination;
+    workspace.lanes.set(row.destination_id, lane);
+  }
+}
+
+export async function lockWorkspaces(
+  app: App,
+  tx: Transaction,
+  { workspaceIds: ids, readyWithinMs: withinMs, alongside }: LockRequest,
+): Promise<{ ledger: Ledger; alongside: unknown[] }> {
+  const [locked, [clock], laneRows, extra] = await tx.send(
+    lockInOrder({ ids }),
+    readClock,
+    withinMs === undefined ? readLanes({ ids }) : readReadyLanes({ ids, withinMs }),
+    ...((alongside ? [alongside] : []) as [Statement] | []),
+  );
+  const workspaces = locked.map(
+    (row): Workspace => Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: withinMs === undefined }),
+  );
+  const ledger: Ledger = {
+    app,
+    tx,
+    nowMs: Number(clock?.now_ms),
+    workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
+    rows: noNewRows(),
+    alerts: [],
+  };
+  await attachLanes(ledger, workspaces, laneRows);
+  return { ledger, alongside: extra ?? [] };
+}
+
+export async function loadAllLanes(ledger: Ledger, workspace: Workspace): Promise<void> {
+  const [rows] = await ledger.tx.send(readLanes({ ids: [workspace.workspace_id] }));
+  await attachLanes(ledger, [workspace], rows);
+  workspace.hasAllLanes = true;
+}
+
+/** To be called after any write to a destination's row, its first included. Every process sees it at its next lock. */
+export async function destinationChanged(ledger: Ledger, workspace: Workspace, destinationId: string): Promise<void> {
+  await ledger.tx
+    .insert(lanes)
+    .values({ workspace_id: workspace.workspace_id, destination_id: destinationId })
+    .onConflictDoNothing();
+  // Random, so that settings cached by a transaction that then rolls back can never pass for current.
+  workspace.routing_version = crypto.randomUUID();
+  workspace.changed = true;
+  await loadAllLanes(ledger, workspace);
+}

@@ -1,0 +1,56 @@
+import { sql } from "drizzle-orm";
+import { overRows } from "../db/statement.ts";
+import { eventIdOf } from "../platform/ids.ts";
+import { ALERT_PREFIX } from "./event.ts";
+import { addToBacklog } from "./lane.ts";
+import { type Ledger, laneOf, type Workspace } from "./ledger.ts";
+import { renderingOf } from "./routing.ts";
+import { countOnLane } from "./tally.ts";
+
+export type Requeued = { id: string; destination_id: string; cycle: number };
+
+const value = sql.placeholder;
+const requeueFinished = overRows<{ id: string; event_id: string; rendering: string }, Requeued>(
+  { id: "uuid", event_id: "uuid", rendering: "text" },
+  (rows) => sql`
+    with reopened as (
+      update deliveries d set
+        status = 'pending', terminal_reason = null, finished_at = null, skipped_by = null, rendering = r.rendering,
+        cycle = d.cycle + 1, cycle_attempt_count = 0,
+        manual_cycles = d.manual_cycles + (not ${value("automatic")}::bool)::int,
+        auto_recovered = d.auto_recovered or ${value("automatic")}::bool
+      from ${rows} join payloads p on p.workspace_id = ${value("workspaceId")} and p.event_id = r.event_id
+      where d.workspace_id = ${value("workspaceId")} and d.id = r.id and d.status <> 'pending'
+      returning d.*, octet_length(p.envelope) as envelope_bytes),
+    queued as (
+      insert into queue (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac)
+      select workspace_id, id, destination_id, ${value("nowMs")}, attempt_count, envelope_bytes,
+        starts_with(event_type, ${ALERT_PREFIX}), rendering, mac
+      from reopened)
+    select id, destination_id, cycle from reopened`,
+);
+
+/**
+ * Starts a new cycle, in the destination's current format, for those of these deliveries that have finished and still
+ * have their payload. The caller has checked eligibility and the ceiling.
+ */
+export async function requeue(
+  ledger: Ledger,
+  workspace: Workspace,
+  deliveries: { id: string; destination_id: string }[],
+  options: { automatic: boolean },
+): Promise<Requeued[]> {
+  const rows = deliveries.map(({ id, destination_id }) => ({
+    id,
+    event_id: eventIdOf(id),
+    rendering: renderingOf(laneOf(workspace, destination_id).destination),
+  }));
+  const values = { workspaceId: workspace.workspace_id, nowMs: ledger.nowMs, automatic: options.automatic };
+  const [requeued] = await ledger.tx.send(requeueFinished(rows, values));
+  for (const { destination_id } of requeued) {
+    const lane = laneOf(workspace, destination_id);
+    addToBacklog(lane, ledger.nowMs, ledger.nowMs);
+    countOnLane(ledger, lane, "queued");
+  }
+  return [...requeued];
+}

@@ -1,0 +1,26 @@
+import type { Destination } from "../db/tables/destinations.ts";
+
+export type Exclusion = "disabled" | "event_types" | "device";
+
+export function typeMatches(patterns: string[], type: string): boolean {
+  return patterns.some((pattern) => {
+    if (pattern === "*") return !type.startsWith("waybill.");
+    return pattern.endsWith(".*") ? type.startsWith(pattern.slice(0, -1)) : pattern === type;
+  });
+}
+
+/** The setting that keeps an event from a destination, the rule aside. */
+export function exclusionOf(
+  destination: Destination,
+  event: { type: string; device_id: string | null },
+): Exclusion | null {
+  if (!destination.enabled || destination.removed_at) return "disabled";
+  if (!typeMatches(destination.event_types, event.type)) return "event_types";
+  return destination.device_id !== null && destination.device_id !== event.device_id ? "device" : null;
+}
+
+/** What a cycle pins, so that its bytes never change: the format, then its options if it has any. */
+export function renderingOf({ format, splunk }: Destination): string {
+  const hasOptions = format === "splunk-hec" && splunk !== null && Object.keys(splunk).length > 0;
+  return hasOptions ? `${format} ${JSON.stringify(splunk)}` : format;
+}

@@ -1,0 +1,50 @@
+export type ProblemStatus = 400 | 401 | 403 | 404 | 409 | 413 | 429 | 503;
+
+/** A refusal that the caller may see. Its message and details never hold a secret. */
+export class Problem extends Error {
+  constructor(
+    readonly status: ProblemStatus,
+    readonly code: string,
+    message: string,
+    readonly details: Record<string, unknown> = {},
+  ) {
+    super(message);
+  }
+}
+
+/** Stops a command with one line for the operator, and no stack trace. */
+export class StartupError extends Error {}
+
+export function invalid(field: string, message: string): Problem {
+  return new Problem(400, "invalid", `${field}: ${message}`, { errors: [{ field, message }] });
+}
+
+export function notFound(thing: string): Problem {
+  return new Problem(404, "not_found", `There is no such ${thing}.`);
+}
+
+export function conflict(message: string, code = "conflict"): Problem {
+  return new Problem(409, code, message);
+}
+
+export function tooMany(code: string, message: string, retryAfterSeconds: number): Problem {
+  return new Problem(429, code, message, { retry_after_seconds: Math.max(1, Math.ceil(retryAfterSeconds)) });
+}
+
+/** The SQLSTATE, driver or system code of an error, also when Drizzle has wrapped it. */
+export function errorCode(error: unknown): string | undefined {
+  if (!(error instanceof Error)) return undefined;
+  return "code" in error && typeof error.code === "string" ? error.code : errorCode(error.cause);
+}
+
+/** What is safe to log. Messages are left out, since a failed query's message holds its parameters. */
+export function describeError(error: unknown): { name: string; code?: string; at?: string[] } {
+  if (!(error instanceof Error)) return { name: typeof error };
+  const at = error.stack
+    ?.replace(error.message, "")
+    .split("\n")
+    .filter((line) => line.startsWith("    at "))
+    .slice(0, 4)
+    .map((line) => line.slice(7));
+  return { name: error.constructor.name, code: errorCode(error), at };
+}

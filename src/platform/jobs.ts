@@ -1,0 +1,36 @@
+import type { Log } from "./log.ts";
+
+export type Job = {
+  name: string;
+  everyMs: number;
+  /** Does one bounded piece of work. `true` means that more is waiting, so it runs again at once. */
+  run(): Promise<boolean>;
+};
+
+export type Stoppable = { stop(): Promise<void> };
+
+/** Runs a job now and then at its interval, never twice at once. A failure is logged and waits for the next turn. */
+export function startJob(job: Job, log: Log): Stoppable {
+  let stopped = false;
+  let timer: Timer | undefined;
+
+  async function turn(): Promise<void> {
+    const more = await job.run().catch((err: unknown) => log.warn({ err, job: job.name }, "job failed"));
+    if (stopped) return;
+    timer = setTimeout(
+      () => {
+        running = turn();
+      },
+      more ? 0 : job.everyMs,
+    );
+  }
+
+  let running = turn();
+  return {
+    stop(): Promise<void> {
+      stopped = true;
+      clearTimeout(timer);
+      return running;
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import ipaddr from "ipaddr.js";
+import * as v from "valibot";
+import { StartupError } from "./errors.ts";
+
+export const PROCESS_ROLES = ["gateway", "worker", "web"] as const;
+export type ProcessRole = (typeof PROCESS_ROLES)[number];
+
+export type Settings = {
+  databaseUrl: string | undefined;
+  dataDir: string;
+  masterKey: string | undefined;
+  operatorToken: string | undefined;
+  httpHost: string;
+  httpPort: number;
+  udpHost: string;
+  udpPort: number;
+  /** An origin. Unset, it follows from the host and the port that was bound. */
+  publicUrl: string | undefined;
+  /** The header in which a trusted proxy names the client. Unset, the socket's peer is the client. */
+  clientIpHeader: string | undefined;
+  roles: ProcessRole[];
+  concurrency: number;
+  leaseSeconds: number;
+  allowNetworks: string[];
+  payloadRetentionSeconds: number;
+  historyRetentionSeconds: number;
+  apiRatePerSecond: number;
+  deviceRatePerSecond: number;
+  deviceBurst: number;
+  maxFrameBytes: number;
+  metricsPort: number | undefined;
+  upstash: { url: string; token: string } | undefined;
+  logLevel: string;
+};
+
+export type Environment = Record<string, string | undefined>;
+type Parser<Value> = v.GenericSchema<string, Value>;
+
+const DAY_SECONDS = 86_400;
+
+function whole(min: number, max: number): Parser<number> {
+  const message = `must be a whole number from ${min} to ${max}`;
+  return v.pipe(v.string(), v.digits(message), v.transform(Number), v.minValue(min, message), v.maxValue(max, message));
+}
+
+function matching(pattern: RegExp, message: string): Parser<string> {
+  return v.pipe(v.string(), v.regex(pattern, message));
+}
+
+function listOf<Item>(item: Parser<Item>): Parser<Item[]> {
+  const split = (text: string): string[] => text.split(",").map((part) => part.trim());
+  return v.pipe(v.string(), v.transform(split), v.array(item));
+}
+
+function isRange(text: string): boolean {
+  return text.includes(":") ? ipaddr.IPv6.isValidCIDR(text) : ipaddr.IPv4.isValidCIDRFourPartDecimal(text);
+}
+
+const port = whole(0, 65_535);
+const retention = whole(1, 3650 * DAY_SECONDS);
+const host = matching(/^[\w.:%-]+$/, "must be an address or a host name");
+const origin: Parser<string> = v.pipe(
+  matching(/^https?:\/\/[^/?#@]+\/?$/, "must be an http or https URL with no path"),
+  v.url("must be a URL"),
+  v.transform((text) => new URL(text).origin),
+);
+
+function defaultDataDir(env: Environment): string {
+  if (process.getuid?.() === 0) return "/var/lib/waybill";
+  if (process.platform === "darwin") return join(homedir(), "Library", "Application Support", "waybill");
+  return join(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "waybill");
+}
+
+/** An empty variable counts as unset. No message repeats a value, since some are secrets. */
+export function readSettings(env: Environment): Settings {
+  function read<Value>(name: string, parser: Parser<Value>): Value | undefined {
+    const text = env[name]?.trim();
+    if (!text) return undefined;
+    const result = v.safeParse(parser, text, { abortEarly: true });
+    if (!result.success) throw new StartupError(`${name} ${result.issues[0].message}.`);
+    return result.output;
+  }
+
+  const upstashUrl = read("UPSTASH_REDIS_REST_URL", origin);
+  const upstashToken = read("UPSTASH_REDIS_REST_TOKEN", v.string());
+  if (!upstashUrl !== !upstashToken) {
+    throw new StartupError("UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN must be set together.");
+  }
+  const role = v.pipe(v.string(), v.picklist(PROCESS_ROLES, "must list one or more of gateway, worker and web"));
+  const range = v.pipe(v.string(), v.check(isRange, "must list CIDR ranges, such as 10.0.0.0/8,fdaa::/16"));
+  const level = matching(/^(debug|info|warn|error|silent)$/, "must be debug, info, warn, error or silent");
+  const settings: Settings = {
+    databaseUrl: read("DATABASE_URL", matching(/^postgres(ql)?:\/\//, "must start with postgres://")),
+    dataDir: resolve(read("WAYBILL_DATA_DIR", v.string()) ?? defaultDataDir(env)),
+    masterKey: read("WAYBILL_MASTER_KEY", matching(/^[0-9a-f]{64}$/i, "must be 64 hex digits")),
+    operatorToken: read("WAYBILL_OPERATOR_TOKEN", matching(/^\S{32,}$/, "must have at least 32 characters, no spaces")),
+    httpHost: read("WAYBILL_HTTP_HOST", host) ?? "127.0.0.1",
+    httpPort: read("PORT", port) ?? 8080,
+    udpHost: read("WAYBILL_UDP_HOST", host) ?? "0.0.0.0",
+    udpPort: read("WAYBILL_UDP_PORT", port) ?? 8081,
+    publicUrl: read("WAYBILL_PUBLIC_URL", origin),
+    clientIpHeader: read("WAYBILL_CLIENT_IP_HEADER", matching(/^[\w-]+$/, "must be a header name")),
+    roles: read("WAYBILL_ROLES", listOf(role)) ?? [...PROCESS_ROLES],
+    concurrency: read("WAYBILL_CONCURRENCY", whole(1, 4096)) ?? 256,
+    leaseSeconds: read("WAYBILL_LEASE_SECONDS", whole(1, 3600)) ?? 60,
+    allowNetworks: read("WAYBILL_ALLOW_NETWORKS", listOf(range)) ?? [],
+    payloadRetentionSeconds: read("WAYBILL_PAYLOAD_RETENTION_SECONDS", retention) ?? 7 * DAY_SECONDS,
+    historyRetentionSeconds: read("WAYBILL_HISTORY_RETENTION_SECONDS", retention) ?? 30 * DAY_SECONDS,
+    apiRatePerSecond: read("WAYBILL_API_RATE_PER_SECOND", whole(1, 1_000_000)) ?? 500,
+    deviceRatePerSecond: read("WAYBILL_DEVICE_RATE_PER_SECOND", whole(1, 1_000_000)) ?? 50,
+    deviceBurst: read("WAYBILL_DEVICE_BURST", whole(1, 1_000_000)) ?? 200,
+    maxFrameBytes: read("WAYBILL_MAX_FRAME_BYTES", whole(1200, 1400)) ?? 1200,
+    metricsPort: read("WAYBILL_METRICS_PORT", port),
+    upstash: upstashUrl && upstashToken ? { url: upstashUrl, token: upstashToken } : undefined,
+    logLevel: read("WAYBILL_LOG_LEVEL", level) ?? "info",
+  };
+  if (settings.databaseUrl && !settings.masterKey) {
+    throw new StartupError("WAYBILL_MASTER_KEY is required with DATABASE_URL. Make one with: openssl rand -hex 32");
+  }
+  if (settings.historyRetentionSeconds < settings.payloadRetentionSeconds) {
+    throw new StartupError(
+      "WAYBILL_HISTORY_RETENTION_SECONDS must be at least WAYBILL_PAYLOAD_RETENTION_SECONDS " +
+        `(${settings.payloadRetentionSeconds}).`,
+    );
+  }
+  return settings;
+}
