@@ -1,17 +1,8 @@
 import { once } from "node:events";
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdtempSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { type Account, chooseAccount, handOver, launch } from "./account.ts";
+import { renameDurably } from "./durable-rename.ts";
 import { findPrograms } from "./programs.ts";
 
 export const SUPERUSER = "waybill";
@@ -57,10 +48,7 @@ export async function createCluster(cluster: Cluster, programs: string): Promise
   });
   const [code] = await once(initdb, "exit");
   if (code !== 0) throw failure(cluster, "could not be created");
-  renameSync(draft, cluster.clusterDir);
-  const folder = openSync(dataDir, "r");
-  fsyncSync(folder);
-  closeSync(folder);
+  renameDurably(draft, cluster.clusterDir);
 }
 
 /** An error that quotes PostgreSQL's own last complaint. */

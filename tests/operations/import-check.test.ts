@@ -1,0 +1,20 @@
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { runWaybill } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+test.each([
+  ["gateway/a.ts", 'import { b } from "../db/b.ts";', 0],
+  ["gateway/deep/a.ts", 'import { b } from "../b.ts";', 0],
+  ["db/a.ts", 'import type { B } from "../gateway/b.ts";', 1],
+  ["gateway/a.ts", 'export { b } from "../dispatch/b.ts";', 1],
+  ["api/a.tsx", 'await import("../server.ts");', 1],
+  ["kit/a.ts", 'import "../platform/b.ts";', 1],
+  ["cli/a.ts", 'import "../../tests/b.ts";', 1],
+  ["misc/a.ts", "", 1],
+])("the import check on %s with `%s` exits with %d", async (file, source, expected) => {
+  const root = scratchFolder();
+  await Bun.write(join(root, file), source);
+  const { code } = await runWaybill([root], { command: [process.execPath, "scripts/check-imports.ts"] });
+  expect(code).toBe(expected);
+});

@@ -1,0 +1,46 @@
+import { join } from "node:path";
+import postgres from "postgres";
+import { createEmptyDatabase } from "../support/database.ts";
+import { freeTcpPort } from "../support/ports.ts";
+import { spawnWaybill } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { startRelay } from "./relay.ts";
+
+export const pgbouncerProgram = Bun.which("pgbouncer", { PATH: `${process.env.PATH}:/usr/sbin` });
+
+/** A pooler in front of a new database whose owner, as at a managed service, has no special rights. */
+export async function startPgBouncer(mode) {
+  const database = await createEmptyDatabase();
+  const { pathname } = new URL(database.url);
+  const name = pathname.slice(1);
+  await using admin = postgres(database.url, { max: 1 });
+  await admin.unsafe(`create role ${name} login; alter database ${name} owner to ${name}`);
+
+  // PgBouncer won't run as root, and another user can't reach the private socket, so a relay leads there.
+  const relay = await startRelay(database.url);
+  const port = freeTcpPort();
+  const config = join(scratchFolder(), "pgbouncer.ini");
+  await Bun.write(
+    config,
+    `[databases]
+${name} = host=127.0.0.1 port=${relay.port} user=${name}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = any
+pool_mode = ${mode}
+${process.getuid() === 0 ? "user = nobody" : ""}
+`,
+  );
+  const pooler = spawnWaybill([config], { command: [pgbouncerProgram] });
+  await pooler.waitForOutput(/process up/);
+  return {
+    url: `postgres://${name}@127.0.0.1:${port}/${name}`,
+    async [Symbol.asyncDispose]() {
+      await pooler.stop();
+      relay.cut();
+      await database.drop();
+    },
+  };
+}

@@ -1,0 +1,113 @@
+import { expect, test } from "bun:test";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { getTableName, is, Table } from "drizzle-orm";
+import { connect } from "../../src/db/connection.ts";
+import { migrate } from "../../src/db/migrate.ts";
+import { createEmptyDatabase } from "../support/database.ts";
+import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+/** Released migrations never change, so the first release's schema is always the first this many. */
+const FIRST_RELEASE_MIGRATIONS = 3;
+
+// Every key has the same value, which satisfies each foreign key.
+const VALUE_BY_TYPE = {
+  uuid: "01900000-0000-7000-8000-000000000001",
+  text: '{"kept":"é"}',
+  ARRAY: "{kept}",
+  bytea: "\\x00ff",
+  boolean: "true",
+  smallint: "1",
+  integer: "1",
+  bigint: "1",
+  "double precision": "1.5",
+  "timestamp with time zone": "2027-01-01T00:00:00Z",
+};
+const VALUE_BY_NAME = { role: "admin", "deliveries.status": "failed" };
+
+/** A copy of drizzle/ with the entries that `choose` gives. */
+async function migrationSet(choose) {
+  const folder = scratchFolder();
+  cpSync(join(PROJECT_ROOT, "drizzle"), folder, { recursive: true });
+  const journal = Bun.file(join(folder, "meta/_journal.json"));
+  const { entries } = await journal.json();
+  await journal.write(JSON.stringify({ entries: choose(entries) }));
+  return folder;
+}
+
+async function nextRelease() {
+  const folder = await migrationSet((entries) => [...entries, { tag: "next", when: Date.now(), breakpoints: true }]);
+  await Bun.write(join(folder, "next.sql"), "alter table devices add column added text not null default 'later'");
+  return folder;
+}
+
+/** Puts a row, with every column set, in every table. Gives each table's columns. */
+async function fillEveryTable(sql) {
+  const columns = await sql`select table_name, column_name, data_type from information_schema.columns
+    where table_schema = 'public' and table_name <> 'waybill_migrations' and is_generated = 'NEVER'`;
+  const tables = Map.groupBy(columns, (column) => column.table_name);
+  const inserts = [...tables].map(([table, own], index) => {
+    const values = own.map(
+      ({ column_name: name, data_type: type }) =>
+        `'${VALUE_BY_NAME[`${table}.${name}`] ?? VALUE_BY_NAME[name] ?? VALUE_BY_TYPE[type]}'`,
+    );
+    const names = own.map((column) => `"${column.column_name}"`);
+    return `i${index} as (insert into ${table} (${names}) overriding system value values (${values}))`;
+  });
+  // In one statement, foreign keys are checked at the end and the order does not matter.
+  await sql.unsafe(`with ${inserts} select`);
+  return tables;
+}
+
+async function readAll(sql, tables) {
+  const rows = {};
+  for (const table of tables.keys()) rows[table] = [...(await sql`select * from ${sql(table)}`)];
+  return rows;
+}
+
+async function schemaTables() {
+  const files = [...new Bun.Glob("src/db/tables/*.ts").scanSync({ cwd: PROJECT_ROOT, absolute: true })];
+  const modules = await Promise.all(files.map((file) => import(file)));
+  return modules.flatMap(Object.values).filter((value) => is(value, Table));
+}
+
+async function emptyDatabase() {
+  const { url, drop } = await createEmptyDatabase();
+  const db = connect(url);
+  return { url, db, [Symbol.asyncDispose]: () => db.$client.end().then(drop) };
+}
+
+test("a database of the first release keeps every value through all later migrations", async () => {
+  await using database = await emptyDatabase();
+  const { db } = database;
+  await migrate(db, await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)));
+  const tables = await fillEveryTable(db.$client);
+  const before = await readAll(db.$client, tables);
+
+  expect(await migrate(db, await nextRelease())).toBeGreaterThan(0);
+
+  const after = await readAll(db.$client, tables);
+  expect(after).toMatchObject(before);
+  expect(after.devices[0].added).toBe("later");
+  const readable = (await schemaTables()).filter((table) => tables.has(getTableName(table)));
+  expect(readable).toHaveLength(tables.size);
+  for (const table of readable) expect(await db.select().from(table)).toHaveLength(1);
+});
+
+test("an older program refuses a newer database", async () => {
+  await using database = await emptyDatabase();
+  await migrate(database.db, await nextRelease());
+  const env = { DATABASE_URL: database.url, WAYBILL_MASTER_KEY: "ab".repeat(32) };
+  const { code, stderr } = await runWaybill(["migrate"], { env });
+  expect(stderr).toMatch(/^waybill: The database is newer than this program.*\n$/);
+  expect(code).toBe(1);
+});
+
+test("processes that start together migrate once and share one keyring", async () => {
+  await using database = await emptyDatabase();
+  const env = { DATABASE_URL: database.url, WAYBILL_MASTER_KEY: "ab".repeat(32) };
+  const runs = await Promise.all([1, 2, 3].map(() => runWaybill(["migrate"], { env })));
+  expect(runs.map((run) => run.code + run.stderr)).toEqual(["0", "0", "0"]);
+  expect(await migrate(database.db)).toBe(0);
+});

@@ -1,0 +1,5 @@
+/** A loopback port that was free a moment ago, for programs that can't be given port 0. */
+export function freeTcpPort(): number {
+  using listener = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
+  return listener.port;
+}
