@@ -8,7 +8,7 @@ const LONGEST_SAMPLE_INTERVAL_MS = 7 * 86_400_000;
 const RESERVED_NAMES = ["__proto__", "prototype", "constructor"];
 const TIME_TYPES = ["uint", "int", "int32", "fixed", "float32", "float64"];
 
-function whole(min: number, max: number): v.GenericSchema<number> {
+export function whole(min: number, max: number): v.GenericSchema<number> {
   const message = `Must be a whole number from ${min} to ${max}`;
   return v.pipe(v.number(message), v.integer(message), v.minValue(min, message), v.maxValue(max, message));
 }

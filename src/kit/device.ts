@@ -1,0 +1,12 @@
+export { RecordError, type Values } from "../protocol/codec.ts";
+export type { SlotDefinition } from "../protocol/schema.ts";
+export { DeviceError, type DeviceErrorCode } from "./device-error.ts";
+export { type Device, type DeviceOptions, openDevice, type SendOptions, type SendResult } from "./direct-device.ts";
+export type { Credential } from "./options.ts";
+export type { Reading } from "./packer.ts";
+export {
+  openSpoolingDevice,
+  type SetAsideFrame,
+  type SpoolingDevice,
+  type SpoolingDeviceOptions,
+} from "./spooling-device.ts";
