@@ -53,6 +53,19 @@ export const devices = pgTable(
   ],
 );
 
+/** A deleted device's ID can be given again. Its versions then go on rising, or receivers would ignore it. */
+export const deletedDevices = pgTable(
+  "deleted_devices",
+  {
+    workspace_id: inWorkspace(),
+    id: uuid().notNull(),
+    next_generation: count(),
+    presence_version: count(),
+    deleted_ms: epochMs().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
+);
+
 /** What a gateway needs to check a frame, and the credential's replay window. */
 export const credentials = pgTable(
   "credentials",
