@@ -1,0 +1,99 @@
+import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { devices } from "../db/tables/fleet.ts";
+import { transaction } from "../db/transaction.ts";
+import { emitSystemEvent } from "../deliveries/enqueue.ts";
+import { CHUNK } from "../deliveries/finish.ts";
+import { type Ledger, type Workspace, withLedger } from "../deliveries/ledger.ts";
+import type { Job } from "../platform/jobs.ts";
+
+const MISSED_INTERVALS = 3;
+const SHORTEST_SILENCE_SECONDS = 300;
+const FOUND_AT_ONCE = 20 * CHUNK;
+
+type NamedDevice = { id: string; name: string; external_id: string | null };
+
+/** For a query on `devices`: the time of the last accepted frame, under any of the device's credentials. */
+export const LAST_SEEN_MS: SQL<number | null> = sql`(
+  select max(c.last_seen_ms) from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id)`;
+
+/** Silence counts only while a gateway listened, so it is measured within the installation's listening time. */
+const SILENT_SINCE_MS = sql`(select date_part('epoch', listening_until) * 1000 from installation)
+  - 1000.0 * greatest(${MISSED_INTERVALS}::int * devices.expected_interval_seconds, ${SHORTEST_SILENCE_SECONDS}::int)`;
+
+const IS_OVERDUE = sql`devices.enabled and not devices.offline and devices.expected_interval_seconds is not null
+  and (select date_part('epoch', listening_since) * 1000 from installation) <= ${SILENT_SINCE_MS}
+  and ${LAST_SEEN_MS} <= ${SILENT_SINCE_MS}
+  and not exists (select from refusals r
+    where r.workspace_id = devices.workspace_id and r.device_id = devices.id and r.heard_ms > ${SILENT_SINCE_MS})`;
+
+const NEXT_VERSION = sql`${devices.presence_version} + 1`;
+
+function presenceOf(id: string, version: number): { type: string; id: string; version: number } {
+  return { type: "device_presence", id, version };
+}
+
+/** For the gateway, in the transaction that accepts an offline device's reading. */
+export async function markOnline(ledger: Ledger, workspace: Workspace, device: NamedDevice): Promise<void> {
+  const [changed] = await ledger.tx
+    .update(devices)
+    .set({ offline: false, presence_version: NEXT_VERSION })
+    .where(and(eq(devices.workspace_id, workspace.workspace_id), eq(devices.id, device.id), eq(devices.offline, true)))
+    .returning({ version: devices.presence_version, interval: devices.expected_interval_seconds });
+  if (!changed) return;
+  emitSystemEvent(ledger, workspace, {
+    type: "device.online",
+    device,
+    resource: presenceOf(device.id, changed.version),
+    payload: { last_seen_at: new Date(ledger.nowMs), expected_interval_seconds: changed.interval },
+  });
+}
+
+/** Judges again under the lock: a frame or another process may have come first. */
+async function markOverdueOffline(ledger: Ledger, workspace: Workspace, ids: string[]): Promise<void> {
+  const changed = await ledger.tx
+    .update(devices)
+    .set({ offline: true, presence_version: NEXT_VERSION })
+    .where(and(eq(devices.workspace_id, workspace.workspace_id), inArray(devices.id, ids), IS_OVERDUE))
+    .returning({
+      id: devices.id,
+      name: devices.name,
+      external_id: devices.external_id,
+      version: devices.presence_version,
+      interval: devices.expected_interval_seconds,
+      lastSeenMs: LAST_SEEN_MS,
+    });
+  for (const device of changed) {
+    emitSystemEvent(ledger, workspace, {
+      type: "device.offline",
+      device,
+      resource: presenceOf(device.id, device.version),
+      payload: { last_seen_at: new Date(Number(device.lastSeenMs)), expected_interval_seconds: device.interval },
+    });
+  }
+}
+
+/** Declares overdue devices offline. Returns whether more may be left. */
+export async function declareOffline(app: App): Promise<boolean> {
+  const overdue = await transaction(app.db, (tx) =>
+    tx.execute<{ workspace_id: string; id: string }>(sql`
+      select workspace_id, id from devices
+      where workspace_id in (select workspace_id from workspace_state where deleted_at is null) and ${IS_OVERDUE}
+      limit ${FOUND_AT_ONCE}`),
+  );
+  for (const [workspaceId, found] of Map.groupBy(overdue, (device) => device.workspace_id)) {
+    for (let start = 0; start < found.length; start += CHUNK) {
+      const ids = found.slice(start, start + CHUNK).map((device) => device.id);
+      await transaction(app.db, (tx) =>
+        withLedger(app, tx, { workspaceIds: [workspaceId] }, async (ledger) => {
+          for (const workspace of ledger.workspaces.values()) await markOverdueOffline(ledger, workspace, ids);
+        }),
+      );
+    }
+  }
+  return overdue.length === FOUND_AT_ONCE;
+}
+
+export function presenceJob(app: App): Job {
+  return { name: "presence", everyMs: 10_000, run: () => declareOffline(app) };
+}

@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { NOW_MS, type Queries } from "../db/connection.ts";
+import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
+import { transaction } from "../db/transaction.ts";
+import { CHUNK } from "../deliveries/finish.ts";
+import { withLedger } from "../deliveries/ledger.ts";
+
+/** While an expired credential is kept, its frames still authenticate and show as `revoked`. */
+const KEEP_EXPIRED_MS = 30 * 86_400_000;
+
+/** The one that holds a device's last-seen time is kept until a later credential has been used. */
+const IS_LONG_EXPIRED = sql`credentials.expires_ms < (select ${NOW_MS} - ${KEEP_EXPIRED_MS})
+  and (credentials.last_seen_ms is null or exists (select from credentials later
+    where later.workspace_id = credentials.workspace_id and later.device_id = credentials.device_id
+      and later.last_seen_ms > credentials.last_seen_ms))`;
+
+export function fingerprintOf(root: Uint8Array): Buffer {
+  return createHash("sha256").update("waybill/root-fingerprint").update(root).digest();
+}
+
+/**
+ * Deletes credentials, and keeps of each what stops its old frames from being replayed after a new import.
+ * The caller holds the workspace's lock, unless the workspace is deleted. Returns their generations.
+ */
+export async function retireCredentials(app: App, tx: Queries, which: SQL | undefined): Promise<number[]> {
+  const gone = await tx.delete(credentials).where(which).returning();
+  for (let start = 0; start < gone.length; start += CHUNK) {
+    const remains = gone.slice(start, start + CHUNK).map((row) => ({
+      wire_id: row.wire_id,
+      fingerprint: fingerprintOf(app.keyring.unseal("root", row.workspace_id, row.wire_id, row.sealed_root)),
+      highest_sequence: Math.max(row.highest_sequence, row.floor_sequence),
+    }));
+    await tx
+      .insert(retiredCredentials)
+      .values(remains)
+      .onConflictDoUpdate({
+        target: [retiredCredentials.wire_id, retiredCredentials.fingerprint],
+        set: { highest_sequence: sql`greatest(${retiredCredentials.highest_sequence}, excluded.highest_sequence)` },
+      });
+  }
+  return gone.map((row) => row.generation);
+}
+
+/** Retires one chunk of a deleted workspace's credentials. Returns whether more may be left. */
+export function retireWorkspaceCredentials(app: App, workspaceId: string): Promise<boolean> {
+  return transaction(app.db, async (tx) => {
+    const chunk = await tx
+      .select({ wire_id: credentials.wire_id })
+      .from(credentials)
+      .where(eq(credentials.workspace_id, workspaceId))
+      .limit(CHUNK)
+      .for("update");
+    const wireIds = chunk.map((row) => row.wire_id);
+    await retireCredentials(app, tx, inArray(credentials.wire_id, wireIds));
+    return chunk.length === CHUNK;
+  });
+}
+
+/** Retires one chunk of the credentials whose grace time ended long ago. Returns whether more may be left. */
+export async function retireExpiredCredentials(app: App): Promise<boolean> {
+  const chunk = await app.db
+    .select({ workspace_id: credentials.workspace_id, wire_id: credentials.wire_id })
+    .from(credentials)
+    .where(IS_LONG_EXPIRED)
+    .limit(CHUNK);
+  for (const [workspaceId, rows] of Map.groupBy(chunk, (row) => row.workspace_id)) {
+    const wireIds = rows.map((row) => row.wire_id);
+    await transaction(app.db, (tx) =>
+      withLedger(app, tx, { workspaceIds: [workspaceId] }, () =>
+        retireCredentials(app, tx, and(inArray(credentials.wire_id, wireIds), IS_LONG_EXPIRED)),
+      ),
+    );
+  }
+  return chunk.length === CHUNK;
+}
