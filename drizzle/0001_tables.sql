@@ -113,8 +113,10 @@ CREATE TABLE "deliveries" (
 	"rendering" text NOT NULL,
 	"skipped_by" text,
 	"mac" "bytea" NOT NULL,
-	"undelivered" text GENERATED ALWAYS AS (case when "deliveries"."status" not in ('pending', 'delivered') then "deliveries"."status" end) STORED,
-	"repeat_attempts" integer GENERATED ALWAYS AS (case when "deliveries"."attempt_count" > 1 then "deliveries"."attempt_count" end) STORED,
+	"undelivered" text GENERATED ALWAYS AS (case when "deliveries"."status" in ('failed', 'cancelled') then "deliveries"."status" end) STORED,
+	"rare_attempts" integer GENERATED ALWAYS AS (case when "deliveries"."attempt_count" > 1
+        or ("deliveries"."attempt_count" = 0 and "deliveries"."status" in ('failed', 'cancelled'))
+        then "deliveries"."attempt_count" end) STORED,
 	CONSTRAINT "deliveries_workspace_id_id_pk" PRIMARY KEY("workspace_id","id"),
 	CONSTRAINT "deliveries_failure_has_reason" CHECK (("deliveries"."status" = 'failed') = ("deliveries"."terminal_reason" is not null)),
 	CONSTRAINT "deliveries_finished" CHECK (("deliveries"."status" = 'pending') = ("deliveries"."finished_at" is null))
@@ -312,6 +314,8 @@ CREATE TABLE "lanes" (
 	"failing_since_ms" double precision,
 	"breaker_until_ms" double precision,
 	"last_success_ms" double precision,
+	"last_error_category" text,
+	"last_http_status" smallint,
 	"stopped_total_ms" double precision DEFAULT 0 NOT NULL,
 	"stopped_since_ms" double precision,
 	"unreported_failures" integer DEFAULT 0 NOT NULL,
@@ -415,8 +419,10 @@ CREATE TABLE "sweeps" (
 	"outage_from" timestamp (3) with time zone,
 	"actor_label" text NOT NULL,
 	"cursor" uuid,
-	"total" integer DEFAULT 0 NOT NULL,
+	"total" integer,
 	"queued" integer DEFAULT 0 NOT NULL,
+	"skipped" integer DEFAULT 0 NOT NULL,
+	"waiting_for_room" boolean DEFAULT false NOT NULL,
 	"created_at" timestamp (3) with time zone DEFAULT waybill_now() NOT NULL,
 	"finished_at" timestamp (3) with time zone,
 	CONSTRAINT "sweeps_workspace_id_id_pk" PRIMARY KEY("workspace_id","id")
@@ -440,13 +446,14 @@ ALTER TABLE "workspace_state" ADD CONSTRAINT "workspace_state_workspace_id_works
 CREATE INDEX "api_keys_workspace_id_index" ON "api_keys" USING btree ("workspace_id");--> statement-breakpoint
 CREATE INDEX "memberships_user_id_index" ON "memberships" USING btree ("user_id");--> statement-breakpoint
 CREATE INDEX "sessions_user_id_index" ON "sessions" USING btree ("user_id");--> statement-breakpoint
-CREATE INDEX "deliveries_destination" ON "deliveries" USING btree ("destination_id","protocol","id");--> statement-breakpoint
-CREATE INDEX "deliveries_device" ON "deliveries" USING btree ("device_id","id") WHERE "deliveries"."device_id" is not null;--> statement-breakpoint
-CREATE INDEX "deliveries_type" ON "deliveries" USING btree ("workspace_id","event_type","id") WHERE "deliveries"."protocol" <> 'secure-v2';--> statement-breakpoint
-CREATE INDEX "deliveries_correlation" ON "deliveries" USING btree ("workspace_id","correlation_id","id") WHERE "deliveries"."correlation_id" is not null;--> statement-breakpoint
-CREATE INDEX "deliveries_undelivered" ON "deliveries" USING btree ("workspace_id","undelivered","id") WHERE "deliveries"."undelivered" is not null;--> statement-breakpoint
-CREATE INDEX "deliveries_error" ON "deliveries" USING btree ("workspace_id","error_category","id") WHERE "deliveries"."error_category" is not null;--> statement-breakpoint
-CREATE INDEX "deliveries_repeats" ON "deliveries" USING btree ("workspace_id","repeat_attempts","id") WHERE "deliveries"."repeat_attempts" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_destination" ON "deliveries" USING btree ("destination_id","protocol","id" NULLS FIRST);--> statement-breakpoint
+CREATE INDEX "deliveries_device" ON "deliveries" USING btree ("device_id","id" NULLS FIRST) WHERE "deliveries"."device_id" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_type" ON "deliveries" USING btree ("workspace_id","event_type","id" NULLS FIRST) WHERE "deliveries"."protocol" <> 'secure-v2';--> statement-breakpoint
+CREATE INDEX "deliveries_correlation" ON "deliveries" USING btree ("workspace_id","correlation_id","id" NULLS FIRST) WHERE "deliveries"."correlation_id" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_undelivered" ON "deliveries" USING btree ("destination_id","undelivered","id" NULLS FIRST) WHERE "deliveries"."undelivered" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_skipped" ON "deliveries" USING btree ("destination_id",hashtextextended("skipped_by", 0),"id" NULLS FIRST) WHERE "deliveries"."skipped_by" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_error" ON "deliveries" USING btree ("workspace_id","error_category","id" NULLS FIRST) WHERE "deliveries"."error_category" is not null;--> statement-breakpoint
+CREATE INDEX "deliveries_attempts" ON "deliveries" USING btree ("workspace_id","rare_attempts","id" NULLS FIRST) WHERE "deliveries"."rare_attempts" is not null;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_workspace_id_event_id_index" ON "idempotency_keys" USING btree ("workspace_id","event_id");--> statement-breakpoint
 CREATE INDEX "destinations_workspace_id_index" ON "destinations" USING btree ("workspace_id");--> statement-breakpoint
 CREATE INDEX "captures_workspace_id_device_id_id_index" ON "captures" USING btree ("workspace_id","device_id","id");--> statement-breakpoint

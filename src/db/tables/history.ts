@@ -101,25 +101,38 @@ export const deliveries = pgTable(
     mac: bytes().notNull(),
     // Indexes use these two in place of their sources, so that a first-attempt success changes no indexed column.
     undelivered: text().generatedAlwaysAs(
-      (): SQL => sql`case when ${deliveries.status} not in ('pending', 'delivered') then ${deliveries.status} end`,
+      (): SQL => sql`case when ${deliveries.status} in ('failed', 'cancelled') then ${deliveries.status} end`,
     ),
-    repeat_attempts: integer().generatedAlwaysAs(
-      (): SQL => sql`case when ${deliveries.attempt_count} > 1 then ${deliveries.attempt_count} end`,
+    rare_attempts: integer().generatedAlwaysAs(
+      (): SQL => sql`case when ${deliveries.attempt_count} > 1
+        or (${deliveries.attempt_count} = 0 and ${deliveries.status} in ('failed', 'cancelled'))
+        then ${deliveries.attempt_count} end`,
     ),
   },
+  // No ID is null. NULLS FIRST gives these indexes an order that the primary key lacks, so a search can name its index
+  // by the order that it asks for, whatever the planner's statistics say.
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.id] }),
-    index("deliveries_destination").on(t.destination_id, t.protocol, t.id),
-    index("deliveries_device").on(t.device_id, t.id).where(sql`${t.device_id} is not null`),
-    index("deliveries_type").on(t.workspace_id, t.event_type, t.id).where(sql`${t.protocol} <> 'secure-v2'`),
+    index("deliveries_destination").on(t.destination_id, t.protocol, t.id.nullsFirst()),
+    index("deliveries_device").on(t.device_id, t.id.nullsFirst()).where(sql`${t.device_id} is not null`),
+    index("deliveries_type")
+      .on(t.workspace_id, t.event_type, t.id.nullsFirst())
+      .where(sql`${t.protocol} <> 'secure-v2'`),
     index("deliveries_correlation")
-      .on(t.workspace_id, t.correlation_id, t.id)
+      .on(t.workspace_id, t.correlation_id, t.id.nullsFirst())
       .where(sql`${t.correlation_id} is not null`),
-    index("deliveries_undelivered").on(t.workspace_id, t.undelivered, t.id).where(sql`${t.undelivered} is not null`),
-    index("deliveries_error").on(t.workspace_id, t.error_category, t.id).where(sql`${t.error_category} is not null`),
-    index("deliveries_repeats")
-      .on(t.workspace_id, t.repeat_attempts, t.id)
-      .where(sql`${t.repeat_attempts} is not null`),
+    index("deliveries_undelivered")
+      .on(t.destination_id, t.undelivered, t.id.nullsFirst())
+      .where(sql`${t.undelivered} is not null`),
+    index("deliveries_skipped")
+      .on(t.destination_id, sql`hashtextextended(${t.skipped_by}, 0)`, t.id.nullsFirst())
+      .where(sql`${t.skipped_by} is not null`),
+    index("deliveries_error")
+      .on(t.workspace_id, t.error_category, t.id.nullsFirst())
+      .where(sql`${t.error_category} is not null`),
+    index("deliveries_attempts")
+      .on(t.workspace_id, t.rare_attempts, t.id.nullsFirst())
+      .where(sql`${t.rare_attempts} is not null`),
     check("deliveries_failure_has_reason", sql`(${t.status} = 'failed') = (${t.terminal_reason} is not null)`),
     check("deliveries_finished", sql`(${t.status} = 'pending') = (${t.finished_at} is null)`),
   ],

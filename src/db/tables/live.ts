@@ -13,6 +13,7 @@ import {
 } from "drizzle-orm/pg-core";
 import { inWorkspace } from "./accounts.ts";
 import { bytes, count, epochMs, jsonText, time } from "./columns.ts";
+import { ERROR_CATEGORIES } from "./history.ts";
 
 /** The row that the one lock rule locks. It holds all that a transaction must know at once about the workspace. */
 export const workspaceState = pgTable(
@@ -85,6 +86,9 @@ export const lanes = pgTable(
     /** Null while the breaker is closed. Once this has passed it is half open. */
     breaker_until_ms: epochMs(),
     last_success_ms: epochMs(),
+    /** Of the last request that counted toward the breaker. */
+    last_error_category: text({ enum: ERROR_CATEGORIES }),
+    last_http_status: smallint(),
     /** Time spent paused or tripped, which deadlines leave out. */
     stopped_total_ms: doublePrecision().notNull().default(0),
     stopped_since_ms: epochMs(),

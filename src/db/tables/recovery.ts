@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { boolean, index, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
+import { boolean, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
 import { bytes, count, createdAt, jsonText, time } from "./columns.ts";
 
 /** One accepted request. Its answer is kept, so that a repeat can be given the same. */
@@ -50,9 +50,12 @@ export const sweeps = pgTable(
     actor_label: text().notNull(),
     /** The last delivery that it has dealt with. */
     cursor: uuid(),
-    /** An automatic sweep is counted by its first step. */
-    total: count(),
+    /** Null until the first step of an automatic sweep has counted it. */
+    total: integer(),
     queued: count(),
+    /** Left unsent, because their destination's rule excludes them. */
+    skipped: count(),
+    waiting_for_room: boolean().notNull().default(false),
     created_at: createdAt(),
     finished_at: time(),
   },
