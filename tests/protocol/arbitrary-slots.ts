@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 // Each arbitrary gives a field and values that it must carry unchanged.
 const field = (definition, values) => fc.record({ definition: fc.constant(definition), value: values });

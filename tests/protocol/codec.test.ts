@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import * as v from "valibot";
 import { compileCodec, decodePlaintext, encodePlaintext, RecordError } from "../../src/protocol/codec.ts";
 import { slotDefinitionSchema } from "../../src/protocol/schema.ts";
