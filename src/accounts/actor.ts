@@ -1,0 +1,50 @@
+import type { ACTOR_KINDS, KEY_ROLES, MEMBER_ROLES } from "../db/tables/accounts.ts";
+import { Problem } from "../platform/errors.ts";
+
+export type MemberRole = (typeof MEMBER_ROLES)[number];
+export type KeyRole = (typeof KEY_ROLES)[number];
+export type Role = MemberRole | KeyRole;
+
+/** Who acts, and where. `id` is the user's or the API key's; `role` is what they held when the request began. */
+export type Actor = {
+  workspace_id: string;
+  kind: (typeof ACTOR_KINDS)[number];
+  id: string | null;
+  label: string;
+  role: Role;
+};
+
+/** The holder of the operator token or of the command line (no ID), or the user who completed the set-up. */
+export type Operator = { id: string | null; label: string };
+
+const HOLDERS: Record<Role, Role[]> = {
+  owner: ["owner"],
+  admin: ["owner", "admin"],
+  viewer: ["owner", "admin", "viewer"],
+  publisher: ["owner", "admin", "publisher"],
+};
+
+export function hasRole(actor: Pick<Actor, "role">, needed: Role): boolean {
+  return HOLDERS[needed].includes(actor.role);
+}
+
+export function forbidden(message: string): Problem {
+  return new Problem(403, "forbidden", message);
+}
+
+export function unauthenticated(message: string): Problem {
+  return new Problem(401, "unauthenticated", message);
+}
+
+export function requireRole(actor: Pick<Actor, "role">, needed: Role): void {
+  if (!hasRole(actor, needed)) throw forbidden(`This needs the ${needed} role, and yours is ${actor.role}.`);
+}
+
+/** For what Waybill does by itself. */
+export function systemActor(workspaceId: string): Actor {
+  return { workspace_id: workspaceId, kind: "system", id: null, label: "Waybill", role: "owner" };
+}
+
+export function operatorActor({ id, label }: Operator, workspaceId: string): Actor {
+  return { workspace_id: workspaceId, kind: "operator", id, label, role: "owner" };
+}

@@ -1,0 +1,99 @@
+import { and, eq, gt, type SQL, sql } from "drizzle-orm";
+import * as v from "valibot";
+import type { App } from "../db/app.ts";
+import { prepared } from "../db/statement.ts";
+import { apiKeys, KEY_ROLES } from "../db/tables/accounts.ts";
+import { notFound } from "../platform/errors.ts";
+import { grouped } from "../platform/grouping.ts";
+import { name } from "../platform/input.ts";
+import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
+import { type Acting, act } from "./act.ts";
+import { type Actor, requireRole } from "./actor.ts";
+import { perApp } from "./per-app.ts";
+import { hashToken, newToken } from "./tokens.ts";
+
+export const NewApiKey = v.strictObject({ name, role: v.picklist(KEY_ROLES) });
+export type NewApiKey = v.InferOutput<typeof NewApiKey>;
+export const ApiKeyChanges = v.partial(NewApiKey);
+
+export type ApiKey = Omit<typeof apiKeys.$inferSelect, "workspace_id" | "key_hash">;
+
+const shown = {
+  id: apiKeys.id,
+  name: apiKeys.name,
+  role: apiKeys.role,
+  hint: apiKeys.hint,
+  created_at: apiKeys.created_at,
+};
+
+function own(actor: Actor, id: string): SQL | undefined {
+  return and(eq(apiKeys.workspace_id, actor.workspace_id), eq(apiKeys.id, id));
+}
+
+function found([key]: ApiKey[]): ApiKey {
+  if (!key) throw notFound("API key");
+  return key;
+}
+
+export async function issueApiKey(
+  { tx, workspace, audit }: Acting,
+  input: NewApiKey,
+): Promise<ApiKey & { key: string }> {
+  const key = `wbk_${newToken()}`;
+  const row = { ...input, workspace_id: workspace.workspace_id, key_hash: hashToken(key), hint: key.slice(-4) };
+  const created = found(await tx.insert(apiKeys).values(row).returning(shown));
+  audit("api_key.created", { type: "api_key", id: created.id }, input);
+  return { ...created, key };
+}
+
+export function createApiKey(app: App, actor: Actor, input: NewApiKey): Promise<ApiKey & { key: string }> {
+  return act(app, actor, "admin", (acting) => issueApiKey(acting, input));
+}
+
+export async function listApiKeys(app: App, actor: Actor, { cursor, limit }: PageQuery): Promise<Page<ApiKey>> {
+  requireRole(actor, "admin");
+  const rows = await app.db
+    .select(shown)
+    .from(apiKeys)
+    .where(and(eq(apiKeys.workspace_id, actor.workspace_id), cursor ? gt(apiKeys.id, cursor) : undefined))
+    .orderBy(apiKeys.id)
+    .limit(limit + 1);
+  return toPage(rows, limit, (row) => row.id);
+}
+
+export async function getApiKey(app: App, actor: Actor, id: string): Promise<ApiKey> {
+  requireRole(actor, "admin");
+  return found(await app.db.select(shown).from(apiKeys).where(own(actor, id)));
+}
+
+export function updateApiKey(app: App, actor: Actor, id: string, changes: Partial<NewApiKey>): Promise<ApiKey> {
+  return act(app, actor, "admin", async ({ tx, audit }) => {
+    if (Object.keys(changes).length === 0) return found(await tx.select(shown).from(apiKeys).where(own(actor, id)));
+    const key = found(await tx.update(apiKeys).set(changes).where(own(actor, id)).returning(shown));
+    audit("api_key.updated", { type: "api_key", id }, changes);
+    return key;
+  });
+}
+
+export function revokeApiKey(app: App, actor: Actor, id: string): Promise<void> {
+  return act(app, actor, "admin", async ({ tx, audit }) => {
+    const key = found(await tx.delete(apiKeys).where(own(actor, id)).returning(shown));
+    audit("api_key.revoked", { type: "api_key", id }, { name: key.name, role: key.role });
+  });
+}
+
+const selectKeyActor = prepared<{ hash: string }, Actor>(sql`
+  select workspace_id, 'api_key' as kind, id, name as label, role from api_keys
+  where key_hash = decode(${sql.placeholder("hash")}, 'hex')`);
+
+// Nothing is cached: a look-up begins after every request that shares it arrived, so revocation is immediate.
+const keyLookUp = perApp((app) =>
+  grouped<null, Actor | undefined>(async (requests, hash) => {
+    const [actor] = await selectKeyActor({ hash })(app.db.$client);
+    return requests.map(() => actor);
+  }),
+);
+
+export function actorOfApiKey(app: App, key: string): Promise<Actor | undefined> {
+  return keyLookUp(app)(hashToken(key).toString("hex"), null);
+}

@@ -1,0 +1,69 @@
+import { type Context, Hono } from "hono";
+import { clientAddress, type Peers } from "../accounts/client-address.ts";
+import type { App } from "../db/app.ts";
+import { notFound } from "../platform/errors.ts";
+import { problemOf } from "../platform/outage.ts";
+import { authenticate } from "./authenticate.ts";
+import { openApiDocument } from "./openapi.ts";
+import { problemResponse } from "./problem.ts";
+import { readBody, readParams, readQuery, readText } from "./request.ts";
+import { type Route, statusOf } from "./route.ts";
+import { ROUTES } from "./routes.ts";
+
+const INTERNAL = { status: 500, code: "internal", message: "Waybill met a fault of its own. Its log has the place." };
+
+/** The caller is checked first, so that strangers learn nothing from validation and can't make it read a body. */
+async function answer(app: App, row: Route, c: Context): Promise<Response> {
+  const request = c.req.raw;
+  const actor = await authenticate(app, row.access, request);
+  const params = readParams(row, c.req.param());
+  const query = readQuery(row, request.url);
+  const text = await readText(row, request);
+  const result = await row.handle({
+    app,
+    actor,
+    params,
+    query,
+    body: readBody(row, text),
+    text,
+    clientAddress: () => clientAddress(app.settings, request, c.env as Peers | undefined),
+  });
+  if (result instanceof Response) return result;
+  const status = statusOf(row);
+  return status === 204 ? new Response(null, { status }) : Response.json(result, { status });
+}
+
+function wrongMethod(rows: Route[]): Response {
+  const allowed = rows.map((row) => row.method).join(", ");
+  const response = problemResponse({ status: 405, code: "method_not_allowed", message: `This path takes ${allowed}.` });
+  response.headers.set("allow", allowed);
+  return response;
+}
+
+function finish(response: Response): Response {
+  response.headers.set("cache-control", "no-store");
+  response.headers.set("x-content-type-options", "nosniff");
+  return response;
+}
+
+export function createApi(app: App): Hono {
+  const api = new Hono();
+  const pattern = (row: Route): string => row.path.replace(/\{(\w+)\}/g, ":$1");
+  // The first match wins, and `/devices/import` must come before `/devices/{id}`.
+  const rows = ROUTES.toSorted((a, b) => a.path.split("{").length - b.path.split("{").length);
+
+  for (const row of rows) {
+    const refuse = (error: unknown): Response =>
+      problemResponse(problemOf(error, app.log.child({ route: `${row.method} ${row.path}` })) ?? INTERNAL);
+    api.on(row.method, pattern(row), (c) => answer(app, row, c).catch(refuse).then(finish));
+  }
+  for (const [path, siblings] of Map.groupBy(rows, pattern)) api.all(path, () => finish(wrongMethod(siblings)));
+  for (const path of ["/v1/*", "/api/*"]) api.all(path, () => finish(problemResponse(notFound("route"))));
+
+  let document: object | undefined;
+  api.get("/openapi.json", () => {
+    document ??= openApiDocument(ROUTES);
+    return finish(Response.json(document));
+  });
+  return api;
+}

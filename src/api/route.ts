@@ -1,0 +1,92 @@
+import * as v from "valibot";
+import type { Actor, Operator } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+
+/** `publisher` and `viewer` routes are open to `admin` keys too. */
+export type Access = "public" | "operator" | "publisher" | "viewer" | "admin";
+
+type Entries = Record<string, v.GenericSchema<string, unknown>>;
+type QuerySchema = v.GenericSchema & { entries: v.ObjectEntries };
+type Output<Schema> = Schema extends v.GenericSchema ? v.InferOutput<Schema> : undefined;
+type ParamName<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamName<Rest> : never;
+type Caller<Who> = Who extends "public" ? undefined : Who extends "operator" ? Operator : Actor;
+
+export type Call<Who = Access, Params = Record<string, unknown>, Query = unknown, Body = unknown> = {
+  app: App;
+  actor: Caller<Who>;
+  params: Params;
+  query: Query;
+  body: Body;
+  /** The body as it was sent. */
+  text: string;
+  clientAddress(): string;
+};
+
+type Description<Who, Path, Params, Query, Body> = {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** In OpenAPI's form: `/v1/devices/{id}`. */
+  path: Path;
+  access: Who;
+  summary: string;
+  description?: string;
+  /** A path parameter that is not named here is a UUID, and a malformed one is a 404. */
+  params?: Params;
+  /** A `v.strictObject`. Without one, any query parameter is refused. */
+  query?: Query;
+  /** An empty body counts as `{}`. */
+  body?: Body;
+  /** Hands integers beyond 2^53 to the schema as `{"$integer": "<decimal>"}`. */
+  wideIntegers?: boolean;
+  /** The media type of a body that the handler reads from `text` by itself. `body` then only describes it. */
+  raw?: string;
+  /** 5 MiB unless set. */
+  maxBodyBytes?: number;
+  /** Unless set, 200 with a `response` and 204 without. */
+  status?: 200 | 201 | 202;
+  /** The answer's shape, for the OpenAPI document. */
+  response?: v.GenericSchema;
+};
+
+export type Route = Description<Access, string, Entries, QuerySchema, v.GenericSchema> & {
+  /** What it returns is sent as JSON, unless it is a Response. */
+  handle(call: Call): unknown;
+};
+
+/** One row of the route table, from which the server, the OpenAPI document and the access tests are all made. */
+export function route<
+  Who extends Access,
+  Path extends string,
+  Params extends Entries = Record<never, never>,
+  Query extends QuerySchema | undefined = undefined,
+  Body extends v.GenericSchema | undefined = undefined,
+>(
+  row: Description<Who, Path, Params, Query, Body> & {
+    handle(
+      call: Call<
+        Who,
+        { [Name in ParamName<Path>]: Name extends keyof Params ? Output<Params[Name]> : string },
+        Output<Query>,
+        Output<Body>
+      >,
+    ): unknown;
+  },
+): Route {
+  return row as Route;
+}
+
+export function statusOf(row: Route): number {
+  return row.status ?? (row.response ? 200 : 204);
+}
+
+export function paramNames(row: Route): string[] {
+  return row.path.match(/(?<=\{)\w+/g) ?? [];
+}
+
+/** Pieces of response shapes. */
+export const Id = v.pipe(v.string(), v.uuid());
+export const Time = v.pipe(v.string(), v.isoTimestamp());
+export const Count = v.pipe(v.number(), v.integer());
+
+export function listOf(item: v.GenericSchema): v.GenericSchema {
+  return v.object({ data: v.array(item), next_cursor: v.nullable(v.string()) });
+}

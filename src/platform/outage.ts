@@ -1,0 +1,21 @@
+import { errorCode, Problem } from "./errors.ts";
+import type { Log } from "./log.ts";
+
+// SQLSTATEs of a lost, full, stopping, read-only or contended database; then the driver's and the system's codes.
+const PASSING_FAULT =
+  /^(08...|53...|57...|58...|40001|40P01|55P03|25P03|25006|CONNECT\w+|\w+_TIMEOUT|E(CONN\w+|PIPE|TIMEDOUT|NOENT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH))$/;
+
+export function unavailable(message: string): Problem {
+  return new Problem(503, "unavailable", message, { retry_after_seconds: 1 });
+}
+
+/** What a caller may be told of an error, or null for a fault in Waybill itself. Logs all but a plain refusal. */
+export function problemOf(err: unknown, log: Log): Problem | null {
+  if (err instanceof Problem) return err;
+  if (PASSING_FAULT.test(errorCode(err) ?? "")) {
+    log.warn({ err }, "request failed: the database is unavailable");
+    return unavailable("The database is unavailable, and the request may or may not have taken effect. Try again.");
+  }
+  log.error({ err }, "request failed");
+  return null;
+}
