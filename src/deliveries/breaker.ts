@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { prepared } from "../db/statement.ts";
+import type { ErrorCategory } from "../db/tables/history.ts";
 import { newId } from "../platform/ids.ts";
 import { alertAbout } from "./alerts.ts";
 import { reconcileLane } from "./lane.ts";
@@ -36,11 +37,13 @@ export function recordSuccess(ledger: Ledger, lane: Lane, quiet: boolean): void 
 export function recordFailure(
   ledger: Ledger,
   lane: Lane,
-  failure: { probe: boolean; quiet: boolean; error_category: string | null; http_status: number | null },
+  failure: { probe: boolean; quiet: boolean; error_category: ErrorCategory | null; http_status: number | null },
 ): void {
   const { failures, pause_seconds } = lane.destination.breaker;
   lane.failures_in_row += 1;
   lane.failing_since_ms ??= ledger.nowMs;
+  lane.last_error_category = failure.error_category;
+  lane.last_http_status = failure.http_status;
   lane.changed = true;
   const wasClosed = lane.breaker_until_ms === null;
   // Once it is open only a probe renews it, not a test or a request that was already under way.

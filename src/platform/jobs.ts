@@ -9,13 +9,22 @@ export type Job = {
 
 export type Stoppable = { stop(): Promise<void> };
 
-/** Runs a job now and then at its interval, never twice at once. A failure is logged and waits for the next turn. */
+/** Runs a job now and then at its interval, never twice at once. A run of failures is logged once. */
 export function startJob(job: Job, log: Log): Stoppable {
   let stopped = false;
+  let failing = false;
   let timer: Timer | undefined;
 
   async function turn(): Promise<void> {
-    const more = await job.run().catch((err: unknown) => log.warn({ err, job: job.name }, "job failed"));
+    let more = false;
+    try {
+      more = await job.run();
+      if (failing) log.info({ job: job.name }, "job works again");
+      failing = false;
+    } catch (err) {
+      if (!failing) log.warn({ err, job: job.name }, "job failed");
+      failing = true;
+    }
     if (stopped) return;
     timer = setTimeout(
       () => {

@@ -1,0 +1,117 @@
+import { sql } from "drizzle-orm";
+import { assignments, overRows, prepared } from "../db/statement.ts";
+import type { AttemptOutcome, ErrorCategory, TerminalReason } from "../db/tables/history.ts";
+import type { Lease, queue } from "../db/tables/live.ts";
+
+// The dispatcher's statements on the queue. All of them run under the workspace's lock.
+
+export type Member = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id" | "mac"> & {
+  /** In hex. */
+  mac: string;
+};
+
+type Key = { workspace_id: string; delivery_id: string; lease_id: string };
+
+export type FinishedAttempt = Key & {
+  number: number;
+  outcome: AttemptOutcome;
+  error_category: ErrorCategory | null;
+  http_status: number | null;
+  started_ms: number;
+  elapsed_ms: number | null;
+  next_ms: number | null;
+  batch_id: string | null;
+  batch_size: number | null;
+  terminal_reason: TerminalReason | null;
+};
+
+const RELEASED_COLUMNS = ["due_ms", "attempts", "spent", "batch_limit", "first_attempt_ms", "deadline_ms"] as const;
+export type Released = Key & Pick<Member, (typeof RELEASED_COLUMNS)[number]>;
+
+const value = sql.placeholder;
+const KEY_TYPES = { workspace_id: "uuid", delivery_id: "uuid", lease_id: "uuid" };
+const sameRow = sql`q.workspace_id = r.workspace_id and q.delivery_id = r.delivery_id`;
+const selectMembers = sql`
+  select delivery_id, due_ms, first_attempt_ms, deadline_ms, attempts, envelope_bytes, spent, batch_limit, is_alert,
+    rendering, encode(mac, 'hex') as mac
+  from queue`;
+
+/** The first waiting rows of each lane. `lane` is the lane's number as given. */
+export const readHeads = overRows<
+  { lane: number; destination_id: string; from_ms: number; rows: number },
+  Member & { lane: number }
+>(
+  { lane: "int", destination_id: "uuid", from_ms: "float8", rows: "int" },
+  (rows) => sql`
+    select r.lane, head.* from ${rows}, lateral (
+      ${selectMembers} where destination_id = r.destination_id and due_ms >= r.from_ms and lease_id is null
+      order by due_ms, delivery_id limit r.rows) as head`,
+);
+
+const dueInLane = sql`${selectMembers} where destination_id = ${value("destinationId")}
+  and due_ms between ${value("fromMs")} and ${value("nowMs")} and lease_id is null`;
+
+/** The due row with the fewest attempts. The first branch finds an untried one without sorting a long backlog. */
+export const readProbe = prepared<{ destinationId: string; fromMs: number; nowMs: number }, Member>(sql`
+  (${dueInLane} and first_attempt_ms is null order by due_ms, delivery_id limit 1)
+  union all (${dueInLane} order by spent, attempts, due_ms limit 1)
+  limit 1`);
+
+export const readLeased = prepared<Lease & { destinationId: string }, Member>(sql`
+  ${selectMembers} where destination_id = ${value("destinationId")}
+    and due_ms between ${value("from_ms")} and ${value("to_ms")} and lease_id = ${value("id")}
+  order by due_ms, delivery_id`);
+
+export const leaseRows = overRows<Key>(
+  KEY_TYPES,
+  (rows) => sql`update queue q set lease_id = r.lease_id from ${rows} where ${sameRow}`,
+);
+
+/** An attempt without `next_ms` ends its delivery. */
+export const recordAttempts = overRows<FinishedAttempt>(
+  {
+    ...KEY_TYPES,
+    number: "int",
+    outcome: "text",
+    error_category: "text",
+    http_status: "smallint",
+    started_ms: "bigint",
+    elapsed_ms: "int",
+    next_ms: "bigint",
+    batch_id: "uuid",
+    batch_size: "smallint",
+    terminal_reason: "text",
+  },
+  (rows) => sql`
+    with r as (select * from ${rows}),
+    ended as (delete from queue q using r where ${sameRow} and q.lease_id = r.lease_id and r.next_ms is null),
+    counted as (
+      update deliveries d set
+        attempt_count = r.number,
+        cycle_attempt_count = d.cycle_attempt_count + 1,
+        error_category = r.error_category,
+        terminal_reason = r.terminal_reason,
+        status = case when r.next_ms is not null then 'pending' when r.outcome = 'delivered' then 'delivered' else 'failed' end,
+        finished_at = case when r.next_ms is null then to_timestamp(${value("nowMs")}::float8 / 1000) end
+      from r where d.workspace_id = r.workspace_id and d.id = r.delivery_id
+      returning r.*, d.cycle)
+    insert into attempts (workspace_id, delivery_id, number, cycle, outcome, error_category, http_status, started_at,
+      elapsed_ms, next_attempt_at, batch_id, batch_size)
+    select workspace_id, delivery_id, number, cycle, outcome, error_category, http_status,
+      to_timestamp(started_ms::float8 / 1000), elapsed_ms, to_timestamp(next_ms::float8 / 1000), batch_id, batch_size
+    from counted`,
+);
+
+export const releaseRows = overRows<Released>(
+  {
+    ...KEY_TYPES,
+    due_ms: "float8",
+    attempts: "int",
+    spent: "smallint",
+    batch_limit: "smallint",
+    first_attempt_ms: "float8",
+    deadline_ms: "float8",
+  },
+  (rows) => sql`update queue q set lease_id = null, ${assignments(RELEASED_COLUMNS)}
+    from ${rows} where ${sameRow} and q.lease_id = r.lease_id`,
+);

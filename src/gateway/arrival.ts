@@ -1,0 +1,23 @@
+import type { Refusal } from "../db/tables/fleet.ts";
+import type { Values } from "../protocol/codec.ts";
+import type { FrameHeader } from "../protocol/frame.ts";
+import type { Sender, Slot } from "./senders.ts";
+import type { Datagram } from "./socket.ts";
+
+/** An authenticated frame on its way to a commit. One that is already refused goes along to be recorded. */
+export type Arrival = {
+  datagram: Datagram;
+  header: FrameHeader;
+  sender: Sender;
+  authenticatedMs: number;
+  content: { slot: Slot; records: Values[]; decodedMs: number } | Refusal;
+};
+
+/** What a commit made of an arrival. `unknown_credential` means that it has been deleted. */
+export type Outcome = "accepted" | "duplicate" | "unknown_credential" | Refusal;
+
+export type FrameResult = Outcome | "malformed" | "bad_tag" | "too_many_copies" | "shed" | "commit_failed";
+
+export function readingCount({ content }: Arrival): number {
+  return typeof content === "string" ? 1 : content.records.length;
+}

@@ -1,0 +1,174 @@
+import type { App } from "../db/app.ts";
+import type { Refusal } from "../db/tables/fleet.ts";
+import { transaction } from "../db/transaction.ts";
+import { acceptEvents } from "../deliveries/enqueue.ts";
+import { type Ledger, type Workspace, withLedger } from "../deliveries/ledger.ts";
+import { markOnline } from "../fleet/presence.ts";
+import { newId } from "../platform/ids.ts";
+import { advance, digestOf, judge, type ReplayWindow } from "../protocol/replay-window.ts";
+import { raiseTop } from "./allowance.ts";
+import type { Arrival, Outcome } from "./arrival.ts";
+import {
+  advanceWindows,
+  type CaptureRow,
+  type DeviceState,
+  type RefusalRow,
+  readDeviceStates,
+  recordCaptures,
+  recordRefusals,
+  type WindowChange,
+} from "./device-state.ts";
+import { readingEvents } from "./readings.ts";
+
+type Device = { state: DeviceState; window: ReplayWindow; advanced: boolean };
+type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, RefusalRow>; captures: CaptureRow[] };
+
+/** Keeps the locks brief when each reading goes to many destinations. */
+const MAX_DELIVERIES = 5000;
+
+function lowestSequences(arrivals: Arrival[]): { wire_id: number; lowest: number }[] {
+  const byWireId = new Map<number, { wire_id: number; lowest: number }>();
+  for (const { header } of arrivals) {
+    const known = byWireId.get(header.wireId);
+    if (known) known.lowest = Math.min(known.lowest, header.sequence);
+    else byWireId.set(header.wireId, { wire_id: header.wireId, lowest: header.sequence });
+  }
+  return [...byWireId.values()];
+}
+
+function noteRefusal(
+  group: Group,
+  { header, sender, datagram }: Arrival,
+  device: Device,
+  reason: Refusal,
+  isNew: boolean,
+): void {
+  const { nowMs } = group.ledger;
+  const { workspace_id } = sender.profile;
+  const key = workspace_id + device.state.id;
+  group.refusals.set(key, {
+    workspace_id,
+    device_id: device.state.id,
+    reason,
+    wire_id: header.wireId,
+    sequence: header.sequence,
+    slot: header.slot,
+    frame_bytes: datagram.bytes.length,
+    refused_ms: nowMs,
+    heard_ms: isNew ? nowMs : (group.refusals.get(key)?.heard_ms ?? null),
+  });
+}
+
+function capture(group: Group, arrival: Arrival, state: DeviceState, id: string, result: CaptureRow["result"]): void {
+  const { header, datagram, content } = arrival;
+  const cameMs = datagram.receivedMs + group.clockOffsetMs;
+  if (cameMs < (state.capture_from_ms ?? Infinity) || cameMs >= (state.capture_until_ms ?? 0)) return;
+  state.capture_frames_left -= 1;
+  group.captures.push({
+    workspace_id: arrival.sender.profile.workspace_id,
+    id,
+    device_id: state.id,
+    wire_id: header.wireId,
+    sequence: header.sequence,
+    slot: header.slot,
+    frame_bytes: datagram.bytes.length,
+    source: `${datagram.address.includes(":") ? `[${datagram.address}]` : datagram.address}:${datagram.port}`,
+    result,
+    received_ms: datagram.receivedMs,
+    authenticated_ms: arrival.authenticatedMs,
+    decoded_ms: typeof content === "string" ? null : content.decodedMs,
+  });
+}
+
+function decide(group: Group, workspace: Workspace, arrival: Arrival, device: Device): CaptureRow["result"] {
+  const { ledger } = group;
+  const { header, content } = arrival;
+  const { state } = device;
+  const digest = digestOf(arrival.datagram.bytes);
+  const verdict = judge(device.window, header.sequence, digest);
+  const frameId = newId(ledger.nowMs);
+
+  let result: CaptureRow["result"];
+  if (typeof content === "string") result = content;
+  else if (!state.enabled || (state.expires_ms ?? Infinity) <= ledger.nowMs) result = "revoked";
+  else if (verdict !== "accept") result = verdict;
+  else
+    result = acceptEvents(ledger, workspace, readingEvents(arrival, content, state, frameId, ledger.nowMs))
+      ? "accepted"
+      : "ceiling";
+
+  if (result === "accepted") {
+    device.window = advance(device.window, header.sequence, digest);
+    device.advanced = true;
+  } else if (result !== "duplicate") noteRefusal(group, arrival, device, result, verdict === "accept");
+  if (state.capture_frames_left > 0) capture(group, arrival, state, frameId, result);
+  return result;
+}
+
+async function decideAll(
+  ledger: Ledger,
+  arrivals: Arrival[],
+  states: DeviceState[],
+  lockedAtMs: number,
+): Promise<Outcome[]> {
+  const group: Group = { ledger, clockOffsetMs: ledger.nowMs - lockedAtMs, refusals: new Map(), captures: [] };
+  const devices = new Map<number, Device>();
+  for (const state of states) {
+    const window = { floor: state.floor, highest: state.highest, digests: state.digests ?? "" };
+    devices.set(state.wire_id, { state, window, advanced: false });
+  }
+
+  const outcomes: Outcome[] = [];
+  for (const arrival of arrivals) {
+    if (ledger.rows.deliveries.length >= MAX_DELIVERIES) break;
+    const { header, sender } = arrival;
+    const workspace = ledger.workspaces.get(sender.profile.workspace_id);
+    const device = devices.get(header.wireId);
+    if (!workspace || device?.state.serial !== sender.serial) {
+      outcomes.push("unknown_credential");
+      continue;
+    }
+    // What another gateway has stored is no new frame here either.
+    raiseTop(sender, device.state.highest);
+    const outcome = decide(group, workspace, arrival, device);
+    outcomes.push(outcome);
+    if (outcome === "accepted" && device.state.offline) {
+      device.state.offline = false;
+      await markOnline(ledger, workspace, device.state);
+    }
+  }
+
+  const windows: WindowChange[] = [];
+  for (const { state, window, advanced } of devices.values()) {
+    if (!advanced) continue;
+    windows.push({
+      wire_id: state.wire_id,
+      highest: window.highest,
+      digests: window.digests,
+      whole: state.digests !== null,
+    });
+  }
+  if (windows.length > 0) ledger.tx.defer(advanceWindows(windows, { nowMs: ledger.nowMs }));
+  if (group.refusals.size > 0) ledger.tx.defer(recordRefusals([...group.refusals.values()]));
+  if (group.captures.length > 0) ledger.tx.defer(recordCaptures(group.captures));
+  return outcomes;
+}
+
+/**
+ * Decides and stores frames in one transaction, and resolves only after its commit.
+ * There may be fewer outcomes than arrivals: the rest were not looked at.
+ */
+export function commitGroup(app: App, arrivals: Arrival[]): Promise<Outcome[]> {
+  const request = {
+    workspaceIds: [...new Set(arrivals.map((arrival) => arrival.sender.profile.workspace_id))],
+    alongside: readDeviceStates(lowestSequences(arrivals)),
+  };
+  return transaction(
+    app.db,
+    (tx) =>
+      withLedger(app, tx, request, (ledger, states) =>
+        decideAll(ledger, arrivals, states as DeviceState[], Date.now()),
+      ),
+    { byIndex: true },
+  );
+}

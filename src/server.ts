@@ -1,0 +1,134 @@
+import { Hono } from "hono";
+import { createApi } from "./api/api.ts";
+import { type App, openApp } from "./db/app.ts";
+import { databaseNowMs } from "./db/connection.ts";
+import { startHeartbeat } from "./db/heartbeat.ts";
+import type { Resolver } from "./dispatch/courier.ts";
+import { startDispatcher } from "./dispatch/dispatcher.ts";
+import { presenceJob } from "./fleet/presence.ts";
+import { startGateway } from "./gateway/gateway.ts";
+import { errorCode, StartupError } from "./platform/errors.ts";
+import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
+import type { Log } from "./platform/log.ts";
+import type { Settings } from "./platform/settings.ts";
+
+export type Server = Stoppable & {
+  app: App;
+  /** Where this process listens, and where users reach it. */
+  url: string;
+  publicUrl: string;
+  httpPort: number;
+  udpPort: number | undefined;
+  metricsPort: number | undefined;
+};
+
+const READINESS_TIMEOUT_MS = 2000;
+const HTTP_DRAIN_MS = 20_000;
+/** Above every route's own limit, so that refusals come from the routes, which name it. */
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
+
+/** Every process runs these, whatever its roles, so they go on while any is alive. */
+function backgroundJobs(app: App): Job[] {
+  return [presenceJob(app)];
+}
+
+function healthRoutes(app: App): Hono {
+  return new Hono()
+    .get("/healthz", (c) => c.json({ status: "alive" }))
+    .get("/readyz", async (c) => {
+      const answered = databaseNowMs(app.db).then(Boolean, () => false);
+      const ready = await Promise.race([answered, Bun.sleep(READINESS_TIMEOUT_MS)]);
+      return ready ? c.json({ status: "ready" }) : c.json({ status: "database_unavailable" }, 503);
+    });
+}
+
+async function bound<Result>(settingNames: string, bind: () => Result | Promise<Result>): Promise<Result> {
+  try {
+    return await bind();
+  } catch (error) {
+    throw new StartupError(`Waybill can't listen at ${settingNames} (${errorCode(error) ?? "no code"}).`);
+  }
+}
+
+function serveHttp(hostname: string, port: number, routes: Hono): Stoppable & { port: number } {
+  const server = Bun.serve({
+    hostname,
+    port,
+    fetch: routes.fetch,
+    idleTimeout: 120,
+    maxRequestBodySize: MAX_BODY_BYTES,
+    development: false,
+  });
+  return {
+    port: Number(server.port),
+    async stop(): Promise<void> {
+      const impatience = setTimeout(() => server.stop(true), HTTP_DRAIN_MS);
+      await server.stop();
+      clearTimeout(impatience);
+      await server.stop(true);
+    },
+  };
+}
+
+function urlOf(host: string, port: number): string {
+  const reachable = host === "0.0.0.0" || host === "::" ? "localhost" : host;
+  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
+}
+
+/** Stopping finishes the commits and the requests that have begun, and only then closes the database. */
+export async function startServer(
+  settings: Settings,
+  options: { log?: Log; resolve?: Resolver } = {},
+): Promise<Server> {
+  const app = await openApp(settings, { log: options.log });
+  const { roles, httpHost, httpPort, metricsPort } = settings;
+  const parts: Stoppable[] = [];
+  const started = <Part extends Stoppable>(part: Part): Part => {
+    parts.push(part);
+    return part;
+  };
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> => {
+    stopped ??= Promise.all(parts.map((part) => part.stop())).then(app.close);
+    return stopped;
+  };
+
+  try {
+    const gateway = roles.includes("gateway")
+      ? started(
+          await bound(`WAYBILL_UDP_HOST ${settings.udpHost}, WAYBILL_UDP_PORT ${settings.udpPort}`, () =>
+            startGateway(app),
+          ),
+        )
+      : undefined;
+
+    const routes = healthRoutes(app);
+    const http = started(
+      await bound(`WAYBILL_HTTP_HOST ${httpHost}, PORT ${httpPort}`, () => serveHttp(httpHost, httpPort, routes)),
+    );
+    const url = urlOf(httpHost, http.port);
+    const publicUrl = settings.publicUrl ?? url;
+    if (roles.includes("web")) {
+      routes.route("/", createApi(app));
+    }
+
+    const { registry } = app.metrics;
+    const metricsRoutes = new Hono().get("/metrics", async (c) =>
+      c.text(await registry.metrics(), 200, { "content-type": registry.contentType }),
+    );
+    const metrics =
+      metricsPort === undefined
+        ? undefined
+        : started(
+            await bound(`WAYBILL_METRICS_PORT ${metricsPort}`, () => serveHttp(httpHost, metricsPort, metricsRoutes)),
+          );
+
+    if (roles.includes("worker")) started(startDispatcher(app, options));
+    started(startHeartbeat(app));
+    for (const job of backgroundJobs(app)) started(startJob(job, app.log));
+    return { app, url, publicUrl, httpPort: http.port, udpPort: gateway?.port, metricsPort: metrics?.port, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
