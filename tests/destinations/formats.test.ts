@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { HTTP } from "cloudevents";
 import * as fc from "fast-check";
-import { FORMAT_NAMES, renderBody, renderedBytesAtMost, toRendering } from "../../src/destinations/formats/render.ts";
+import { FORMATS } from "../../src/db/tables/destinations.ts";
+import { renderBody, renderedBytesAtMost } from "../../src/destinations/formats/render.ts";
 
 const ID = "01950000-0000-7000-8000-000000000001";
 const WORKSPACE = "01950000-0000-7000-8000-000000000002";
@@ -47,7 +48,7 @@ test("json is the stored envelope, and an array of them in list form", () => {
   expect(renderBody("json", [envelope()], true).body).toBe(`[${envelope()}]`);
 });
 
-test.each([...FORMAT_NAMES])("%s carries the event's ID and keeps the digits of numbers", (format) => {
+test.each([...FORMATS])("%s carries the event's ID and keeps the digits of numbers", (format) => {
   expect(render(format, envelope())).toContain(ID);
   expect(render(format, envelope())).toContain('"zz":1.10,"big":9007199254740993');
 });
@@ -80,12 +81,10 @@ describe("cloudevents", () => {
 });
 
 test("splunk-hec wraps each envelope, with the time in seconds and the options that were pinned", () => {
-  const rendering = toRendering("splunk-hec", { index: "main", sourcetype: "a b" });
+  const rendering = `splunk-hec ${JSON.stringify({ index: "main", sourcetype: "a b" })}`;
   const lines = renderBody(rendering, [envelope(), envelope()], true).body.trimEnd().split("\n");
   const expected = { time: 1798790400.25, source: "waybill", index: "main", sourcetype: "a b" };
   expect(lines.map((line) => JSON.parse(line))).toEqual(Array(2).fill({ ...expected, event: JSON.parse(envelope()) }));
-  expect(toRendering("splunk-hec", {})).toBe("splunk-hec");
-  expect(toRendering("cef", { index: "main" })).toBe("cef");
 });
 
 describe("cef", () => {
@@ -143,7 +142,7 @@ describe("ocsf", () => {
 test("no body is larger than its stated bound", () => {
   const character = fc.constantFrom("a", "=", "\\", "\n", "é", "\u0085", "\u007f", "\u2028");
   const text = fc.tuple(character, fc.nat(3000)).map(([unit, count]) => unit.repeat(count));
-  const rendering = fc.constantFrom(...FORMAT_NAMES, toRendering("splunk-hec", { index: "i".repeat(200) }));
+  const rendering = fc.constantFrom(...FORMATS, `splunk-hec ${JSON.stringify({ index: "i".repeat(200) })}`);
   const property = fc.property(rendering, text, (format, value) => {
     const type = `a.${"b".repeat(value.length)}`;
     const events = [

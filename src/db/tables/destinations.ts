@@ -45,7 +45,7 @@ export const destinations = pgTable(
     sealed_secret: bytes().notNull(),
     sealed_previous_secret: bytes(),
     overlap_until_ms: epochMs(),
-    auth_type: text({ enum: ["bearer", "basic", "header"] }),
+    auth_type: text({ enum: ["bearer", "splunk", "basic", "header"] }),
     sealed_auth: bytes(),
     created_at: createdAt(),
     /** The row stays, so that history remains readable. */

@@ -1,10 +1,10 @@
+import type { Destination } from "../../db/tables/destinations.ts";
 import { toCefLine } from "./cef.ts";
 import { toCloudEvent } from "./cloudevents.ts";
 import { toOcsfEvent } from "./ocsf.ts";
 import { type SplunkOptions, toHecEvent } from "./splunk-hec.ts";
 
-export const FORMAT_NAMES = ["json", "cloudevents", "splunk-hec", "cef", "ocsf"] as const;
-export type FormatName = (typeof FORMAT_NAMES)[number];
+type FormatName = Destination["format"];
 
 interface Format {
   render(envelope: string, options: SplunkOptions): string;
@@ -36,12 +36,7 @@ const FORMATS: Record<FormatName, Format> = {
 };
 
 /** A rendering is what a delivery keeps for a cycle: the format's name, then a space and its options if it has any. */
-export function toRendering(format: FormatName, splunk: SplunkOptions | null): string {
-  const options = format === "splunk-hec" ? JSON.stringify(splunk ?? {}) : "{}";
-  return options === "{}" ? format : `${format} ${options}`;
-}
-
-export function parseRendering(rendering: string): { format: FormatName; options: SplunkOptions } {
+function parseRendering(rendering: string): { format: FormatName; options: SplunkOptions } {
   const space = rendering.indexOf(" ");
   if (space < 0) return { format: rendering as FormatName, options: {} };
   return { format: rendering.slice(0, space) as FormatName, options: JSON.parse(rendering.slice(space + 1)) };

@@ -1,0 +1,144 @@
+import * as v from "valibot";
+import { FORMATS } from "../../db/tables/destinations.ts";
+import { pauseDestination, resumeDestination, testDestination } from "../../destinations/controls.ts";
+import { createDestination, removeDestination, updateDestination } from "../../destinations/destinations.ts";
+import {
+  BATCH_FIELDS,
+  BREAKER_FIELDS,
+  DestinationChanges,
+  LIMIT_FIELDS,
+  NewDestination,
+  RETRY_FIELDS,
+  Rule,
+  SecretRotation,
+} from "../../destinations/input.ts";
+import { endSecretOverlap, rotateSecret } from "../../destinations/secrets.ts";
+import { getDestination, listDestinations } from "../../destinations/view.ts";
+import { WARNING_CODES } from "../../destinations/warnings.ts";
+import { PageQuery } from "../../platform/paging.ts";
+import { Id, listOf, type Route, route, Time } from "../route.ts";
+
+const optionalText = v.optional(v.string());
+
+const Destination = v.object({
+  id: Id,
+  name: v.string(),
+  url: v.pipe(v.string(), v.description("A viewer sees only its origin.")),
+  enabled: v.boolean(),
+  paused: v.boolean(),
+  event_types: v.array(v.string()),
+  device_id: v.nullable(Id),
+  rule: v.nullable(Rule),
+  record_skipped: v.boolean(),
+  auto_recover: v.boolean(),
+  format: v.picklist(FORMATS),
+  splunk: v.nullable(v.object({ index: optionalText, sourcetype: optionalText })),
+  retry: v.object(RETRY_FIELDS),
+  limits: v.object(LIMIT_FIELDS),
+  breaker: v.object(BREAKER_FIELDS),
+  batch: v.object(BATCH_FIELDS),
+  tls: v.nullable(v.object({ ca_pem: optionalText, server_name: optionalText })),
+  auth: v.nullable(v.object({ type: v.string() })),
+  overlap_until: v.pipe(v.nullable(Time), v.description("Set while the previous secret still signs.")),
+  created_at: Time,
+});
+
+const warnings = v.array(v.object({ code: v.picklist(WARNING_CODES), field: v.string(), message: v.string() }));
+
+export const destinationRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "/v1/destinations",
+    access: "admin",
+    summary: "Create a destination",
+    description: "It gets events from now on. The signing secret is shown this once.",
+    body: NewDestination,
+    wideIntegers: true,
+    status: 201,
+    response: v.object({ ...Destination.entries, secret: v.string(), warnings }),
+    handle: ({ app, actor, body }) => createDestination(app, actor, body),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/destinations",
+    access: "viewer",
+    summary: "List destinations",
+    query: PageQuery,
+    response: listOf(Destination),
+    handle: ({ app, actor, query }) => listDestinations(app, actor, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/destinations/{id}",
+    access: "viewer",
+    summary: "Read a destination",
+    response: Destination,
+    handle: ({ app, actor, params }) => getDestination(app, actor, params.id),
+  }),
+  route({
+    method: "PATCH",
+    path: "/v1/destinations/{id}",
+    access: "admin",
+    summary: "Change, disable or enable a destination",
+    description: "What is left out keeps its value, within `retry`, `limits`, `breaker` and `batch` too. Null clears.",
+    body: DestinationChanges,
+    wideIntegers: true,
+    response: v.object({ ...Destination.entries, warnings }),
+    handle: ({ app, actor, params, body }) => updateDestination(app, actor, params.id, body),
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/destinations/{id}",
+    access: "admin",
+    summary: "Remove a destination",
+    description: "What is queued fails as `destination_removed`, for good. Its deliveries stay readable.",
+    handle: ({ app, actor, params }) => removeDestination(app, actor, params.id),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/destinations/{id}/pause",
+    access: "admin",
+    summary: "Pause a destination",
+    description: "Events still queue, and a request that has started may finish.",
+    response: Destination,
+    handle: ({ app, actor, params }) => pauseDestination(app, actor, params.id),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/destinations/{id}/resume",
+    access: "admin",
+    summary: "Resume a destination",
+    description: "Also closes its breaker and ends a `Retry-After` hold.",
+    response: Destination,
+    handle: ({ app, actor, params }) => resumeDestination(app, actor, params.id),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/destinations/{id}/test",
+    access: "admin",
+    summary: "Send a test event",
+    description:
+      "One attempt, ahead of any backlog and even while paused or tripped. Read the delivery for its result.",
+    status: 202,
+    response: v.object({ event_id: Id, delivery_id: Id }),
+    handle: ({ app, actor, params }) => testDestination(app, actor, params.id),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/destinations/{id}/rotate-secret",
+    access: "admin",
+    summary: "Rotate the signing secret",
+    description: "The new secret is shown this once. While an overlap runs, only `overlap_seconds: 0` is accepted.",
+    body: SecretRotation,
+    response: v.object({ ...Destination.entries, secret: v.string() }),
+    handle: ({ app, actor, params, body }) => rotateSecret(app, actor, params.id, body),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/destinations/{id}/end-overlap",
+    access: "admin",
+    summary: "Stop signing with the previous secret",
+    response: Destination,
+    handle: ({ app, actor, params }) => endSecretOverlap(app, actor, params.id),
+  }),
+];

@@ -1,0 +1,41 @@
+import { eq } from "drizzle-orm";
+import { type Acting, act } from "../accounts/act.ts";
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { type Lane, laneOf } from "../deliveries/ledger.ts";
+import { destinationChanged } from "../deliveries/lock.ts";
+import { notFound } from "../platform/errors.ts";
+
+export type Changing = Acting & {
+  lane: Lane;
+  /** Writes the destination's row, after which `lane.destination` is the new one. */
+  save(columns: Partial<Destination>): Promise<void>;
+  /** Audits `destination.<verb>`. */
+  record(verb: string, details?: Record<string, unknown>): void;
+};
+
+/** An admin's action on one destination, under the workspace's lock. */
+export function changeDestination<Result>(
+  app: App,
+  actor: Actor,
+  id: string,
+  work: (changing: Changing) => Promise<Result> | Result,
+): Promise<Result> {
+  return act(app, actor, "admin", (acting) => {
+    const { ledger, workspace, tx, audit } = acting;
+    const lane = laneOf(workspace, id);
+    if (lane.destination.removed_at) throw notFound("destination");
+    return work({
+      ...acting,
+      lane,
+      async save(columns) {
+        await tx.update(destinations).set(columns).where(eq(destinations.id, id));
+        await destinationChanged(ledger, workspace, id);
+      },
+      record(verb, details) {
+        audit(`destination.${verb}`, { type: "destination", id }, { name: lane.destination.name, ...details });
+      },
+    });
+  });
+}

@@ -1,0 +1,49 @@
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { pauseLane, resumeLane } from "../deliveries/breaker.ts";
+import { enqueueTest } from "../deliveries/enqueue.ts";
+import { isInOutage } from "../deliveries/lane.ts";
+import { conflict, tooMany } from "../platform/errors.ts";
+import { changeDestination } from "./change.ts";
+import { type DestinationView, viewOf } from "./view.ts";
+
+/** Tests are exempt from the ceiling and go ahead of the backlog, so they need a bound of their own. */
+const MAX_TESTS_WAITING = 100;
+
+export function pauseDestination(app: App, actor: Actor, id: string): Promise<DestinationView> {
+  return changeDestination(app, actor, id, ({ ledger, lane, record }) => {
+    if (!lane.paused) {
+      pauseLane(lane);
+      record("paused");
+    }
+    return viewOf(actor, lane, ledger.nowMs);
+  });
+}
+
+/** Also closes the breaker, and ends a hold that the receiver asked for. */
+export function resumeDestination(app: App, actor: Actor, id: string): Promise<DestinationView> {
+  return changeDestination(app, actor, id, ({ ledger, lane, record }) => {
+    if (isInOutage(lane, ledger.nowMs)) {
+      resumeLane(ledger, lane);
+      record("resumed");
+    }
+    return viewOf(actor, lane, ledger.nowMs);
+  });
+}
+
+/** Queues the test. Its result is that of the delivery. */
+export function testDestination(
+  app: App,
+  actor: Actor,
+  id: string,
+): Promise<{ event_id: string; delivery_id: string }> {
+  return changeDestination(app, actor, id, ({ ledger, lane, record }) => {
+    if (!lane.destination.enabled) throw conflict("Enable this destination to test it.", "destination_disabled");
+    if (lane.tests_waiting >= MAX_TESTS_WAITING) {
+      throw tooMany("too_many_tests", `${MAX_TESTS_WAITING} tests are already waiting for this destination.`, 10);
+    }
+    const test = enqueueTest(ledger, lane);
+    record("tested", test);
+    return test;
+  });
+}

@@ -1,0 +1,101 @@
+import { act } from "../accounts/act.ts";
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { destinations } from "../db/tables/destinations.ts";
+import { failClosedChunk } from "../deliveries/finish.ts";
+import { type Lane, laneOf } from "../deliveries/ledger.ts";
+import { destinationChanged } from "../deliveries/lock.ts";
+import { conflict } from "../platform/errors.ts";
+import { newId } from "../platform/ids.ts";
+import { generateSecret } from "../protocol/signature.ts";
+import { changeDestination } from "./change.ts";
+import type { DestinationChanges, NewDestination } from "./input.ts";
+import { authColumns, NO_OVERLAP, secretColumns } from "./secrets.ts";
+import {
+  applyChanges,
+  auditedSettings,
+  changedSettings,
+  checkChanges,
+  DEFAULT_SETTINGS,
+  originOf,
+} from "./settings.ts";
+import { type DestinationView, viewOf } from "./view.ts";
+import { type Warning, warningsAbout } from "./warnings.ts";
+
+export const MAX_DESTINATIONS = 100;
+/** A longer backlog is left to the workers, so that the request stays short. */
+const CHUNKS_IN_REQUEST = 20;
+
+export type SavedDestination = DestinationView & { warnings: Warning[] };
+
+async function failQueued(app: App, { workspace_id, destination_id, backlog }: Lane): Promise<void> {
+  let more = backlog > 0;
+  for (let chunk = 0; more && chunk < CHUNKS_IN_REQUEST; chunk++) {
+    more = await failClosedChunk(app, workspace_id, destination_id);
+  }
+}
+
+/** The secret is shown this once. */
+export async function createDestination(
+  app: App,
+  actor: Actor,
+  input: NewDestination,
+): Promise<SavedDestination & { secret: string }> {
+  const { name, url, auth = null, secret = generateSecret() } = input;
+  const settings = applyChanges({ name, url, ...DEFAULT_SETTINGS }, input);
+  const { lane, view } = await act(app, actor, "admin", async (acting) => {
+    const { ledger, workspace, tx, audit } = acting;
+    await checkChanges(acting, input);
+    if ([...workspace.lanes.values()].filter((each) => !each.destination.removed_at).length >= MAX_DESTINATIONS) {
+      throw conflict(`A workspace may have at most ${MAX_DESTINATIONS} destinations.`, "too_many_destinations");
+    }
+    const key = { workspace_id: actor.workspace_id, id: newId(ledger.nowMs) };
+    const credentials = { ...secretColumns(app, key, secret), ...authColumns(app, key, auth) };
+    await tx.insert(destinations).values({ ...key, ...settings, ...credentials });
+    await destinationChanged(ledger, workspace, key.id);
+    const details = { ...auditedSettings(settings), auth_type: credentials.auth_type };
+    audit("destination.created", { type: "destination", id: key.id }, details);
+    const lane = laneOf(workspace, key.id);
+    return { lane, view: viewOf(actor, lane, ledger.nowMs) };
+  });
+  return { ...view, secret, warnings: await warningsAbout(app, lane) };
+}
+
+export async function updateDestination(
+  app: App,
+  actor: Actor,
+  id: string,
+  changes: DestinationChanges,
+): Promise<SavedDestination> {
+  const { lane, view } = await changeDestination(app, actor, id, async (changing) => {
+    const { ledger, lane, save, record } = changing;
+    const before = lane.destination;
+    await checkChanges(changing, changes, before);
+    const settings = applyChanges(before, changes);
+    const names = changedSettings(before, settings);
+    const auth = changes.auth || (changes.auth === null && before.auth_type) ? changes.auth : undefined;
+    const changed = [...names, ...(auth === undefined ? [] : ["auth"]), ...(changes.secret ? ["secret"] : [])];
+    if (changed.length > 0) {
+      await save({
+        ...settings,
+        ...(auth === undefined ? {} : authColumns(app, before, auth)),
+        ...(changes.secret ? secretColumns(app, before, changes.secret) : {}),
+      });
+      record("updated", { changed, before: auditedSettings(before, names), after: auditedSettings(settings, names) });
+    }
+    return { lane, view: viewOf(actor, lane, ledger.nowMs) };
+  });
+  if (!view.enabled) await failQueued(app, lane);
+  return { ...view, warnings: await warningsAbout(app, lane) };
+}
+
+/** The row stays for the history's sake, without its credentials. */
+export async function removeDestination(app: App, actor: Actor, id: string): Promise<void> {
+  const removed = await changeDestination(app, actor, id, async ({ ledger, lane, save, record }) => {
+    const noCredentials = { sealed_secret: Buffer.alloc(0), ...NO_OVERLAP, auth_type: null, sealed_auth: null };
+    await save({ removed_at: new Date(ledger.nowMs), ...noCredentials });
+    record("deleted", { url: originOf(lane.destination.url), backlog: lane.backlog });
+    return lane;
+  });
+  await failQueued(app, removed);
+}

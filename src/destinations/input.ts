@@ -1,0 +1,144 @@
+import { X509Certificate } from "node:crypto";
+import * as v from "valibot";
+import { FORMATS, RULE_OPERATORS } from "../db/tables/destinations.ts";
+import { decimal, integer, name, text, uuid } from "../platform/input.ts";
+
+export const RETRY_PRESETS = {
+  standard: { max_attempts: 8, timeout_seconds: 8, backoff_seconds: 5, multiplier: 2, jitter_seconds: 5 },
+  application: { max_attempts: 5, timeout_seconds: 10, backoff_seconds: 5, multiplier: 2, jitter_seconds: 5 },
+  siem: { max_attempts: 4, timeout_seconds: 10, backoff_seconds: 30, multiplier: 1, jitter_seconds: 0 },
+};
+
+const DAY_SECONDS = 86_400;
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+/** Headers that HTTP itself or Waybill's signatures need. */
+const RESERVED_HEADER =
+  /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|(content|proxy|webhook|x-struct)-.*)$/i;
+
+function matching(maxLength: number, pattern: RegExp, message: string): v.GenericSchema<string, string> {
+  return v.pipe(text(maxLength), v.regex(pattern, message));
+}
+
+function described<Schema extends v.GenericSchema>(schema: Schema, description: string) {
+  return v.pipe(schema, v.description(description));
+}
+
+function someOf<Entries extends v.ObjectEntries>(entries: Entries) {
+  return v.partial(v.strictObject(entries));
+}
+
+function holdsOnlyCertificates(pem: string): boolean {
+  const blocks = pem.match(CERTIFICATE) ?? [];
+  if (blocks.length === 0 || pem.replace(CERTIFICATE, "").includes("-----")) return false;
+  try {
+    return blocks.every((block) => new X509Certificate(block));
+  } catch {
+    return false;
+  }
+}
+
+const headerValue = matching(8192, /^[!-~]([ -~]*[!-~])?$/, "must be printable ASCII with no space at either end");
+const secret = matching(512, /^[^\r\n]+$/, "must be one line");
+
+const Auth = v.variant("type", [
+  v.strictObject({ type: v.literal("bearer"), token: headerValue }),
+  v.strictObject({ type: v.literal("splunk"), token: headerValue }),
+  v.strictObject({
+    type: v.literal("basic"),
+    username: matching(1024, /^[^:]+$/, "must not hold a colon"),
+    password: v.pipe(v.string(), v.maxLength(4096)),
+  }),
+  v.strictObject({
+    type: v.literal("header"),
+    name: v.pipe(
+      matching(100, /^[A-Za-z][\w.-]*$/, "must be a header name"),
+      v.check((header) => !RESERVED_HEADER.test(header), "must not be a header that Waybill sets itself"),
+    ),
+    value: headerValue,
+  }),
+]);
+
+export const Rule = v.pipe(
+  v.strictObject({
+    key: described(text(200), "A key of the payload. Dots reach into nested objects."),
+    operator: v.picklist(RULE_OPERATORS),
+    value: v.union(
+      [
+        v.pipe(v.string(), v.maxLength(1024)),
+        decimal(-Number.MAX_VALUE, Number.MAX_VALUE),
+        v.boolean(),
+        v.strictObject({ $integer: matching(100, /^-?\d+$/, "must be decimal digits") }),
+      ],
+      "must be a string, a number or a boolean",
+    ),
+  }),
+  v.forward(
+    v.check(
+      ({ operator, value }) => typeof value !== "boolean" || operator === "==" || operator === "!=",
+      "must be == or != for a boolean",
+    ),
+    ["operator"],
+  ),
+);
+
+export const RETRY_FIELDS = {
+  preset: described(v.picklist(["standard", "application", "siem"]), "Sets every field that is not given beside it."),
+  max_attempts: integer(1, 100),
+  timeout_seconds: decimal(0.01, 30),
+  backoff_seconds: decimal(0, 3600),
+  multiplier: decimal(1, 100),
+  jitter_seconds: decimal(0, 3600),
+};
+export const LIMIT_FIELDS = { concurrency: integer(1, 256), rate_per_second: decimal(0.001, 100_000) };
+export const BREAKER_FIELDS = { failures: integer(1, 10_000), pause_seconds: decimal(0.01, DAY_SECONDS) };
+export const BATCH_FIELDS = { max_events: integer(1, 500) };
+
+const eventType = matching(
+  200,
+  /^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*(\.\*)?)$/,
+  "must be a lower-case type such as order.paid, a prefix such as order.*, or *",
+);
+
+const required = { name, url: matching(2048, /^\S+$/, "must be a URL with no spaces") };
+
+export const DestinationChanges = v.partial(
+  v.strictObject({
+    ...required,
+    enabled: described(v.boolean(), "Disabling fails what is queued as `destination_disabled`."),
+    event_types: described(
+      v.pipe(v.array(eventType), v.minLength(1), v.maxLength(100)),
+      "Exact types, `prefix.*` or `*`, the default, which leaves out `waybill.*`.",
+    ),
+    device_id: v.nullable(uuid),
+    rule: v.nullable(Rule),
+    record_skipped: described(v.boolean(), "Whether an event that the rule excludes is recorded, or only counted."),
+    auto_recover: described(v.boolean(), "Retries what an outage made fail, once, when the breaker closes."),
+    format: v.picklist(FORMATS),
+    splunk: v.nullable(someOf({ index: text(200), sourcetype: text(200) })),
+    auth: described(v.nullable(Auth), "Write-only. Give or clear it again when `url` moves to another origin."),
+    secret: described(secret, "A signing secret that the receiver already has. It takes effect at once."),
+    retry: someOf(RETRY_FIELDS),
+    limits: someOf(LIMIT_FIELDS),
+    breaker: someOf(BREAKER_FIELDS),
+    batch: someOf(BATCH_FIELDS),
+    tls: v.nullable(
+      someOf({
+        ca_pem: v.pipe(text(65_536), v.check(holdsOnlyCertificates, "must be PEM certificates, and no private key")),
+        server_name: matching(253, /^[\w-]+(\.[\w-]+)*$/, "must be a host name"),
+      }),
+    ),
+  }),
+);
+export type DestinationChanges = v.InferOutput<typeof DestinationChanges>;
+
+export const NewDestination = v.strictObject({ ...DestinationChanges.entries, ...required });
+export type NewDestination = v.InferOutput<typeof NewDestination>;
+
+export const SecretRotation = v.strictObject({
+  overlap_seconds: v.optional(
+    described(decimal(0, 30 * DAY_SECONDS), "How long the old secret still signs. 0 drops all older secrets."),
+    DAY_SECONDS,
+  ),
+  secret: v.optional(described(secret, "Unless given, a new one is made.")),
+});
+export type SecretRotation = v.InferOutput<typeof SecretRotation>;

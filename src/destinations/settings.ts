@@ -1,0 +1,93 @@
+import { and, eq } from "drizzle-orm";
+import type { Acting } from "../accounts/act.ts";
+import type { Destination } from "../db/tables/destinations.ts";
+import { devices } from "../db/tables/fleet.ts";
+import { invalid } from "../platform/errors.ts";
+import { createAddressGuard } from "./address-guard.ts";
+import { type DestinationChanges, RETRY_PRESETS } from "./input.ts";
+
+/** What an admin sets and may read back: everything but the credentials. */
+export type DestinationSettings = Pick<Destination, Exclude<keyof DestinationChanges, "auth" | "secret">>;
+
+export const DEFAULT_SETTINGS: Omit<DestinationSettings, "name" | "url"> = {
+  enabled: true,
+  event_types: ["*"],
+  device_id: null,
+  rule: null,
+  record_skipped: true,
+  auto_recover: false,
+  format: "json",
+  splunk: null,
+  retry: { preset: "standard", ...RETRY_PRESETS.standard },
+  limits: { concurrency: 1, rate_per_second: 10 },
+  breaker: { failures: 5, pause_seconds: 300 },
+  batch: { max_events: 1 },
+  tls: null,
+};
+
+const SETTING_NAMES = ["name", "url", ...Object.keys(DEFAULT_SETTINGS)] as (keyof DestinationSettings)[];
+
+export function originOf(url: string): string {
+  return new URL(url).origin;
+}
+
+export function settingsOf(source: DestinationSettings): DestinationSettings {
+  return Object.fromEntries(SETTING_NAMES.map((name) => [name, source[name]])) as DestinationSettings;
+}
+
+export function changedSettings(
+  before: DestinationSettings,
+  after: DestinationSettings,
+): (keyof DestinationSettings)[] {
+  return SETTING_NAMES.filter((name) => !Bun.deepEquals(before[name], after[name]));
+}
+
+function overlay<Base extends object>(base: Base, changes: { [Key in keyof Base]?: unknown } = {}): Base {
+  return { ...base, ...Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined)) };
+}
+
+/** In `retry`, `limits`, `breaker` and `batch`, what is left out keeps its value. All else is replaced whole. */
+export function applyChanges(current: DestinationSettings, changes: DestinationChanges): DestinationSettings {
+  const preset = changes.retry?.preset;
+  return settingsOf({
+    ...overlay(current, changes),
+    retry: overlay(preset ? { preset, ...RETRY_PRESETS[preset] } : current.retry, changes.retry),
+    limits: overlay(current.limits, changes.limits),
+    breaker: overlay(current.breaker, changes.breaker),
+    batch: overlay(current.batch, changes.batch),
+  });
+}
+
+async function hasDevice({ tx, workspace }: Acting, id: string): Promise<boolean> {
+  return (await tx.$count(devices, and(eq(devices.workspace_id, workspace.workspace_id), eq(devices.id, id)))) > 0;
+}
+
+/** Checks only what changes, so that a deleted device or a network since closed does not block other edits. */
+export async function checkChanges(acting: Acting, changes: DestinationChanges, current?: Destination): Promise<void> {
+  const { url, device_id, splunk } = changes;
+  if (url !== undefined && url !== current?.url) {
+    const refusal = createAddressGuard(acting.ledger.app.settings.allowNetworks).refuseUrl(url);
+    if (refusal) throw invalid("url", refusal);
+    // Otherwise whoever may edit the URL could read a write-only credential by having it sent to them.
+    if (current?.auth_type && changes.auth === undefined && originOf(url) !== originOf(current.url)) {
+      throw invalid("auth", "must be given again, or cleared with null, when the URL moves to another origin");
+    }
+  }
+  if (splunk && (changes.format ?? current?.format) !== "splunk-hec") {
+    throw invalid("splunk", "must go with the format splunk-hec");
+  }
+  if (device_id && device_id !== current?.device_id && !(await hasDevice(acting, device_id))) {
+    throw invalid("device_id", "must be a device of this workspace");
+  }
+}
+
+/** For the audit log, which viewers and collectors read. A URL's path and query often hold a token. */
+export function auditedSettings(settings: DestinationSettings, names = SETTING_NAMES): Record<string, unknown> {
+  const { url, tls } = settings;
+  const safe = {
+    ...settings,
+    url: originOf(url),
+    tls: tls && { private_ca: !!tls.ca_pem, server_name: tls.server_name },
+  };
+  return Object.fromEntries(names.map((name) => [name, safe[name]]));
+}

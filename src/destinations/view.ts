@@ -1,0 +1,64 @@
+import { and, eq, gt, isNull, type SQL } from "drizzle-orm";
+import { type Actor, hasRole, requireRole } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { NOW_MS } from "../db/connection.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { lanes } from "../db/tables/live.ts";
+import { notFound } from "../platform/errors.ts";
+import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
+import type { Auth } from "./auth.ts";
+import { type DestinationSettings, originOf, settingsOf } from "./settings.ts";
+
+export type DestinationView = DestinationSettings & {
+  id: string;
+  paused: boolean;
+  auth: { type: Auth["type"] } | null;
+  /** While the previous secret still signs. */
+  overlap_until: Date | null;
+  created_at: Date;
+};
+
+export function isOverlapping({ overlap_until_ms }: Destination, nowMs: number): boolean {
+  return (overlap_until_ms ?? 0) > nowMs;
+}
+
+export function viewOf(
+  actor: Actor,
+  { destination, paused }: { destination: Destination; paused: boolean },
+  nowMs: number,
+): DestinationView {
+  const { id, url, auth_type, overlap_until_ms, created_at } = destination;
+  return {
+    id,
+    ...settingsOf(destination),
+    url: hasRole(actor, "admin") ? url : originOf(url),
+    paused,
+    auth: auth_type && { type: auth_type },
+    overlap_until: isOverlapping(destination, nowMs) ? new Date(Number(overlap_until_ms)) : null,
+    created_at,
+  };
+}
+
+async function readViews(app: App, actor: Actor, which: SQL | undefined, limit: number): Promise<DestinationView[]> {
+  requireRole(actor, "viewer");
+  const rows = await app.db
+    .select({ destination: destinations, paused: lanes.paused, now_ms: NOW_MS })
+    .from(lanes)
+    .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
+    .where(and(eq(lanes.workspace_id, actor.workspace_id), isNull(destinations.removed_at), which))
+    .orderBy(destinations.id)
+    .limit(limit);
+  return rows.map((row) => viewOf(actor, row, row.now_ms));
+}
+
+/** Oldest first. */
+export async function listDestinations(app: App, actor: Actor, page: PageQuery): Promise<Page<DestinationView>> {
+  const after = page.cursor ? gt(destinations.id, page.cursor) : undefined;
+  return toPage(await readViews(app, actor, after, page.limit + 1), page.limit, (view) => view.id);
+}
+
+export async function getDestination(app: App, actor: Actor, id: string): Promise<DestinationView> {
+  const [view] = await readViews(app, actor, eq(destinations.id, id), 1);
+  if (!view) throw notFound("destination");
+  return view;
+}
