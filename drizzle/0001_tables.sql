@@ -65,6 +65,9 @@ CREATE TABLE "users" (
 	"email" text NOT NULL,
 	"password_hash" text NOT NULL,
 	"is_operator" boolean DEFAULT false NOT NULL,
+	"unreported_failures" integer DEFAULT 0 NOT NULL,
+	"failure_address" text,
+	"failures_reported_ms" double precision DEFAULT 0 NOT NULL,
 	"created_at" timestamp (3) with time zone DEFAULT waybill_now() NOT NULL,
 	CONSTRAINT "users_email_unique" UNIQUE("email")
 );

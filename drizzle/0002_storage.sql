@@ -22,3 +22,6 @@ ALTER TABLE attempts SET (autovacuum_vacuum_scale_factor = 0.05);
 --> statement-breakpoint
 -- These are only ever compared for equality, which the C collation does fastest.
 ALTER TABLE deliveries ALTER protocol TYPE text COLLATE "C", ALTER event_type TYPE text COLLATE "C", ALTER correlation_id TYPE text COLLATE "C";
+--> statement-breakpoint
+-- Every API request writes here. Losing the counts in a crash only refills the buckets, so no request waits for a flush.
+ALTER TABLE request_buckets SET UNLOGGED;

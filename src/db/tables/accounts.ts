@@ -26,6 +26,10 @@ export const users = pgTable("users", {
   email: text().notNull().unique(),
   password_hash: text().notNull(),
   is_operator: boolean().notNull().default(false),
+  /** Failed sign-ins since the last summary of them, and the address of the latest. */
+  unreported_failures: integer().notNull().default(0),
+  failure_address: text(),
+  failures_reported_ms: epochMs().notNull().default(0),
   created_at: createdAt(),
 });
 
@@ -64,6 +68,7 @@ export const oneTimeTokens = pgTable("one_time_tokens", {
   token_hash: bytes().notNull().unique(),
   purpose: text({ enum: ["setup", "invitation", "sign_in", "reset"] }).notNull(),
   workspace_id: uuid().references(() => workspaces.id, { onDelete: "cascade" }),
+  /** Whom the link signs in. For an invitation, who made it. */
   user_id: ofUser(),
   email: text(),
   role: text({ enum: MEMBER_ROLES }),
