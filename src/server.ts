@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi } from "./api/api.ts";
 import { type App, openApp } from "./db/app.ts";
 import { databaseNowMs } from "./db/connection.ts";
@@ -29,7 +30,7 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 /** Every process runs these, whatever its roles, so they go on while any is alive. */
 function backgroundJobs(app: App): Job[] {
-  return [presenceJob(app)];
+  return [accountsJob(app), presenceJob(app)];
 }
 
 function healthRoutes(app: App): Hono {

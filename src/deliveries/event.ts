@@ -13,8 +13,9 @@ export type EventContent = {
   type: string;
   /** For a reading, its own time. */
   timeMs: number;
-  /** Numbers made with `JSON.rawJSON` keep their digits. */
   payload: unknown;
+  /** A publisher's own text of the payload, on one line. It keeps digits and key order, which parsing loses. */
+  payloadJson?: string;
   version?: number;
   severity?: number;
   device?: { id: string; name: string; external_id: string | null };
@@ -42,7 +43,7 @@ export function makeEvent(event: EventContent): NewEvent {
     lastTimeMs = event.timeMs;
     lastTimestamp = new Date(event.timeMs).toISOString();
   }
-  const content = JSON.stringify(payload);
+  const content = event.payloadJson ?? JSON.stringify(payload);
   const head = JSON.stringify({
     id,
     type,

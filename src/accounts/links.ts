@@ -1,0 +1,75 @@
+import { and, eq, gt, type SQL, sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import type { Queries } from "../db/connection.ts";
+import { oneTimeTokens, users, workspaces } from "../db/tables/accounts.ts";
+import { Problem } from "../platform/errors.ts";
+import { hashToken, newToken } from "./tokens.ts";
+
+type Stored = typeof oneTimeTokens.$inferSelect;
+type Purpose = Stored["purpose"];
+
+export type Link = Pick<Stored, "purpose" | "email" | "role" | "workspace_id"> & {
+  workspace_name: string | null;
+  has_account: boolean;
+};
+
+const KINDS: Record<Purpose, { folder: string; hours: number }> = {
+  setup: { folder: "setup", hours: 24 },
+  invitation: { folder: "invitations", hours: 7 * 24 },
+  sign_in: { folder: "login", hours: 24 },
+  reset: { folder: "login", hours: 24 },
+};
+
+export const isUnexpired: SQL = gt(oneTimeTokens.expires_at, sql`waybill_now()`);
+
+export function deadLink(): Problem {
+  return new Problem(404, "link_expired", "This link has expired or was already used. Ask for a new one.");
+}
+
+export async function createLink(
+  db: Queries,
+  fields: Pick<typeof oneTimeTokens.$inferInsert, "purpose" | "workspace_id" | "user_id" | "email" | "role">,
+): Promise<{ id: string; path: string; expires_at: Date }> {
+  const token = newToken();
+  const { folder, hours } = KINDS[fields.purpose];
+  const [row] = await db
+    .insert(oneTimeTokens)
+    .values({ ...fields, token_hash: hashToken(token), expires_at: sql`waybill_now() + ${hours} * interval '1 hour'` })
+    .returning();
+  const { id, expires_at } = row as Stored;
+  return { id, expires_at, path: `/${folder}/${token}` };
+}
+
+/** Spends nothing, so a link survives the preview that a chat or mail program makes of it. */
+export async function readLink(app: App, token: string): Promise<Link | null> {
+  const [link] = await app.db
+    .select({
+      purpose: oneTimeTokens.purpose,
+      email: oneTimeTokens.email,
+      role: oneTimeTokens.role,
+      workspace_id: oneTimeTokens.workspace_id,
+      workspace_name: workspaces.name,
+      has_account: sql<boolean>`${users.id} is not null`,
+    })
+    .from(oneTimeTokens)
+    .leftJoin(workspaces, eq(workspaces.id, oneTimeTokens.workspace_id))
+    .leftJoin(users, eq(users.email, oneTimeTokens.email))
+    .where(and(eq(oneTimeTokens.token_hash, hashToken(token)), isUnexpired));
+  return link ?? null;
+}
+
+/** A live link that was made for one person. */
+export async function requireLink(app: App, token: string, purpose: Purpose): Promise<Link & { email: string }> {
+  const link = await readLink(app, token);
+  if (link?.purpose !== purpose || !link.email) throw deadLink();
+  return { ...link, email: link.email };
+}
+
+/** Of several who spend one link at once, one succeeds. It comes back if that transaction fails. */
+export async function spendLink(tx: Queries, token: string): Promise<void> {
+  const spent = await tx
+    .delete(oneTimeTokens)
+    .where(and(eq(oneTimeTokens.token_hash, hashToken(token)), isUnexpired))
+    .returning({ id: oneTimeTokens.id });
+  if (spent.length === 0) throw deadLink();
+}

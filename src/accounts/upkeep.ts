@@ -1,0 +1,25 @@
+import { lt, lte, sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { NOW_MS } from "../db/connection.ts";
+import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";
+import type { Job } from "../platform/jobs.ts";
+import { summariseFailedSignIns } from "./failed-sign-ins.ts";
+
+/** Every bucket is full again well within this, and a missing row counts as a full one. */
+const BUCKET_IDLE_MS = 3_600_000;
+
+export function accountsJob(app: App): Job {
+  return {
+    name: "accounts",
+    everyMs: 10_000,
+    async run(): Promise<boolean> {
+      await summariseFailedSignIns(app);
+      for (const table of [sessions, oneTimeTokens])
+        await app.db.delete(table).where(lte(table.expires_at, sql`waybill_now()`));
+      await app.db
+        .delete(requestBuckets)
+        .where(lt(requestBuckets.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`));
+      return false;
+    },
+  };
+}
