@@ -1,14 +1,30 @@
 import type { Route } from "./route.ts";
 import { apiKeyRoutes } from "./routes/api-keys.ts";
 import { auditRoutes } from "./routes/audit.ts";
+import { captureRoutes } from "./routes/captures.ts";
+import { deliveryRoutes } from "./routes/deliveries.ts";
 import { destinationRoutes } from "./routes/destinations.ts";
+import { deviceImportRoutes } from "./routes/device-import.ts";
+import { deviceRoutes } from "./routes/devices.ts";
+import { healthRoutes } from "./routes/health.ts";
+import { profileRoutes } from "./routes/profiles.ts";
 import { publishRoutes } from "./routes/publish.ts";
+import { readingRoutes } from "./routes/readings.ts";
+import { recoveryRoutes } from "./routes/recoveries.ts";
 import { workspaceRoutes } from "./routes/workspaces.ts";
 
 /** In the order of the API reference. */
 export const ROUTES: Route[] = [
+  ...profileRoutes,
+  ...deviceRoutes,
+  ...deviceImportRoutes,
+  ...readingRoutes,
+  ...captureRoutes,
   ...destinationRoutes,
   ...publishRoutes,
+  ...deliveryRoutes,
+  ...recoveryRoutes,
+  ...healthRoutes,
   ...auditRoutes,
   ...apiKeyRoutes,
   ...workspaceRoutes,

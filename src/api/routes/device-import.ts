@@ -1,0 +1,51 @@
+import * as v from "valibot";
+import { csvDownload } from "../../fleet/csv-out.ts";
+import { credentialsCsv, importDevices, importedJson, previewImport } from "../../fleet/import.ts";
+import { IMPORT_COLUMNS, MAX_IMPORT_BYTES } from "../../fleet/import-rows.ts";
+import { uuid } from "../../platform/input.ts";
+import { Count, Id, type Route, route } from "../route.ts";
+import { DeviceBasics, IssuedCredential } from "./devices.ts";
+
+const SampleRow = v.object({
+  ...v.omit(DeviceBasics, ["profile_id"]).entries,
+  id: v.nullable(Id),
+  wire_id: v.nullable(Count),
+});
+
+const Preview = v.object({
+  header_row: Count,
+  columns: v.array(v.picklist(IMPORT_COLUMNS)),
+  devices: Count,
+  imported_credentials: Count,
+  sample: v.array(SampleRow),
+});
+
+const upload = { method: "POST", access: "admin", raw: "text/csv", maxBodyBytes: MAX_IMPORT_BYTES } as const;
+
+export const deviceImportRoutes: Route[] = [
+  route({
+    ...upload,
+    path: "/v1/devices/import",
+    summary: "Import up to 100,000 devices, all or nothing",
+    description:
+      `The columns are ${IMPORT_COLUMNS.join(", ")}; only name is required. Errors carry a row and a column. ` +
+      "The credentials are shown this once, in the file's order, as JSON or with `format=csv` as a file.",
+    query: v.strictObject({ profile_id: uuid, format: v.optional(v.picklist(["json", "csv"]), "json") }),
+    status: 201,
+    response: v.object({ data: v.array(v.object({ ...DeviceBasics.entries, credential: IssuedCredential })) }),
+    async handle({ app, actor, query, text }) {
+      const result = await importDevices(app, actor, query.profile_id, Buffer.from(text));
+      if (query.format === "csv") return csvDownload("credentials.csv", credentialsCsv(result), 201);
+      return new Response(importedJson(result), { status: 201, headers: { "content-type": "application/json" } });
+    },
+  }),
+  route({
+    ...upload,
+    path: "/v1/devices/import/preview",
+    summary: "Check an import without storing anything",
+    description: "It refuses what the import would, with the same errors.",
+    query: v.strictObject({ profile_id: uuid }),
+    response: Preview,
+    handle: ({ app, actor, query, text }) => previewImport(app, actor, query.profile_id, Buffer.from(text)),
+  }),
+];

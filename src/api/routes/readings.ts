@@ -1,0 +1,45 @@
+import * as v from "valibot";
+import { csvDownload } from "../../fleet/csv-out.ts";
+import { listReadings, ReadingQuery, TimeRange } from "../../fleet/readings.ts";
+import { exportReadings } from "../../fleet/readings-csv.ts";
+import { readingSeries, SeriesQuery } from "../../fleet/series.ts";
+import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+
+const Series = v.object({
+  field: v.nullable(v.string()),
+  fields: v.pipe(v.array(v.string()), v.description("All that can be charted.")),
+  step_ms: Count,
+  sampled: v.pipe(v.boolean(), v.description("Whether some point stands on only the earliest readings of its step.")),
+  points: v.array(v.object({ timestamp: Time, count: Count, min: v.number(), mean: v.number(), max: v.number() })),
+});
+
+export const readingRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/devices/{id}/readings",
+    access: "viewer",
+    summary: "List a device's readings by time",
+    query: ReadingQuery,
+    response: listOf(v.object({ event_id: Id, timestamp: Time, values: v.record(v.string(), v.unknown()) })),
+    handle: ({ app, actor, params, query }) => listReadings(app, actor, params.id, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/devices/{id}/readings/series",
+    access: "viewer",
+    summary: "Read one field over time, reduced for a chart",
+    query: SeriesQuery,
+    response: Series,
+    handle: ({ app, actor, params, query }) => readingSeries(app, actor, params.id, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/devices/{id}/readings.csv",
+    access: "viewer",
+    summary: "Download a device's readings as CSV, oldest first",
+    query: TimeRange,
+    status: 200,
+    handle: async ({ app, actor, params, query }) =>
+      csvDownload(`readings-${params.id}.csv`, await exportReadings(app, actor, params.id, query)),
+  }),
+];

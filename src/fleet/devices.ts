@@ -1,0 +1,70 @@
+import { and, eq } from "drizzle-orm";
+import * as v from "valibot";
+import { act, actWithin } from "../accounts/act.ts";
+import { type Actor, requireRole } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
+import { transaction } from "../db/transaction.ts";
+import { uuid } from "../platform/input.ts";
+import { neverWaitForImport } from "./contention.ts";
+import type { IssuedCredential } from "./credentials.ts";
+import { type Device, type DeviceDetails, getDevice, selectDevice } from "./device-search.ts";
+import { deviceSettings, Enrolment, enrol, holdProfile, refuseTakenKey, requireCredentialImport } from "./enrol.ts";
+import { found, ownCredentials, ownDevice } from "./own.ts";
+import { retireCredentials } from "./retire.ts";
+
+export const NewDevice = v.strictObject({ profile_id: uuid, ...Enrolment.entries });
+export type NewDevice = v.InferOutput<typeof NewDevice>;
+
+export const DeviceChanges = v.partial(v.strictObject({ ...deviceSettings, enabled: v.boolean() }));
+export type DeviceChanges = v.InferOutput<typeof DeviceChanges>;
+
+/** Inserts first and locks last, so that waiting for an import's keys never holds up the workspace. */
+export async function createDevice(
+  app: App,
+  actor: Actor,
+  { profile_id, ...enrolment }: NewDevice,
+): Promise<Device & { credential: IssuedCredential }> {
+  requireRole(actor, "admin");
+  return transaction(app.db, async (tx) => {
+    await holdProfile(tx, actor, profile_id);
+    if (enrolment.credential) await requireCredentialImport(tx, actor);
+    const { id, name, credential } = found(await enrol(app, tx, actor.workspace_id, profile_id, [enrolment]), "device");
+    const device = await selectDevice(tx, actor, id);
+    const details = { name, profile_id, wire_id: credential.wire_id, credential_imported: !!enrolment.credential };
+    await actWithin(app, tx, actor, "admin", ({ audit }) => audit("device.created", { type: "device", id }, details));
+    return { ...device, credential };
+  });
+}
+
+export async function updateDevice(app: App, actor: Actor, id: string, changes: DeviceChanges): Promise<DeviceDetails> {
+  await act(app, actor, "admin", async ({ tx, audit }) => {
+    if (Object.values(changes).every((value) => value === undefined)) return;
+    const update = tx.update(devices).set(changes).where(ownDevice(actor, id)).returning({ id: devices.id });
+    found(await neverWaitForImport(tx, () => update).catch(refuseTakenKey), "device");
+    audit("device.updated", { type: "device", id }, changes);
+  });
+  return getDevice(app, actor, id);
+}
+
+/**
+ * Its readings, captures and deliveries stay until their retention ends.
+ * A destination that was limited to it keeps that limit, and so matches no other device.
+ */
+export function deleteDevice(app: App, actor: Actor, id: string): Promise<void> {
+  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+    const { workspace_id } = actor;
+    const { name, presence_version } = found(
+      await tx.delete(devices).where(ownDevice(actor, id)).returning(),
+      "device",
+    );
+    const generations = await retireCredentials(app, tx, ownCredentials(actor, id));
+    await tx.delete(refusals).where(and(eq(refusals.workspace_id, workspace_id), eq(refusals.device_id, id)));
+    const remains = { next_generation: Math.max(...generations) + 1, presence_version, deleted_ms: ledger.nowMs };
+    await tx
+      .insert(deletedDevices)
+      .values({ workspace_id, id, ...remains })
+      .onConflictDoUpdate({ target: [deletedDevices.workspace_id, deletedDevices.id], set: remains });
+    audit("device.deleted", { type: "device", id }, { name });
+  });
+}

@@ -1,0 +1,119 @@
+import { and, eq, sql } from "drizzle-orm";
+import * as v from "valibot";
+import { type Actor, forbidden } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import type { Queries } from "../db/connection.ts";
+import { overRows } from "../db/statement.ts";
+import { workspaces } from "../db/tables/accounts.ts";
+import { deletedDevices, profiles } from "../db/tables/fleet.ts";
+import type { Transaction } from "../db/transaction.ts";
+import { conflict, errorCode } from "../platform/errors.ts";
+import { integer, name, text, uuid } from "../platform/input.ts";
+import { UNIQUE_VIOLATION } from "./contention.ts";
+import {
+  adoptCredentials,
+  asIssued,
+  ImportedCredential,
+  type IssuedCredential,
+  issueCredentials,
+} from "./credentials.ts";
+import { found, ownProfile } from "./own.ts";
+
+const LONGEST_INTERVAL_SECONDS = 366 * 86_400;
+
+/** What can be changed later. */
+export const deviceSettings = {
+  name,
+  external_id: v.nullish(text(200)),
+  expected_interval_seconds: v.nullish(integer(1, LONGEST_INTERVAL_SECONDS)),
+};
+
+export const Enrolment = v.strictObject({
+  ...deviceSettings,
+  id: v.optional(uuid),
+  credential: v.optional(ImportedCredential),
+});
+export type Enrolment = v.InferOutput<typeof Enrolment>;
+
+export type EnrolledDevice = {
+  id: string;
+  name: string;
+  external_id: string | null;
+  expected_interval_seconds: number | null;
+  credential: IssuedCredential;
+};
+
+const insertDevices = overRows<Omit<EnrolledDevice, "credential"> & { presence_version: number }>(
+  { id: "uuid", name: "text", external_id: "text", expected_interval_seconds: "int", presence_version: "int" },
+  (rows) => sql`
+    insert into devices (workspace_id, profile_id, id, name, external_id, expected_interval_seconds, presence_version)
+    select ${sql.placeholder("workspaceId")}::uuid, ${sql.placeholder("profileId")}::uuid, r.* from ${rows}`,
+);
+
+export async function requireCredentialImport(db: Queries, actor: Actor): Promise<void> {
+  const rows = await db.select().from(workspaces).where(eq(workspaces.id, actor.workspace_id));
+  if (found(rows, "workspace").import_credentials) return;
+  throw forbidden("This workspace may not import credentials. The operator can allow it with import_credentials.");
+}
+
+/** Keeps the profile from being deleted until the transaction ends. */
+export async function holdProfile(tx: Transaction, actor: Actor, profileId: string): Promise<void> {
+  found(await tx.select().from(profiles).where(ownProfile(actor, profileId)).for("key share"), "profile");
+}
+
+/** Turns a clash on a device's keys into a 409, and passes other errors on. */
+export function refuseTakenKey(error: unknown): never {
+  if (errorCode(error) !== UNIQUE_VIOLATION) throw error;
+  const { cause = error } = error as Error;
+  const isExternal = (cause as { constraint_name?: string }).constraint_name?.includes("external_id");
+  throw conflict(`Another device has this ${isExternal ? "external_id" : "id"}.`);
+}
+
+async function predecessorsOf(
+  tx: Transaction,
+  workspaceId: string,
+  ids: string[],
+): Promise<Map<string, typeof deletedDevices.$inferSelect>> {
+  if (ids.length === 0) return new Map();
+  const rows = await tx
+    .select()
+    .from(deletedDevices)
+    .where(and(eq(deletedDevices.workspace_id, workspaceId), sql`${deletedDevices.id} = any(${`{${ids}}`}::uuid[])`));
+  return new Map(rows.map((row) => [row.id, row]));
+}
+
+/** Inserts devices with their credentials, and answers in the same order. It needs no workspace lock. */
+export async function enrol(
+  app: App,
+  tx: Transaction,
+  workspaceId: string,
+  profileId: string,
+  enrolments: Enrolment[],
+): Promise<EnrolledDevice[]> {
+  const givenIds = enrolments.flatMap((each) => each.id ?? []);
+  const predecessors = await predecessorsOf(tx, workspaceId, givenIds);
+  const rows = enrolments.map(
+    ({ id = crypto.randomUUID(), name, external_id, expected_interval_seconds, credential }) => ({
+      id,
+      name,
+      external_id: external_id ?? null,
+      expected_interval_seconds: expected_interval_seconds ?? null,
+      presence_version: predecessors.get(id)?.presence_version ?? 0,
+      holder: { device_id: id, generation: predecessors.get(id)?.next_generation ?? 0 },
+      imported: credential,
+    }),
+  );
+  await tx.send(insertDevices(rows, { workspaceId, profileId })).catch(refuseTakenKey);
+
+  const given = rows.flatMap(({ holder, imported }) => (imported ? { holder, imported } : []));
+  if (given.length > 0) await adoptCredentials(app, tx, workspaceId, given);
+  const holders = rows.flatMap(({ holder, imported }) => (imported ? [] : holder));
+  const issued = await issueCredentials(app, tx, workspaceId, holders);
+  return rows.map(({ id, name, external_id, expected_interval_seconds, imported }) => ({
+    id,
+    name,
+    external_id,
+    expected_interval_seconds,
+    credential: imported ? asIssued(imported) : (issued.get(id) as IssuedCredential),
+  }));
+}

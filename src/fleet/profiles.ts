@@ -1,0 +1,87 @@
+import { and, eq, type SQL, sql } from "drizzle-orm";
+import * as v from "valibot";
+import { act } from "../accounts/act.ts";
+import { type Actor, requireRole } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import type { Queries } from "../db/connection.ts";
+import { profiles } from "../db/tables/fleet.ts";
+import { conflict, errorCode } from "../platform/errors.ts";
+import { name } from "../platform/input.ts";
+import { type Page, toPage } from "../platform/paging.ts";
+import { afterName, byName, nameKey } from "./by-name.ts";
+import { FOREIGN_KEY_VIOLATION, neverWaitForImport } from "./contention.ts";
+import { found, ownProfile, requireProfile } from "./own.ts";
+import { type Slot, slotsOf } from "./slots.ts";
+
+export const NewProfile = v.strictObject({ name });
+export type NewProfile = v.InferOutput<typeof NewProfile>;
+export const ProfileChanges = v.partial(NewProfile);
+export const ProfileQuery = v.strictObject(byName);
+
+export type Profile = { id: string; name: string; device_count: number; slots: Slot[]; created_at: Date };
+
+async function selectProfiles(db: Queries, which: SQL | undefined, limit: number): Promise<Profile[]> {
+  const rows = await db
+    .select({
+      id: profiles.id,
+      name: profiles.name,
+      device_count: sql<number>`(select count(*)::int from devices d where d.profile_id = profiles.id)`,
+      created_at: profiles.created_at,
+    })
+    .from(profiles)
+    .where(which)
+    .orderBy(profiles.name, profiles.id)
+    .limit(limit);
+  const ids = rows.map((row) => row.id);
+  const published = Map.groupBy(await slotsOf(db, ids), (slot) => slot.profile_id);
+  return rows.map((row) => ({ ...row, slots: published.get(row.id) ?? [] }));
+}
+
+export function createProfile(app: App, actor: Actor, input: NewProfile): Promise<Profile> {
+  return act(app, actor, "admin", async ({ tx, audit }) => {
+    const row = { workspace_id: actor.workspace_id, name: input.name };
+    const { id, created_at } = found(await tx.insert(profiles).values(row).returning(), "profile");
+    audit("profile.created", { type: "profile", id }, input);
+    return { id, name: input.name, device_count: 0, created_at, slots: [] };
+  });
+}
+
+export async function listProfiles(
+  app: App,
+  actor: Actor,
+  { cursor, limit }: v.InferOutput<typeof ProfileQuery>,
+): Promise<Page<Profile>> {
+  requireRole(actor, "viewer");
+  const which = and(eq(profiles.workspace_id, actor.workspace_id), afterName(profiles, cursor));
+  return toPage(await selectProfiles(app.db, which, limit + 1), limit, nameKey);
+}
+
+export async function getProfile(app: App, actor: Actor, id: string): Promise<Profile> {
+  requireRole(actor, "viewer");
+  return found(await selectProfiles(app.db, ownProfile(actor, id), 1), "profile");
+}
+
+export async function updateProfile(
+  app: App,
+  actor: Actor,
+  id: string,
+  changes: Partial<NewProfile>,
+): Promise<Profile> {
+  await act(app, actor, "admin", async ({ tx, audit }) => {
+    if (changes.name === undefined) return;
+    found(await tx.update(profiles).set(changes).where(ownProfile(actor, id)).returning(), "profile");
+    audit("profile.updated", { type: "profile", id }, changes);
+  });
+  return getProfile(app, actor, id);
+}
+
+export function deleteProfile(app: App, actor: Actor, id: string): Promise<void> {
+  return act(app, actor, "admin", async ({ tx, audit }) => {
+    const profile = await requireProfile(tx, actor, id);
+    await neverWaitForImport(tx, () => tx.delete(profiles).where(ownProfile(actor, id))).catch((error: unknown) => {
+      const isUsed = errorCode(error) === FOREIGN_KEY_VIOLATION;
+      throw isUsed ? conflict("Devices use this profile. Delete them first.", "profile_in_use") : error;
+    });
+    audit("profile.deleted", { type: "profile", id }, { name: profile.name });
+  });
+}

@@ -1,0 +1,61 @@
+import { and, lt } from "drizzle-orm";
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { readings } from "../db/tables/history.ts";
+import { firstIdAt } from "../platform/ids.ts";
+import type { Values } from "../protocol/codec.ts";
+import { type Cell, csvStream } from "./csv-out.ts";
+import { keyOf, type Reading, selectReadings, type TimeRange, visibleReadings } from "./readings.ts";
+import { type Slot, slotsOf } from "./slots.ts";
+
+const PAGE_ROWS = 1000;
+const OWN_COLUMNS = ["timestamp", "event_id"];
+
+/** One for each field of any slot, and for a `flags` field one for each flag. */
+function columnsOf(slots: Slot[]): string[] {
+  const names = slots.flatMap(({ fields }) =>
+    fields.flatMap((field) => ("bits" in field ? field.bits.map((flag) => `${field.name}.${flag.name}`) : field.name)),
+  );
+  return [...new Set(names)];
+}
+
+function cellsOf(values: Values): Map<string, Cell> {
+  const cells = new Map<string, Cell>();
+  for (const [name, value] of Object.entries(values)) {
+    if (typeof value !== "object" || value === null) cells.set(name, value);
+    else if ("$integer" in value && typeof value.$integer === "string") cells.set(name, BigInt(value.$integer));
+    // Without the prefix a spreadsheet reads 0010 and 1e10 as numbers.
+    else if ("$bytes" in value && typeof value.$bytes === "string") cells.set(name, `0x${value.$bytes}`);
+    else for (const [flag, isSet] of Object.entries(value)) cells.set(`${name}.${flag}`, isSet);
+  }
+  return cells;
+}
+
+/** The readings that were stored when the export began, oldest first. */
+export async function exportReadings(
+  app: App,
+  actor: Actor,
+  deviceId: string,
+  range: TimeRange,
+): Promise<ReadableStream<Uint8Array>> {
+  const { life, which } = await visibleReadings(app, actor, deviceId, range);
+  // A later reading could come from a later slot, whose fields would have no column.
+  const alreadyStored = and(which, lt(readings.event_id, firstIdAt(life.nowMs + 1)));
+  const columns = columnsOf(await slotsOf(app.db, [life.profileId]));
+
+  function toRow({ timestamp, event_id, values }: Reading): Cell[] {
+    const cells = cellsOf(values);
+    return [timestamp.toISOString(), event_id, ...columns.map((name) => cells.get(name))];
+  }
+  async function* pages(): AsyncGenerator<Cell[][]> {
+    let last: Reading | undefined;
+    do {
+      const cursor = last && keyOf(last);
+      const page = await selectReadings(app.db, alreadyStored, { order: "oldest", cursor, limit: PAGE_ROWS });
+      if (page.length > 0) yield page.map(toRow);
+      last = page[PAGE_ROWS - 1];
+    } while (last);
+  }
+  const headings = columns.map((name) => (OWN_COLUMNS.includes(name) ? `values.${name}` : name));
+  return csvStream([...OWN_COLUMNS, ...headings], pages());
+}
