@@ -1,4 +1,3 @@
-import { createHmac } from "node:crypto";
 import { and, eq, gt, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import type { Queries } from "../db/connection.ts";
@@ -16,7 +15,6 @@ export type SignedIn = { token: string; expires_at: Date };
 
 export type Session = {
   token_hash: Buffer;
-  csrf_token: string;
   user: Pick<User, "id" | "email" | "is_operator">;
   workspaces: { id: string; name: string; role: MemberRole }[];
   /** The user in the workspace that they chose, or else their first. Null for a member of none. */
@@ -69,7 +67,6 @@ export async function readSession(app: App, token: string): Promise<Session | nu
   const who = { id: user.id, label: user.email };
   return {
     token_hash,
-    csrf_token: createHmac("sha256", token).update("csrf").digest("hex"),
     user,
     workspaces: own,
     actor: current ? { ...who, kind: "user", workspace_id: current.id, role: current.role } : null,

@@ -6,7 +6,7 @@ import { problemOf } from "../platform/outage.ts";
 import { authenticate } from "./authenticate.ts";
 import { openApiDocument } from "./openapi.ts";
 import { problemResponse } from "./problem.ts";
-import { readBody, readParams, readQuery, readText } from "./request.ts";
+import { readBody, readParams, readQuery, readUtf8, textOf } from "./request.ts";
 import { type Route, statusOf } from "./route.ts";
 import { ROUTES } from "./routes.ts";
 
@@ -18,14 +18,17 @@ async function answer(app: App, row: Route, c: Context): Promise<Response> {
   const actor = await authenticate(app, row.access, request);
   const params = readParams(row, c.req.param());
   const query = readQuery(row, request.url);
-  const text = await readText(row, request);
+  const bytes = await readUtf8(row, request);
   const result = await row.handle({
     app,
     actor,
     params,
     query,
-    body: readBody(row, text),
-    text,
+    body: readBody(row, bytes),
+    bytes,
+    get text(): string {
+      return textOf(bytes);
+    },
     clientAddress: () => clientAddress(app.settings, request, c.env as Peers | undefined),
   });
   if (result instanceof Response) return result;

@@ -51,17 +51,23 @@ async function readBytes(request: Request, maxBytes: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-export async function readText(row: Route, request: Request): Promise<string> {
-  if (row.method === "GET") return "";
+export async function readUtf8(row: Route, request: Request): Promise<Buffer> {
+  if (row.method === "GET") return Buffer.alloc(0);
   const bytes = await readBytes(request, row.maxBodyBytes ?? MAX_BODY_BYTES).catch((error: unknown) => {
     throw error instanceof Problem ? error : invalid("body", "did not arrive whole");
   });
   if (!isUtf8(bytes)) throw invalid("body", "must be UTF-8");
+  return bytes;
+}
+
+/** Drops a byte order mark. */
+export function textOf(bytes: Buffer): string {
   return new TextDecoder().decode(bytes);
 }
 
-export function readBody(row: Route, text: string): unknown {
+export function readBody(row: Route, bytes: Buffer): unknown {
   if (row.raw) return undefined;
+  const text = textOf(bytes);
   const value = text.trim() === "" ? {} : parseJson(text, row);
   if (typeof value !== "object" || value === null || Array.isArray(value))
     throw invalid("body", "must be a JSON object");

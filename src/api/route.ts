@@ -17,8 +17,9 @@ export type Call<Who = Access, Params = Record<string, unknown>, Query = unknown
   params: Params;
   query: Query;
   body: Body;
-  /** The body as it was sent. */
-  text: string;
+  /** The body as it was sent, known to be UTF-8. `text` is decoded each time that it is read. */
+  bytes: Buffer;
+  readonly text: string;
   clientAddress(): string;
 };
 
@@ -37,7 +38,7 @@ type Description<Who, Path, Params, Query, Body> = {
   body?: Body;
   /** Hands integers beyond 2^53 to the schema as `{"$integer": "<decimal>"}`. */
   wideIntegers?: boolean;
-  /** The media type of a body that the handler reads from `text` by itself. `body` then only describes it. */
+  /** The media type of a body that the handler reads by itself. `body` then only describes it. */
   raw?: string;
   /** 5 MiB unless set. */
   maxBodyBytes?: number;
