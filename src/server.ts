@@ -4,6 +4,7 @@ import { createApi } from "./api/api.ts";
 import { type App, openApp } from "./db/app.ts";
 import { databaseNowMs } from "./db/connection.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
+import { closedLanesJob } from "./deliveries/finish.ts";
 import type { Resolver } from "./dispatch/courier.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
 import { presenceJob } from "./fleet/presence.ts";
@@ -30,7 +31,7 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 /** Every process runs these, whatever its roles, so they go on while any is alive. */
 function backgroundJobs(app: App): Job[] {
-  return [accountsJob(app), presenceJob(app)];
+  return [accountsJob(app), presenceJob(app), closedLanesJob(app)];
 }
 
 function healthRoutes(app: App): Hono {

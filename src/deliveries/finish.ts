@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { prepared } from "../db/statement.ts";
 import type { TerminalReason } from "../db/tables/history.ts";
+import type { Job } from "../platform/jobs.ts";
 import { closedReason, removeFromBacklog, TEST_DUE_MS } from "./lane.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { countOnLane } from "./tally.ts";
@@ -68,4 +69,25 @@ export function failClosedChunk(app: App, workspaceId: string, destinationId: st
     const ids = waiting.map((row) => row.delivery_id);
     return (await endWaiting(ledger, workspace, ids, reason)).length === CHUNK;
   });
+}
+
+const readClosedLanes = prepared<Record<string, never>, { workspace_id: string; destination_id: string }>(sql`
+  select workspace_id, destination_id
+  from lanes l join workspace_state s using (workspace_id)
+  where l.backlog > 0 and s.deleted_at is null
+    and (select not enabled or removed_at is not null from destinations where id = l.destination_id)`)({});
+
+/** Finishes what disabling or removing a destination left: a very long backlog, or any after a crash. */
+export function closedLanesJob(app: App): Job {
+  return {
+    name: "closed destinations",
+    everyMs: 2000,
+    async run(): Promise<boolean> {
+      let more = false;
+      for (const lane of await readClosedLanes(app.db.$client)) {
+        if (await failClosedChunk(app, lane.workspace_id, lane.destination_id)) more = true;
+      }
+      return more;
+    },
+  };
 }
