@@ -38,7 +38,7 @@ test("a payload arrives with the digits, key order and escapes that were publish
   expect(new Webhook(secret).verify(String(request.body), request.headers)).toMatchObject({ id: body.id });
 });
 
-test("the text that is kept is the payload that was parsed, however the request is written", () => {
+test("the text that is kept is the payload that was parsed, however the request is written", async () => {
   const check = fc.property(
     fc.array(fc.jsonValue({ maxDepth: 4 }), { minLength: 1 }),
     fc.nat(3),
@@ -50,7 +50,7 @@ test("the text that is kept is the payload that was parsed, however the request 
       );
     },
   );
-  fc.assert(check, { seed: 1, numRuns: 300 });
+  await fc.assert(check, { seed: 1, numRuns: 300 });
   const [event] = parsePublication(String.raw`{"payload":1,"type":"a.b","p\u0061yload":2}`).events;
   expect(event.content).toMatchObject({ payload: 2, payloadJson: "2" });
 });

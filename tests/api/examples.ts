@@ -1,0 +1,165 @@
+import { THERMOMETER } from "../support/client.ts";
+import { framesOf } from "../support/udp.ts";
+import { until } from "../support/until.ts";
+
+const hex = () => crypto.getRandomValues(Buffer.alloc(32)).toString("hex");
+
+/** A workspace that holds one of everything, and the secrets that went into it. `receiver` must answer 400. */
+export async function furnish(wb, receiver) {
+  const ws = await wb.createWorkspace();
+  const [pathSecret, token] = [hex(), hex()];
+  const url = `${receiver.url.replace(/\/$/, "")}/${pathSecret}?key=${pathSecret}`;
+  const [profile, emptyProfile, destination, viewer, publisher] = await Promise.all([
+    ws.createProfile(),
+    ws.createProfile(),
+    ws.createDestination({ url }, { auth: { type: "bearer", token } }),
+    ws.post("/v1/api-keys", { name: "viewer", role: "viewer" }),
+    ws.post("/v1/api-keys", { name: "publisher", role: "publisher" }),
+  ]);
+  const [device, unused] = [
+    await ws.createDevice({ profile_id: profile }),
+    await ws.createDevice({ profile_id: profile }),
+  ];
+  const sweep = await ws.post("/v1/sweeps", confirmed({ filter: { event_type: "never.sent" } }));
+  await ws.post(`/v1/devices/${device.id}/capture`);
+  await (await wb.udp()).confirm(framesOf(device.credential)(0));
+  const delivery = await until(async () => (await ws.get("/v1/deliveries?status=failed")).data[0]);
+
+  const credentials = [device, unused].flatMap(({ credential }) => [
+    credential.root_secret,
+    credential.bootstrap_token,
+  ]);
+  return {
+    keys: { admin: ws.key, viewer: viewer.key, publisher: publisher.key },
+    ids: {
+      workspaces: ws.id,
+      profiles: profile,
+      emptyProfile,
+      devices: device.id,
+      destinations: destination.id,
+      events: delivery.event_id,
+      deliveries: delivery.id,
+      sweeps: sweep.id,
+      "api-keys": publisher.id,
+    },
+    url,
+    unused: unused.credential,
+    /** Admins may read a destination's whole URL. */
+    pathSecret,
+    secrets: [ws.key, viewer.key, publisher.key, destination.secret, token, ...credentials],
+  };
+}
+
+const confirmed = (fields) => ({ request_id: crypto.randomUUID(), confirm_duplicates: true, ...fields });
+const named = (fields = {}) => ({ body: { name: `name-${crypto.randomUUID()}`, ...fields } });
+const csv = ({ ids }) => ({ query: { profile_id: ids.profiles }, body: "name,external_id\nshed,\n" });
+
+/**
+ * For every route: who may call it, and a request that succeeds. The roles are stated here a second time on purpose,
+ * so that loosening a route takes two edits. A path's `{id}` is the furnished thing of the kind that the path names.
+ */
+export const EXAMPLES = {
+  "POST /v1/profiles": ["admin", () => named()],
+  "GET /v1/profiles": ["viewer"],
+  "GET /v1/profiles/{id}": ["viewer"],
+  "PATCH /v1/profiles/{id}": ["admin", () => named()],
+  "DELETE /v1/profiles/{id}": ["admin", ({ ids }) => ({ params: { id: ids.emptyProfile } })],
+  "GET /v1/profiles/{id}/slots": ["viewer"],
+  "PUT /v1/profiles/{id}/slots/{n}": ["admin", () => ({ params: { n: 1 }, body: THERMOMETER })],
+  "GET /v1/profiles/{id}/slots/{n}": ["viewer", () => ({ params: { n: 0 } })],
+  "POST /v1/devices": [
+    "admin",
+    ({ ids }) =>
+      named({
+        profile_id: ids.profiles,
+        credential: { wire_id: 1 + Math.floor(Math.random() * 2 ** 31), root_secret: hex() },
+      }),
+  ],
+  "GET /v1/devices": ["viewer"],
+  "GET /v1/devices/counts": ["viewer"],
+  "GET /v1/devices/{id}": ["viewer"],
+  "PATCH /v1/devices/{id}": ["admin", () => named()],
+  "DELETE /v1/devices/{id}": ["admin"],
+  "POST /v1/devices/{id}/rotate": ["admin"],
+  "POST /v1/devices/import": ["admin", csv],
+  "POST /v1/devices/import/preview": ["admin", csv],
+  "GET /v1/devices/{id}/readings": ["viewer"],
+  "GET /v1/devices/{id}/readings/series": ["viewer"],
+  "GET /v1/devices/{id}/readings.csv": ["viewer"],
+  "POST /v1/devices/{id}/capture": ["admin"],
+  "DELETE /v1/devices/{id}/capture": ["admin"],
+  "GET /v1/devices/{id}/captures": ["viewer"],
+  "GET /v1/devices/{id}/diagnosis": ["viewer"],
+  "POST /api/secure-v2/bootstrap": [
+    "public",
+    ({ unused }) => ({ body: { wireDeviceId: unused.wire_id, bootstrapToken: unused.bootstrap_token } }),
+  ],
+  "POST /v1/destinations": [
+    "admin",
+    ({ url, ids }) =>
+      named({
+        url,
+        device_id: ids.devices,
+        auth: { type: "basic", username: "collector", password: hex() },
+        rule: { key: "temperature", operator: ">", value: 8 },
+      }),
+  ],
+  "GET /v1/destinations": ["viewer"],
+  "GET /v1/destinations/{id}": ["viewer"],
+  "PATCH /v1/destinations/{id}": [
+    "admin",
+    ({ url }) => named({ url: `${url}&v=2`, secret: hex(), auth: { type: "header", name: "x-key", value: hex() } }),
+  ],
+  "DELETE /v1/destinations/{id}": ["admin"],
+  "POST /v1/destinations/{id}/pause": ["admin"],
+  "POST /v1/destinations/{id}/resume": ["admin"],
+  "POST /v1/destinations/{id}/test": ["admin"],
+  "POST /v1/destinations/{id}/rotate-secret": ["admin", () => ({ body: { overlap_seconds: 0 } })],
+  "POST /v1/destinations/{id}/end-overlap": ["admin"],
+  "GET /v1/destinations/{id}/health": ["viewer"],
+  "POST /v1/events": ["publisher", () => ({ body: { type: "a.b", payload: {}, resource: { type: "a", id: "1" } } })],
+  "GET /v1/events/{id}": ["viewer"],
+  "GET /v1/deliveries": ["viewer"],
+  "GET /v1/deliveries/{id}": ["viewer"],
+  "POST /v1/recoveries/preview": ["admin", () => ({ body: { filter: {} } })],
+  "POST /v1/recoveries": [
+    "admin",
+    ({ ids }) => ({ body: confirmed({ action: "retry", delivery_ids: [ids.deliveries] }) }),
+  ],
+  "POST /v1/sweeps": ["admin", () => ({ body: confirmed({ filter: {} }) })],
+  "GET /v1/sweeps": ["viewer"],
+  "GET /v1/sweeps/{id}": ["viewer"],
+  "POST /v1/sweeps/{id}/stop": ["admin"],
+  "GET /v1/overview": ["viewer"],
+  "GET /v1/overview/destinations": ["viewer"],
+  "GET /v1/audit": ["viewer"],
+  "POST /v1/api-keys": ["admin", () => named({ role: "viewer" })],
+  "GET /v1/api-keys": ["admin"],
+  "GET /v1/api-keys/{id}": ["admin"],
+  "PATCH /v1/api-keys/{id}": ["admin", () => named()],
+  "DELETE /v1/api-keys/{id}": ["admin"],
+  "GET /v1/workspace": ["viewer"],
+  "PATCH /v1/workspace": ["admin", () => named()],
+  "POST /v1/workspaces": ["operator", () => named()],
+  "GET /v1/workspaces": ["operator"],
+  "GET /v1/workspaces/{id}": ["operator"],
+  "PATCH /v1/workspaces/{id}": ["operator", () => named()],
+  "DELETE /v1/workspaces/{id}": ["operator"],
+  "POST /v1/workspaces/{id}/api-keys": ["operator", () => named({ role: "admin" })],
+};
+
+export const nameOf = (route) => `${route.method} ${route.path}`;
+
+export function exampleOf(route, home) {
+  const example = EXAMPLES[nameOf(route)]?.[1]?.(home) ?? {};
+  const id = route.path.includes("{id}") ? { id: home.ids[route.path.split("/")[2]] } : {};
+  return { query: {}, ...example, params: { ...id, ...example.params } };
+}
+
+export function send(wb, key, route, { params, query, body }) {
+  const path = route.path.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(params[name]).toWellFormed()));
+  const search = new URLSearchParams(query);
+  return wb
+    .client(key)
+    .call(route.method, `${path}?${search}`, body, { "content-type": route.raw ?? "application/json" });
+}
