@@ -72,7 +72,7 @@ function serveHttp(hostname: string, port: number, routes: Hono): Stoppable & { 
   };
 }
 
-function urlOf(host: string, port: number): string {
+export function urlOf(host: string, port: number): string {
   const reachable = host === "0.0.0.0" || host === "::" ? "localhost" : host;
   return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }

@@ -1,0 +1,40 @@
+import { Command } from "commander";
+import { createSetupLink } from "../accounts/setup.ts";
+import { readSettings } from "../platform/settings.ts";
+import { type Server, startServer } from "../server.ts";
+import { allowConcurrency } from "./request-limit.ts";
+import { stopRequested } from "./signals.ts";
+
+async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): Promise<string> {
+  const { roles, udpHost, httpHost, databaseUrl, dataDir } = app.settings;
+  const setupPath = roles.includes("web") ? await createSetupLink(app) : null;
+  return [
+    `Waybill is running (${roles.join(", ")}).`,
+    `  HTTP      ${url}${publicUrl === url ? "" : ` (public: ${publicUrl})`}`,
+    udpPort && `  UDP       ${udpHost}:${udpPort}`,
+    metricsPort && `  Metrics   ${httpHost}:${metricsPort}/metrics`,
+    `  Database  ${databaseUrl ? "DATABASE_URL" : `embedded, in ${dataDir}`}`,
+    setupPath && `\nCreate the first user with this one-time link:\n  ${publicUrl}${setupPath}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+async function serve(): Promise<void> {
+  const settings = readSettings(process.env);
+  allowConcurrency(settings);
+  const stopping = stopRequested();
+  const server = await startServer(settings);
+  try {
+    console.log(await greeting(server));
+    await stopping;
+    server.app.log.info("stopping: started commits and requests are being finished");
+  } finally {
+    await server.stop();
+  }
+  server.app.log.info("stopped");
+}
+
+export function serveCommand(): Command {
+  return new Command("serve").description("migrate, then run the gateway, the worker and the web server").action(serve);
+}
