@@ -7,12 +7,15 @@ import { startHeartbeat } from "./db/heartbeat.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
 import type { Resolver } from "./dispatch/courier.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
+import { gaugesJob } from "./evidence/gauges.ts";
 import { presenceJob } from "./fleet/presence.ts";
 import { startGateway } from "./gateway/gateway.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
 import type { Settings } from "./platform/settings.ts";
+import { sweepJob } from "./recovery/sweeper.ts";
+import { retentionJobs } from "./retention/jobs.ts";
 
 export type Server = Stoppable & {
   app: App;
@@ -31,7 +34,14 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 /** Every process runs these, whatever its roles, so they go on while any is alive. */
 function backgroundJobs(app: App): Job[] {
-  return [accountsJob(app), presenceJob(app), closedLanesJob(app)];
+  return [
+    accountsJob(app),
+    presenceJob(app),
+    closedLanesJob(app),
+    sweepJob(app),
+    gaugesJob(app),
+    ...retentionJobs(app),
+  ];
 }
 
 function healthRoutes(app: App): Hono {

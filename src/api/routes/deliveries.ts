@@ -1,0 +1,146 @@
+import * as v from "valibot";
+import { ATTEMPT_OUTCOMES, ERROR_CATEGORIES, PROTOCOLS, TERMINAL_REASONS } from "../../db/tables/history.ts";
+import { RECOVERY_ACTIONS } from "../../deliveries/eligibility.ts";
+import { DELIVERY_STATUSES } from "../../deliveries/filter.ts";
+import { ADVICE_ACTIONS } from "../../evidence/advice.ts";
+import { EXCLUSIONS, viewEvent } from "../../evidence/event.ts";
+import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../evidence/origin.ts";
+import { SearchQuery, searchDeliveries } from "../../evidence/search.ts";
+import { traceDelivery } from "../../evidence/trace.ts";
+import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+
+const Text = v.nullable(v.string());
+export const Category = v.nullable(v.picklist(ERROR_CATEGORIES));
+export const Advice = v.object({ code: v.string(), text: v.string(), action: v.nullable(v.picklist(ADVICE_ACTIONS)) });
+
+const Delivery = v.object({
+  id: Id,
+  event_id: Id,
+  event_type: v.string(),
+  protocol: v.picklist(PROTOCOLS),
+  correlation_id: Text,
+  destination_id: Id,
+  destination_name: Text,
+  device_id: v.nullable(Id),
+  device_name: Text,
+  status: v.picklist(DELIVERY_STATUSES),
+  error_category: Category,
+  terminal_reason: v.nullable(v.picklist(TERMINAL_REASONS)),
+  attempt_count: v.pipe(Count, v.description("Over all cycles, the running attempt included.")),
+  cycle_attempt_count: Count,
+  next_attempt_at: v.nullable(Time),
+  created_at: Time,
+  finished_at: v.nullable(Time),
+});
+
+const Stages = v.array(
+  v.object({
+    name: v.picklist(STAGE_NAMES),
+    source: v.picklist(STAGE_SOURCES),
+    state: v.picklist(STAGE_STATES),
+    at: v.nullable(Time),
+  }),
+);
+
+const Reading = v.nullable(
+  v.object({
+    state: v.picklist(["available", "expired"]),
+    values: v.unknown(),
+    timestamp: Time,
+    time_source: v.picklist(["transaction", "sample_interval", "time_field"]),
+    wire_id: Count,
+    slot: Count,
+    sequence: Count,
+    batch_index: Count,
+    source: v.pipe(Text, v.description("The sender's address, if a capture was on.")),
+  }),
+);
+
+const Attempt = v.object({
+  number: Count,
+  cycle: Count,
+  outcome: v.picklist([...ATTEMPT_OUTCOMES, "running"]),
+  error_category: Category,
+  http_status: v.nullable(Count),
+  elapsed_ms: v.nullable(Count),
+  started_at: Time,
+  next_attempt_at: v.nullable(Time),
+  batch_id: v.nullable(Id),
+  batch_size: v.nullable(Count),
+});
+
+const Trace = v.object({
+  ...Delivery.entries,
+  cycle: Count,
+  manual_cycles: Count,
+  manual_cycles_left: Count,
+  stages: Stages,
+  reading: Reading,
+  queue: v.nullable(
+    v.object({ attempts_left: Count, first_attempt_at: v.nullable(Time), lease_expires_at: v.nullable(Time) }),
+  ),
+  outbound: v.object({
+    state: v.picklist(["available", "expired", "altered"]),
+    format: v.string(),
+    content_type: Text,
+    body: v.pipe(Text, v.description("This cycle's bytes. Of a batch, the list form with this event alone.")),
+    list_form: v.boolean(),
+    expires_at: Time,
+  }),
+  attempts: v.array(Attempt),
+  actions: v.array(v.object({ id: Id, action: v.string(), actor: v.string(), cycle: Count, created_at: Time })),
+  available_actions: v.array(v.picklist(RECOVERY_ACTIONS)),
+  next_step: Advice,
+});
+
+const Event = v.object({
+  id: Id,
+  type: v.string(),
+  protocol: v.picklist(PROTOCOLS),
+  device_id: v.nullable(Id),
+  correlation_id: Text,
+  created_at: Time,
+  payload_state: v.picklist(["available", "expired"]),
+  payload: v.unknown(),
+  envelope: v.pipe(Text, v.description("The stored bytes.")),
+  reading: Reading,
+  stages: Stages,
+  deliveries: v.array(Delivery),
+  excluded: v.array(
+    v.object({
+      destination_id: Id,
+      destination_name: v.string(),
+      reason: v.picklist(Object.keys(EXCLUSIONS)),
+      text: v.string(),
+    }),
+  ),
+  next_step: v.nullable(Advice),
+});
+
+export const deliveryRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/events/{id}",
+    access: "viewer",
+    summary: "Read an event, its deliveries, and why other destinations got none",
+    response: Event,
+    handle: ({ app, actor, params }) => viewEvent(app, actor, params.id),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/deliveries",
+    access: "viewer",
+    summary: "Search deliveries, newest first",
+    query: SearchQuery,
+    response: listOf(Delivery),
+    handle: ({ app, actor, query }) => searchDeliveries(app, actor, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/deliveries/{id}",
+    access: "viewer",
+    summary: "Trace a delivery",
+    response: Trace,
+    handle: ({ app, actor, params }) => traceDelivery(app, actor, params.id),
+  }),
+];

@@ -1,0 +1,97 @@
+import * as v from "valibot";
+import { REFUSALS } from "../../db/tables/fleet.ts";
+import { NO_COUNTS } from "../../evidence/counts.ts";
+import { CHECK_NAMES, diagnoseDevice } from "../../evidence/device.ts";
+import { allDestinationHealth, destinationHealth } from "../../evidence/health.ts";
+import { workspaceOverview } from "../../evidence/overview.ts";
+import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+import { Advice, Category } from "./deliveries.ts";
+
+const Point = v.object({ at: Time, ...v.entriesFromList(Object.keys(NO_COUNTS), Count) });
+const Traffic = v.array(v.object({ ...Point.entries, events: Count }));
+
+const Health = v.object({
+  destination_id: Id,
+  destination_name: v.string(),
+  enabled: v.boolean(),
+  paused: v.boolean(),
+  backlog: Count,
+  backlog_age_seconds: v.nullable(Count),
+  reserved: Count,
+  in_flight: Count,
+  last_success_at: v.nullable(Time),
+  delivered_24h: Count,
+  failed_24h: v.pipe(Count, v.description("Unsuccessful attempts.")),
+  unknown_24h: v.pipe(Count, v.description("Attempts whose lease ran out.")),
+  dead_letters: v.pipe(Count, v.description("Failed deliveries that can still be retried.")),
+  dead_letters_capped: v.boolean(),
+  breaker: v.object({
+    state: v.picklist(["closed", "open", "half_open"]),
+    until: v.nullable(Time),
+    failures_in_row: Count,
+    error_category: Category,
+    http_status: v.nullable(Count),
+  }),
+  held_until: v.nullable(Time),
+  worker_running: v.boolean(),
+  incoming_per_second: v.number(),
+  limit_per_second: v.number(),
+  minutes: v.pipe(v.array(Point), v.description("The last hour.")),
+  attention: v.array(Advice),
+});
+
+const Overview = v.object({
+  hour: v.pipe(Traffic, v.description("By the minute.")),
+  day: v.pipe(Traffic, v.description("By the quarter of an hour.")),
+  backlog: v.object(v.entriesFromList(["total", "counted", "max_pending", "reserved", "outage_reserve"], Count)),
+  in_flight: Count,
+  workers: Count,
+  attention: v.array(
+    v.object({ ...Advice.entries, destination_id: v.nullable(Id), destination_name: v.nullable(v.string()) }),
+  ),
+});
+
+const Diagnosis = v.object({
+  device_id: Id,
+  last_seen_at: v.nullable(Time),
+  last_refusal: v.nullable(v.looseObject({ reason: v.picklist(REFUSALS), advice: v.string(), refused_at: Time })),
+  checks: v.array(
+    v.object({ name: v.picklist(CHECK_NAMES), state: v.picklist(["ok", "problem", "unknown"]), text: v.string() }),
+  ),
+  next_step: Advice,
+});
+
+export const healthRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/overview",
+    access: "viewer",
+    summary: "Read the workspace's traffic, its backlog, and what needs attention",
+    response: Overview,
+    handle: ({ app, actor }) => workspaceOverview(app, actor),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/overview/destinations",
+    access: "viewer",
+    summary: "List the health of every destination",
+    response: listOf(Health),
+    handle: async ({ app, actor }) => ({ data: await allDestinationHealth(app, actor), next_cursor: null }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/destinations/{id}/health",
+    access: "viewer",
+    summary: "Read a destination's health",
+    response: Health,
+    handle: ({ app, actor, params }) => destinationHealth(app, actor, params.id),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/devices/{id}/diagnosis",
+    access: "viewer",
+    summary: "Find out why a device has no reading",
+    response: Diagnosis,
+    handle: ({ app, actor, params }) => diagnoseDevice(app, actor, params.id),
+  }),
+];

@@ -1,0 +1,104 @@
+import * as v from "valibot";
+import { OBSTACLES, RECOVERY_ACTIONS } from "../../deliveries/eligibility.ts";
+import { PageQuery } from "../../platform/paging.ts";
+import { PreviewInput, RecoveryInput, SweepInput } from "../../recovery/input.ts";
+import { previewRecovery } from "../../recovery/preview.ts";
+import { recover } from "../../recovery/recover.ts";
+import { getSweep, listSweeps, startSweep, stopSweep } from "../../recovery/sweeps.ts";
+import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+
+const Preview = v.object({
+  delivery_ids: v.array(Id),
+  total: v.pipe(Count, v.description("Counted up to 10,000.")),
+  total_capped: v.boolean(),
+  total_skipped: v.pipe(Count, v.description("How many of the total are skipped deliveries.")),
+  excluded_ids: v.pipe(
+    v.array(Id),
+    v.description("Named deliveries that the present rule would keep from being sent."),
+  ),
+  obstacles: v.array(v.object({ delivery_id: Id, code: v.picklist(Object.keys(OBSTACLES)), message: v.string() })),
+});
+
+const Recovery = v.object({
+  id: Id,
+  request_id: Id,
+  action: v.picklist(RECOVERY_ACTIONS),
+  status: v.picklist(["queued", "skipped", "cancelled"]),
+  delivery_ids: v.pipe(v.array(Id), v.description("Those that were queued or cancelled.")),
+  skipped_ids: v.pipe(v.array(Id), v.description("Those that their destination's rule excludes.")),
+});
+
+const Sweep = v.object({
+  id: Id,
+  status: v.picklist(["running", "completed", "stopped"]),
+  total: Count,
+  queued: Count,
+  skipped: Count,
+  waiting_for_room: v.boolean(),
+  filter: v.record(v.string(), v.unknown()),
+  include_skipped: v.boolean(),
+  automatic: v.boolean(),
+  actor: v.string(),
+  created_at: Time,
+  finished_at: v.nullable(Time),
+});
+
+export const recoveryRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "/v1/recoveries/preview",
+    access: "admin",
+    summary: "Preview a recovery",
+    description: "With `filter`: the oldest 100 eligible failures. With `action` and `delivery_ids`: each obstacle.",
+    body: PreviewInput,
+    response: Preview,
+    handle: ({ app, actor, body }) => previewRecovery(app, actor, body),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/recoveries",
+    access: "admin",
+    summary: "Retry, replay or cancel up to 100 deliveries",
+    description: "All or nothing. A refusal lists each of its `obstacles`.",
+    body: RecoveryInput,
+    status: 202,
+    response: Recovery,
+    handle: ({ app, actor, body }) => recover(app, actor, body),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/sweeps",
+    access: "admin",
+    summary: "Retry every eligible failure that matches a filter, in the background",
+    body: SweepInput,
+    status: 202,
+    response: Sweep,
+    handle: ({ app, actor, body }) => startSweep(app, actor, body),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/sweeps",
+    access: "viewer",
+    summary: "List sweeps, newest first",
+    query: PageQuery,
+    response: listOf(Sweep),
+    handle: ({ app, actor, query }) => listSweeps(app, actor, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/sweeps/{id}",
+    access: "viewer",
+    summary: "Read a sweep's progress",
+    response: Sweep,
+    handle: ({ app, actor, params }) => getSweep(app, actor, params.id),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/sweeps/{id}/stop",
+    access: "admin",
+    summary: "Stop a sweep",
+    description: "What it has queued stays queued.",
+    response: Sweep,
+    handle: ({ app, actor, params }) => stopSweep(app, actor, params.id),
+  }),
+];

@@ -1,0 +1,129 @@
+import { and, eq, gte, sql } from "drizzle-orm";
+import type { Queries } from "../db/connection.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { deliveries, payloads } from "../db/tables/history.ts";
+import { queue } from "../db/tables/live.ts";
+import { firstIdAt } from "../platform/ids.ts";
+import type { Settings } from "../platform/settings.ts";
+import { type DeliveryFilter, type DeliveryStatus, destinationsIn, selectionOf } from "./filter.ts";
+import { closedReason } from "./lane.ts";
+import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
+import type { Snapshot } from "./snapshot.ts";
+import * as streams from "./streams.ts";
+
+export const MAX_MANUAL_CYCLES = 3;
+export const RECOVERY_ACTIONS = ["retry", "replay", "cancel"] as const;
+export type RecoveryAction = (typeof RECOVERY_ACTIONS)[number];
+
+const TAKES: Record<RecoveryAction, DeliveryStatus[]> = {
+  retry: ["failed", "cancelled", "skipped"],
+  replay: ["delivered"],
+  cancel: ["pending"],
+};
+
+export const OBSTACLES = {
+  not_found: "There is no such delivery.",
+  wrong_status: "Retry takes failed, cancelled and skipped deliveries, replay delivered ones, and cancel pending ones.",
+  payload_expired: "Its payload has expired, so it can't be sent again.",
+  destination_disabled: "Its destination is disabled.",
+  destination_removed: "Its destination has been removed.",
+  cycle_limit: `It has used its ${MAX_MANUAL_CYCLES} manual cycles.`,
+  rule_unchanged: "The rule that skipped it has not changed.",
+  ceiling: "The workspace has no room for it under max_pending.",
+};
+export type ObstacleCode = keyof typeof OBSTACLES;
+
+/** All that decides what can be done with a delivery. */
+export type Standing = Omit<typeof deliveries.$inferSelect, "status"> & {
+  status: DeliveryStatus;
+  destination: Destination;
+  /** Null once the payload has expired. */
+  envelope_bytes: number | null;
+};
+
+/** Payloads below this key have expired, whether or not they have been cleaned away. */
+export function firstLiveId(settings: Settings, nowMs: number): string {
+  return firstIdAt(nowMs - settings.payloadRetentionSeconds * 1000 + 1);
+}
+
+/** Oldest first. IDs that are not the workspace's are left out. */
+export async function readStandings({ app, db, workspaceId, nowMs }: Snapshot, ids: string[]): Promise<Standing[]> {
+  if (ids.length === 0) return [];
+  const found = await db
+    .select({
+      delivery: deliveries,
+      lease_id: queue.lease_id,
+      envelope_bytes: sql<number | null>`(select octet_length(p.envelope) from payloads p
+        where p.workspace_id = deliveries.workspace_id and p.event_id = (left(deliveries.id::text, 34) || '00')::uuid)`,
+    })
+    .from(sql`unnest(${sql.param(ids.toSorted())}::uuid[]) wanted(id)`)
+    .innerJoin(deliveries, and(eq(deliveries.workspace_id, workspaceId), eq(deliveries.id, sql`wanted.id`)))
+    .leftJoin(queue, and(eq(queue.workspace_id, workspaceId), eq(queue.delivery_id, deliveries.id)));
+  const known = await readDestinations(db, [...new Set(found.map((row) => row.delivery.destination_id))]);
+  const firstLive = firstLiveId(app.settings, nowMs);
+  return found.flatMap(({ delivery, lease_id, envelope_bytes }): Standing[] => {
+    const destination = known.get(delivery.destination_id);
+    if (!destination) return [];
+    const status = lease_id ? "delivering" : delivery.status;
+    return [{ ...delivery, status, destination, envelope_bytes: delivery.id < firstLive ? null : envelope_bytes }];
+  });
+}
+
+async function readDestinations(db: Queries, ids: string[]): Promise<Map<string, Destination>> {
+  const rows = await db
+    .select()
+    .from(destinations)
+    .where(sql`${destinations.id} = any(${sql.param(ids)}::uuid[])`);
+  return new Map(rows.map((row) => [row.id, row]));
+}
+
+/** The ceiling aside, which concerns a request as a whole. */
+export function obstaclesTo(action: RecoveryAction, standing: Standing): ObstacleCode[] {
+  const { status, destination } = standing;
+  const isTaken = TAKES[action].includes(status);
+  if (action === "cancel" || !isTaken) return isTaken ? [] : ["wrong_status"];
+  const found: (ObstacleCode | false | null)[] = [
+    standing.envelope_bytes === null && "payload_expired",
+    closedReason(destination),
+    standing.manual_cycles >= MAX_MANUAL_CYCLES && "cycle_limit",
+    standing.skipped_by === JSON.stringify(destination.rule) && "rule_unchanged",
+  ];
+  return found.filter((code) => typeof code === "string");
+}
+
+/** The oldest payload may be younger than retention says, when that has been lengthened. */
+async function oldestRecoverableId({ app, db, workspaceId, nowMs }: Snapshot): Promise<string> {
+  const [oldest] = await db
+    .select({ id: payloads.event_id })
+    .from(payloads)
+    .where(and(eq(payloads.workspace_id, workspaceId), gte(payloads.event_id, firstLiveId(app.settings, nowMs))))
+    .orderBy(payloads.event_id)
+    .limit(1);
+  return oldest?.id ?? EVERY_DELIVERY.before;
+}
+
+export const HAS_MANUAL_CYCLE: Partial<Selection> = { where: [sql`d.manual_cycles < ${MAX_MANUAL_CYCLES}`] };
+
+/** What `obstaclesTo` asks of a retry, as a set. The filter's own status is ignored, and the cycle limit left out. */
+export async function retryable(
+  snapshot: Snapshot,
+  filter: DeliveryFilter,
+  statuses: ("failed" | "skipped")[],
+): Promise<Selection> {
+  const { workspaceId } = snapshot;
+  const open = destinationsIn(workspaceId, filter, sql`t.enabled and t.removed_at is null`);
+  const ofStatus = {
+    failed: streams.undelivered(open, "failed"),
+    skipped: streams.skipped(open, { byEarlierRules: true }),
+  };
+  // The streams below keep to the filter's destination already.
+  return intersect(selectionOf(workspaceId, { ...filter, status: undefined, destination_id: undefined }), {
+    from: await oldestRecoverableId(snapshot),
+    where: [
+      sql`d.status = any(${sql.param(statuses)}::text[])`,
+      sql`d.destination_id = any(array(select t.id from ${open}))`,
+      sql`d.skipped_by is null or d.skipped_by is distinct from (select rule from destinations where id = d.destination_id)`,
+    ],
+    streams: [streams.together(...statuses.map((status) => ofStatus[status]))],
+  });
+}

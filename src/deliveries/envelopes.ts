@@ -1,0 +1,27 @@
+import { and, eq, sql } from "drizzle-orm";
+import { payloads } from "../db/tables/history.ts";
+import { firstLiveId } from "./eligibility.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** By event ID. Expired ones are left out. */
+export async function readLiveEnvelopes(snapshot: Snapshot, eventIds: string[]): Promise<Map<string, string>> {
+  const firstLive = firstLiveId(snapshot.app.settings, snapshot.nowMs);
+  const live = eventIds.filter((id) => id >= firstLive);
+  if (live.length === 0) return new Map();
+  const rows = await snapshot.db
+    .select({ event_id: payloads.event_id, envelope: payloads.envelope })
+    .from(sql`unnest(${sql.param([...new Set(live)])}::uuid[]) wanted(id)`)
+    .innerJoin(payloads, and(eq(payloads.workspace_id, snapshot.workspaceId), eq(payloads.event_id, sql`wanted.id`)));
+  return new Map(rows.map((row) => [row.event_id, row.envelope]));
+}
+
+function keepDigits(_key: string, value: unknown, context?: { source?: string }): unknown {
+  return typeof value === "number" && context?.source && String(value) !== context.source
+    ? JSON.rawJSON(context.source)
+    : value;
+}
+
+/** Numbers keep their digits, both for a rule and when they are written as JSON again. */
+export function parseStored<Value = unknown>(json: string): Value {
+  return JSON.parse(json, keepDigits);
+}

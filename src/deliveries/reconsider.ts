@@ -1,0 +1,45 @@
+import { and, eq, inArray } from "drizzle-orm";
+import { deliveries } from "../db/tables/history.ts";
+import { eventIdOf } from "../platform/ids.ts";
+import type { Standing } from "./eligibility.ts";
+import { parseStored, readLiveEnvelopes } from "./envelopes.ts";
+import { TEST_TYPE } from "./event.ts";
+import { ruleMatches } from "./rule.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export function isUnderRule({ destination, event_type }: Standing): boolean {
+  return destination.rule !== null && event_type !== TEST_TYPE;
+}
+
+/** The IDs of those whose payload their destination's present rule does not match. Recovery never sends them. */
+export async function excludedByRule(snapshot: Snapshot, standings: Standing[]): Promise<Set<string>> {
+  const ruled = standings.filter(isUnderRule);
+  const envelopes = await readLiveEnvelopes(
+    snapshot,
+    ruled.map(({ id }) => eventIdOf(id)),
+  );
+  const excluded = ruled.filter(({ id, destination: { rule } }) => {
+    const envelope = envelopes.get(eventIdOf(id));
+    return rule && envelope && !ruleMatches(rule, parseStored<{ payload: unknown }>(envelope).payload);
+  });
+  return new Set(excluded.map(({ id }) => id));
+}
+
+/** Records them as skipped by the present rule, so that they wait for it to change. What was delivered stays so. */
+export async function markSkipped({ db, workspaceId, nowMs }: Snapshot, excluded: Standing[]): Promise<void> {
+  const unsent = excluded.filter(({ status }) => status !== "delivered");
+  for (const [rule, group] of Map.groupBy(unsent, ({ destination }) => JSON.stringify(destination.rule))) {
+    await db
+      .update(deliveries)
+      .set({ status: "skipped", skipped_by: rule, terminal_reason: null, finished_at: new Date(nowMs) })
+      .where(
+        and(
+          eq(deliveries.workspace_id, workspaceId),
+          inArray(
+            deliveries.id,
+            group.map(({ id }) => id),
+          ),
+        ),
+      );
+  }
+}

@@ -1,0 +1,50 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../db/app.ts";
+import { NOW_MS, type Queries } from "../db/connection.ts";
+import { prepared } from "../db/statement.ts";
+import { errorCode, Problem } from "../platform/errors.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** One consistent view of a workspace. Either no lock is held, or the workspace's is. */
+export type Snapshot = { app: App; db: Queries; workspaceId: string; nowMs: number };
+
+const QUERY_CANCELED = "57014";
+
+/** With these, a query that asks for an index's order gets that index, however stale the statistics are. */
+const PLAN_BY_ORDER = sql`
+  set_config('enable_sort', 'off', true),
+  set_config('enable_seqscan', 'off', true),
+  set_config('enable_bitmapscan', 'off', true),
+  set_config('enable_hashjoin', 'off', true),
+  set_config('enable_mergejoin', 'off', true),
+  set_config('max_parallel_workers_per_gather', '0', true),
+  set_config('jit', 'off', true)`;
+
+export async function inSnapshot<Result>(
+  app: App,
+  workspaceId: string,
+  read: (snapshot: Snapshot) => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await app.db.transaction(
+      async (db) => {
+        const [clock] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms, ${PLAN_BY_ORDER},
+          set_config('statement_timeout', '25s', true),
+          set_config('idle_in_transaction_session_timeout', '30s', true)`);
+        return read({ app, db, workspaceId, nowMs: Number(clock?.now_ms) });
+      },
+      { isolationLevel: "repeatable read", accessMode: "read only" },
+    );
+  } catch (error) {
+    if (errorCode(error) !== QUERY_CANCELED) throw error;
+    throw new Problem(503, "search_too_slow", "This took over 25 seconds. Narrow it with from and to.");
+  }
+}
+
+export const planByOrder = prepared(sql`select ${PLAN_BY_ORDER}`)({});
+
+/** The same reads for a transaction that holds the workspace's lock. */
+export function underLock({ app, tx, nowMs }: Ledger, workspaceId: string): Snapshot {
+  tx.defer(planByOrder);
+  return { app, db: tx, workspaceId, nowMs };
+}

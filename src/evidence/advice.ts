@@ -1,0 +1,102 @@
+import type { ErrorCategory } from "../db/tables/history.ts";
+
+export const ADVICE_ACTIONS = [
+  "retry",
+  "replay",
+  "sweep",
+  "resume",
+  "enable",
+  "test",
+  "edit_destination",
+  "add_destination",
+  "raise_limits",
+  "rotate",
+  "capture",
+  "edit_profile",
+  "edit_device",
+  "view_deliveries",
+] as const;
+export type AdviceAction = (typeof ADVICE_ACTIONS)[number];
+
+/** `code` is stable, `text` is for people, and `action` is the button to offer, if there is one. */
+export type Advice = { code: string; text: string; action: AdviceAction | null };
+
+export function advice(code: string, action: AdviceAction | null, ...sentences: string[]): Advice {
+  return { code, text: sentences.filter(Boolean).join(" "), action };
+}
+
+export const NO_WORKER: Advice = advice(
+  "no_worker",
+  null,
+  "No worker is running, so nothing is being sent. Start a process whose WAYBILL_ROLES includes worker.",
+  "What is queued stays queued.",
+);
+
+/** What an unsuccessful request shows. `sweep` is for faults that hit every delivery alike. */
+export type Cause = { code: string; text: string; cure: "retry" | "sweep" | "edit_destination" | null };
+
+const CAUSES: Record<Exclude<ErrorCategory, `http_${string}`>, Cause> = {
+  timeout: {
+    code: "receiver_timeout",
+    text: "The receiver did not answer in time, and may have processed the event anyway. Have it accept first and process later.",
+    cure: "retry",
+  },
+  dns: { code: "dns", text: "The host name did not resolve. Check the URL and its DNS records.", cure: "sweep" },
+  network: {
+    code: "network",
+    text: "The connection was refused or broken. Check that the receiver is running, and the URL's port and any firewall.",
+    cure: "sweep",
+  },
+  tls: {
+    code: "certificate",
+    text: "The TLS handshake failed. Repair the receiver's certificate (its dates, name and chain), or set tls.ca_pem if it is private.",
+    cure: "sweep",
+  },
+  configuration: {
+    code: "forbidden_address",
+    text: "The URL leads to an address that is not public, so nothing was sent. Change the URL, or have the operator list its range in WAYBILL_ALLOW_NETWORKS.",
+    cure: "edit_destination",
+  },
+  integrity: {
+    code: "integrity",
+    text: "The stored event is not what was accepted, so it was not sent. Find out who or what wrote to the database.",
+    cure: null,
+  },
+  lease_expired: {
+    code: "outcome_unknown",
+    text: "A worker stopped during the request, so it is not known whether the receiver got the event. Look for its ID there.",
+    cure: "retry",
+  },
+};
+
+function causeOfStatus(category: ErrorCategory, status: number | null): Cause {
+  const cause = (code: string, cure: Cause["cure"], text: string): Cause => ({
+    code,
+    cure,
+    text: `The receiver answered ${status}. ${text}`,
+  });
+  if (status === 401 || status === 403) {
+    return cause("receiver_unauthorized", "retry", "Fix its authorisation, or the signing secret that it checks.");
+  }
+  if (status === 429)
+    return cause("receiver_throttling", "retry", "Lower the destination's rate, or raise the receiver's.");
+  if (category === "http_transient") return cause("receiver_error", "retry", "Look in its log for the fault.");
+  if (status !== null && status < 400) {
+    return cause("redirect", "edit_destination", "Redirects are not followed: set the URL to the final address.");
+  }
+  if (status === 404 || status === 405 || status === 410) {
+    return cause("wrong_url", "edit_destination", "Check that the URL is right and takes POST requests.");
+  }
+  return cause("receiver_rejected", "retry", "Check that it takes this format, event type and size.");
+}
+
+export function causeOf(category: ErrorCategory, status: number | null): Cause {
+  return category === "http_transient" || category === "http_permanent"
+    ? causeOfStatus(category, status)
+    : CAUSES[category];
+}
+
+/** For counts in a sentence: `counted(1200, "delivery", "deliveries")` is "1,200 deliveries". */
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count.toLocaleString("en-US")} ${count === 1 ? one : many}`;
+}

@@ -1,0 +1,74 @@
+import type { Destination } from "../db/tables/destinations.ts";
+import type { LaneRow } from "../deliveries/ledger.ts";
+import { type Advice, advice, causeOf, counted } from "./advice.ts";
+import type { DeadLetters } from "./backlogs.ts";
+import type { HealthFacts } from "./health.ts";
+import type { LiveState } from "./live-state.ts";
+import { stoppageOf } from "./stoppage.ts";
+import { MINUTE_MS } from "./times.ts";
+
+type Evidence = {
+  facts: HealthFacts;
+  destination: Destination;
+  lane: LaneRow;
+  dead: DeadLetters;
+  live: LiveState;
+  nowMs: number;
+};
+
+function deadLetters({ dead }: Evidence): Advice | null {
+  if (dead.count === 0) return null;
+  return advice(
+    "dead_letters",
+    "sweep",
+    `${dead.capped ? "Over " : ""}${counted(dead.count, "delivery has", "deliveries have")} failed and can be sent again.`,
+    dead.error_category ? causeOf(dead.error_category, dead.http_status).text : "",
+    "Sweep when the cause is mended.",
+  );
+}
+
+/** Failures that have not tripped the breaker, or never will where it is set high. */
+function failing({ facts: { breaker, backlog } }: Evidence): Advice | null {
+  if (!breaker.error_category || backlog === 0) return null;
+  return advice(
+    "failing",
+    "view_deliveries",
+    `${counted(breaker.failures_in_row, "request")} in a row failed.`,
+    causeOf(breaker.error_category, breaker.http_status).text,
+    "Waybill retries by itself.",
+  );
+}
+
+function belowIncoming({ facts, destination, live }: Evidence): Advice | null {
+  if (facts.backlog === 0 || facts.incoming_per_second <= facts.limit_per_second) return null;
+  const isOwn = destination.limits.rate_per_second < live.workspace.rate_per_second;
+  return advice(
+    "limits_below_incoming",
+    isOwn ? "edit_destination" : "raise_limits",
+    `${facts.incoming_per_second} events a second come in, and the limits let ${facts.limit_per_second} leave.`,
+    isOwn ? "Raise the destination's rate_per_second," : "Have the operator raise the workspace's rate_per_second,",
+    "or send in batches.",
+  );
+}
+
+function slowReceiver({ facts, destination, lane, nowMs }: Evidence): Advice | null {
+  const { concurrency } = destination.limits;
+  if (facts.in_flight < concurrency || nowMs - (lane.due_ms ?? nowMs) < MINUTE_MS) return null;
+  return advice(
+    "concurrency_limit",
+    "edit_destination",
+    `Deliveries wait over a minute while the limit of ${counted(concurrency, "request")} at a time is in use.`,
+    "Raise the concurrency, send in batches, or have the receiver answer sooner.",
+  );
+}
+
+/** What needs attention at one destination, the most pressing first. */
+export function attentionFor(evidence: Evidence): Advice[] {
+  if (!evidence.facts.enabled) return [];
+  const stoppage = stoppageOf(evidence.lane, evidence.nowMs);
+  return [
+    stoppage ?? failing(evidence),
+    deadLetters(evidence),
+    belowIncoming(evidence) ?? (stoppage ? null : slowReceiver(evidence)),
+  ].filter((item) => item !== null);
+}

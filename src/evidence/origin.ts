@@ -1,0 +1,80 @@
+import { and, eq } from "drizzle-orm";
+import { captures } from "../db/tables/fleet.ts";
+import { events, readings } from "../db/tables/history.ts";
+import { parseStored } from "../deliveries/envelopes.ts";
+import type { Snapshot } from "../deliveries/snapshot.ts";
+import { notFound } from "../platform/errors.ts";
+import { readingEventId, timeOfId } from "../platform/ids.ts";
+import { iso, isoOrNull } from "./times.ts";
+
+export const STAGE_NAMES = ["received", "authenticated", "decoded", "stored", "queued", "sent", "delivered"] as const;
+export const STAGE_SOURCES = ["gateway", "database", "worker"] as const;
+export const STAGE_STATES = ["recorded", "not_captured", "not_reached"] as const;
+
+export type Stage = {
+  name: (typeof STAGE_NAMES)[number];
+  /** Whose evidence it is, and whose clock: the gateway has its own, and the other two use the database's. */
+  source: (typeof STAGE_SOURCES)[number];
+  state: (typeof STAGE_STATES)[number];
+  at: string | null;
+};
+
+type EventRow = typeof events.$inferSelect;
+
+export type ReadingEvidence = Pick<EventRow, "wire_id" | "sequence" | "slot" | "time_source"> & {
+  state: "available" | "expired";
+  values: unknown;
+  timestamp: string;
+  batch_index: number;
+  /** The sender's address, if a capture was on. */
+  source: string | null;
+};
+
+/** How an event came in. Only a reading has `reading` and the gateway's stages. */
+export type Origin = { event: EventRow; reading: ReadingEvidence | null; stages: Stage[] };
+
+export function stage(name: Stage["name"], source: Stage["source"], time: number | string | null | undefined): Stage {
+  const at = typeof time === "string" ? time : isoOrNull(time);
+  return { name, source, state: at ? "recorded" : source === "gateway" ? "not_captured" : "not_reached", at };
+}
+
+export async function readOrigin({ db, workspaceId }: Snapshot, eventId: string): Promise<Origin> {
+  const [row] = await db
+    .select({ event: events, content: readings.content, capture: captures })
+    .from(events)
+    .leftJoin(
+      readings,
+      and(
+        eq(readings.workspace_id, workspaceId),
+        eq(readings.device_id, events.device_id),
+        eq(readings.reading_ms, events.reading_ms),
+        eq(readings.event_id, eventId),
+      ),
+    )
+    .leftJoin(captures, and(eq(captures.workspace_id, workspaceId), eq(captures.id, readingEventId(eventId, 0))))
+    .where(and(eq(events.workspace_id, workspaceId), eq(events.id, eventId)));
+  if (!row) throw notFound("event");
+  const { event, content, capture } = row;
+  const stored = stage("stored", "database", timeOfId(eventId));
+  if (event.reading_ms === null) return { event, reading: null, stages: [stored] };
+  return {
+    event,
+    reading: {
+      state: content === null ? "expired" : "available",
+      values: content === null ? null : parseStored(content),
+      timestamp: iso(event.reading_ms),
+      time_source: event.time_source,
+      wire_id: event.wire_id,
+      slot: event.slot,
+      sequence: event.sequence,
+      batch_index: Number.parseInt(eventId.slice(32, 34), 16),
+      source: capture?.source ?? null,
+    },
+    stages: [
+      stage("received", "gateway", capture?.received_ms),
+      stage("authenticated", "gateway", capture?.authenticated_ms),
+      stage("decoded", "gateway", capture?.decoded_ms),
+      stored,
+    ],
+  };
+}

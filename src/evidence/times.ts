@@ -1,0 +1,11 @@
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+export function iso(time: number | Date): string {
+  return new Date(time).toISOString();
+}
+
+export function isoOrNull(time: number | Date | null | undefined): string | null {
+  return time === null || time === undefined ? null : iso(time);
+}

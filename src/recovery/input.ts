@@ -1,0 +1,59 @@
+import * as v from "valibot";
+import { RECOVERY_ACTIONS } from "../deliveries/eligibility.ts";
+import { deliveryFilter } from "../deliveries/filter.ts";
+import { uuid } from "../platform/input.ts";
+
+export const MAX_DELIVERY_IDS = 100;
+
+const UNCONFIRMED = "must be true, to confirm that the receiver may process an event twice";
+
+const requestId = v.pipe(
+  uuid,
+  v.description("A UUID of your own. Sending it again returns the first answer and does nothing."),
+);
+const action = v.picklist(RECOVERY_ACTIONS);
+const deliveryIds = v.pipe(
+  v.array(uuid),
+  v.minLength(1),
+  v.maxLength(MAX_DELIVERY_IDS),
+  v.transform((ids) => [...new Set(ids)].sort()),
+);
+
+export const RecoveryInput = v.pipe(
+  v.strictObject({
+    request_id: requestId,
+    action,
+    delivery_ids: deliveryIds,
+    confirm_duplicates: v.optional(v.pipe(v.boolean(), v.description("Must be true for retry and replay."))),
+  }),
+  v.forward(
+    v.check((input) => input.action === "cancel" || input.confirm_duplicates === true, UNCONFIRMED),
+    ["confirm_duplicates"],
+  ),
+);
+export type RecoveryInput = v.InferOutput<typeof RecoveryInput>;
+
+export const PreviewInput = v.pipe(
+  v.strictObject({
+    filter: v.optional(deliveryFilter),
+    action: v.optional(action),
+    delivery_ids: v.optional(deliveryIds),
+  }),
+  v.check(
+    ({ filter, action, delivery_ids }) =>
+      filter ? !delivery_ids && (action ?? "retry") === "retry" : Boolean(action && delivery_ids),
+    "must hold either filter, or action with delivery_ids",
+  ),
+);
+export type PreviewInput = v.InferOutput<typeof PreviewInput>;
+
+export const SweepInput = v.strictObject({
+  request_id: requestId,
+  filter: v.pipe(
+    deliveryFilter,
+    v.description("The search filters. `status` is ignored, and `{}` takes every failure."),
+  ),
+  include_skipped: v.optional(v.boolean(), false),
+  confirm_duplicates: v.literal(true, UNCONFIRMED),
+});
+export type SweepInput = v.InferOutput<typeof SweepInput>;

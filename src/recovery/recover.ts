@@ -1,0 +1,75 @@
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { ceilingProblem } from "../deliveries/ceiling.ts";
+import type { RecoveryAction } from "../deliveries/eligibility.ts";
+import { endWaiting } from "../deliveries/finish.ts";
+import type { Workspace } from "../deliveries/ledger.ts";
+import { Problem } from "../platform/errors.ts";
+import { assess, type Obstacle } from "./assess.ts";
+import type { RecoveryInput } from "./input.ts";
+import { performOnce } from "./requests.ts";
+import { recordDeed, restart } from "./restart.ts";
+
+export type Recovery = {
+  id: string;
+  request_id: string;
+  action: RecoveryAction;
+  /** `queued` is not delivered. `skipped` means that the rules excluded every one. */
+  status: "queued" | "skipped" | "cancelled";
+  /** Those that were queued or cancelled. */
+  delivery_ids: string[];
+  /** Those that their destination's rule excludes. They were not sent, and used no cycle. */
+  skipped_ids: string[];
+};
+
+function refusal(workspace: Workspace, obstacles: Obstacle[]): Problem {
+  const lasting = obstacles.filter(({ code }) => code !== "ceiling");
+  if (lasting.length === 0) {
+    const { status, code, details } = ceilingProblem(workspace);
+    const message = `This would take the workspace over max_pending (${workspace.max_pending} deliveries). Nothing was changed. A sweep waits for room.`;
+    return new Problem(status, code, message, { ...details, obstacles });
+  }
+  const reasons = [...new Set(lasting.map(({ message }) => message))].join(" ");
+  const isUnknown = lasting.some(({ code }) => code === "not_found");
+  return new Problem(isUnknown ? 404 : 409, isUnknown ? "not_found" : "ineligible", `Nothing was changed. ${reasons}`, {
+    obstacles,
+  });
+}
+
+/** Retries, replays or cancels all of the deliveries, or none. */
+export function recover(
+  app: App,
+  actor: Actor,
+  { request_id, action, delivery_ids }: RecoveryInput,
+): Promise<Recovery> {
+  return performOnce(
+    app,
+    actor,
+    { request_id, action, content: delivery_ids },
+    async (performing): Promise<Recovery> => {
+      const { ledger, workspace, snapshot, actionId: id, audit } = performing;
+      const { eligible, excluded, obstacles } = await assess(snapshot, workspace, action, delivery_ids);
+      if (obstacles.length > 0) throw refusal(workspace, obstacles);
+
+      const deed = { action_id: id, action, actor_label: actor.label };
+      const answer: Recovery = { id, request_id, action, status: "cancelled", delivery_ids, skipped_ids: [] };
+      if (action === "cancel") {
+        await endWaiting(ledger, workspace, delivery_ids, null);
+        recordDeed(performing, deed, eligible);
+      } else {
+        const { queued, skipped } = await restart(performing, deed, eligible, excluded);
+        Object.assign(answer, {
+          status: queued.length > 0 ? "queued" : "skipped",
+          delivery_ids: queued,
+          skipped_ids: skipped,
+        });
+      }
+      audit(
+        `recovery.${action}`,
+        { type: "recovery", id },
+        { request_id, delivery_ids: answer.delivery_ids, skipped_ids: answer.skipped_ids },
+      );
+      return answer;
+    },
+  );
+}

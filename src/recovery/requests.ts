@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import { and, desc, eq, gte } from "drizzle-orm";
+import { type Acting, act } from "../accounts/act.ts";
+import type { Actor } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import { actions } from "../db/tables/recovery.ts";
+import { type Snapshot, underLock } from "../deliveries/snapshot.ts";
+import { conflict, tooMany } from "../platform/errors.ts";
+import { firstIdAt, newId, timeOfId } from "../platform/ids.ts";
+
+const ACTIONS_PER_MINUTE = 20;
+const MINUTE_MS = 60_000;
+
+/** `content` is what must be the same for a request to count as a repeat. */
+type Request = { request_id: string; action: (typeof actions.$inferSelect)["action"]; content: unknown };
+
+export type Performing = Acting & { snapshot: Snapshot; actionId: string };
+
+async function refuseOverRate({ db, workspaceId, nowMs }: Snapshot): Promise<void> {
+  const [oldest] = await db
+    .select({ id: actions.id })
+    .from(actions)
+    .where(and(eq(actions.workspace_id, workspaceId), gte(actions.id, firstIdAt(nowMs - MINUTE_MS + 1))))
+    .orderBy(desc(actions.id))
+    .offset(ACTIONS_PER_MINUTE - 1)
+    .limit(1);
+  if (!oldest) return;
+  const message = `A workspace gets ${ACTIONS_PER_MINUTE} recovery actions a minute. One sweep retries any number of failures.`;
+  throw tooMany("action_rate", message, (timeOfId(oldest.id) + MINUTE_MS - nowMs) / 1000);
+}
+
+/** Acts once for a request ID. The workspace's lock puts concurrent copies in line, so all but the first find its answer. */
+export function performOnce<Answer extends Record<string, unknown>>(
+  app: App,
+  actor: Actor,
+  { request_id, action, content }: Request,
+  perform: (performing: Performing) => Promise<Answer>,
+): Promise<Answer> {
+  const { workspace_id } = actor;
+  const digest = createHash("sha256")
+    .update(JSON.stringify([action, content]))
+    .digest();
+  return act(app, actor, "admin", async (acting) => {
+    const { tx, ledger } = acting;
+    const [earlier] = await tx
+      .select()
+      .from(actions)
+      .where(and(eq(actions.workspace_id, workspace_id), eq(actions.request_id, request_id)));
+    if (earlier) {
+      if (earlier.digest.equals(digest)) return earlier.answer as Answer;
+      throw conflict("This request_id has been used for another request.");
+    }
+    const snapshot = underLock(ledger, workspace_id);
+    await refuseOverRate(snapshot);
+    const id = newId(ledger.nowMs);
+    const answer = await perform({ ...acting, snapshot, actionId: id });
+    await tx.insert(actions).values({ workspace_id, id, request_id, action, actor_label: actor.label, digest, answer });
+    return answer;
+  });
+}

@@ -1,0 +1,132 @@
+import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
+import { systemActor } from "../accounts/actor.ts";
+import { recordAudit } from "../accounts/audit.ts";
+import type { App } from "../db/app.ts";
+import { workspaceState } from "../db/tables/live.ts";
+import { sweeps } from "../db/tables/recovery.ts";
+import { readStandings, type Standing } from "../deliveries/eligibility.ts";
+import { CHUNK } from "../deliveries/finish.ts";
+import { inWorkspace } from "../deliveries/ledger.ts";
+import { excludedByRule, isUnderRule } from "../deliveries/reconsider.ts";
+import { countUpTo, findIds, intersect, type Selection, stillIn } from "../deliveries/selection.ts";
+import { inSnapshot, underLock } from "../deliveries/snapshot.ts";
+import type { Job } from "../platform/jobs.ts";
+import { fits } from "./assess.ts";
+import { type Locked, restart } from "./restart.ts";
+import { type SweepRow, sweepSelection } from "./sweep-scope.ts";
+import { isSweep } from "./sweeps.ts";
+
+/** The rest of the ceiling is left to new events. */
+const CEILING_SHARE = 0.8;
+/** Bounds the payloads that one step reads for rules while it holds the lock. */
+const RULED_BYTES = 4 * 1024 * 1024;
+
+type Chunk = { selection: Selection; ids: string[]; total: number };
+
+/** The search may be long, so it runs without the lock. */
+function findChunk(app: App, sweep: SweepRow): Promise<Chunk> {
+  return inSnapshot(app, sweep.workspace_id, async (snapshot) => {
+    const all = await sweepSelection(snapshot, sweep);
+    const { cursor } = sweep;
+    const selection = cursor ? intersect(all, { from: cursor, where: [sql`d.id > ${cursor}`] }) : all;
+    const ids = await findIds(snapshot, selection, { newestFirst: false, limit: CHUNK });
+    return { selection, ids, total: sweep.total ?? (await countUpTo(snapshot, all, null)) };
+  });
+}
+
+/** The deliveries before the first that fails the test. */
+function leading(standings: Standing[], test: (standing: Standing) => boolean): Standing[] {
+  const end = standings.findIndex((standing) => !test(standing));
+  return end < 0 ? standings : standings.slice(0, end);
+}
+
+/** Deals with as much of the chunk as there is room for, and returns the sweep's new state. */
+async function takeChunk(
+  locked: Locked,
+  sweep: SweepRow,
+  { selection, ids, total }: Chunk,
+): Promise<Partial<SweepRow>> {
+  const { snapshot, workspace } = locked;
+  const eligible = await readStandings(snapshot, await stillIn(snapshot, selection, ids));
+  let bytes = 0;
+  const read = leading(eligible, (standing) => {
+    const hadRoom = bytes < RULED_BYTES;
+    if (isUnderRule(standing)) bytes += standing.envelope_bytes ?? 0;
+    return hadRoom;
+  });
+  const excluded = await excludedByRule(snapshot, read);
+  const toSend: Standing[] = [];
+  const taken = leading(read, (standing) => {
+    if (!excluded.has(standing.id)) toSend.push(standing);
+    return fits(workspace, toSend, snapshot.nowMs, CEILING_SHARE);
+  });
+
+  const action = sweep.outage_from ? "auto_recover" : "sweep";
+  const done = await restart(locked, { action, action_id: sweep.id, actor_label: sweep.actor_label }, taken, excluded);
+  const queued = sweep.queued + done.queued.length;
+  const skipped = sweep.skipped + done.skipped.length;
+  const tookAll = taken.length === eligible.length;
+  const isComplete = tookAll && ids.length < CHUNK;
+  return {
+    queued,
+    skipped,
+    total: Math.max(total, queued + skipped),
+    cursor: (tookAll ? ids.at(-1) : taken.at(-1)?.id) ?? sweep.cursor,
+    waiting_for_room: taken.length < read.length,
+    status: isComplete ? "completed" : "running",
+    finished_at: isComplete ? new Date(snapshot.nowMs) : null,
+  };
+}
+
+/** Returns whether the sweep can go on at once. Its cursor commits with the deliveries, so none is taken twice. */
+async function step(app: App, seen: SweepRow): Promise<boolean> {
+  const { workspace_id, id } = seen;
+  const chunk = await findChunk(app, seen);
+  return inWorkspace(app, workspace_id, async (ledger, workspace) => {
+    const [sweep] = await ledger.tx.select().from(sweeps).where(isSweep(workspace_id, id));
+    // It was stopped, or another process has taken this step.
+    if (sweep?.status !== "running" || sweep.cursor !== seen.cursor) return false;
+    if (sweep.total === null) {
+      // Most closing breakers leave nothing to recover, and should leave no record either.
+      if (chunk.total === 0) {
+        await ledger.tx.delete(sweeps).where(isSweep(workspace_id, id));
+        return false;
+      }
+      const details = { filter: sweep.filter, total: chunk.total };
+      recordAudit(ledger, systemActor(workspace_id), "sweep.started", { type: "sweep", id }, details);
+    }
+    const progress = await takeChunk({ ledger, workspace, snapshot: underLock(ledger, workspace_id) }, sweep, chunk);
+    await ledger.tx.update(sweeps).set(progress).where(isSweep(workspace_id, id));
+    return progress.status === "running" && !progress.waiting_for_room;
+  });
+}
+
+const EVERY_MS = 250;
+
+/** Gives every running sweep one step in turn. */
+export function sweepJob(app: App): Job {
+  /** Sweeps that can't go on sit out the quick turns of the others. */
+  let resting = { ids: new Set<string>(), since: 0 };
+  return {
+    name: "sweeps",
+    everyMs: EVERY_MS,
+    async run(): Promise<boolean> {
+      if (performance.now() - resting.since >= EVERY_MS) resting = { ids: new Set(), since: performance.now() };
+      const running = await app.db
+        .select(getTableColumns(sweeps))
+        .from(sweeps)
+        .innerJoin(workspaceState, eq(workspaceState.workspace_id, sweeps.workspace_id))
+        .where(and(sql`${sweeps.status} = 'running'`, isNull(workspaceState.deleted_at)))
+        .orderBy(sweeps.id);
+      let more = false;
+      for (const sweep of running.filter(({ id }) => !resting.ids.has(id))) {
+        const goesOn = await step(app, sweep).catch((err: unknown) =>
+          app.log.warn({ err, sweep: sweep.id }, "sweep step failed"),
+        );
+        if (goesOn) more = true;
+        else resting.ids.add(sweep.id);
+      }
+      return more;
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import { and, desc, eq, lt, type SQL } from "drizzle-orm";
+import { act } from "../accounts/act.ts";
+import { type Actor, requireRole } from "../accounts/actor.ts";
+import type { App } from "../db/app.ts";
+import type { Queries } from "../db/connection.ts";
+import { sweeps } from "../db/tables/recovery.ts";
+import { countUpTo } from "../deliveries/selection.ts";
+import { inSnapshot } from "../deliveries/snapshot.ts";
+import { notFound } from "../platform/errors.ts";
+import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
+import type { SweepInput } from "./input.ts";
+import { performOnce } from "./requests.ts";
+import { type SweepRow, sweepSelection } from "./sweep-scope.ts";
+
+/** `completed` means that all is queued, not that it is delivered. */
+export type Sweep = Pick<
+  SweepRow,
+  "id" | "status" | "filter" | "include_skipped" | "queued" | "skipped" | "waiting_for_room"
+> & {
+  total: number;
+  automatic: boolean;
+  actor: string;
+  created_at: string;
+  finished_at: string | null;
+};
+
+function present(row: SweepRow): Sweep {
+  const { id, status, queued, skipped, waiting_for_room, filter, include_skipped } = row;
+  return {
+    id,
+    status,
+    total: row.total ?? 0,
+    queued,
+    skipped,
+    waiting_for_room,
+    filter,
+    include_skipped,
+    automatic: row.outage_from !== null,
+    actor: row.actor_label,
+    created_at: row.created_at.toISOString(),
+    finished_at: row.finished_at?.toISOString() ?? null,
+  };
+}
+
+export function isSweep(workspaceId: string, id: string): SQL | undefined {
+  return and(eq(sweeps.workspace_id, workspaceId), eq(sweeps.id, id));
+}
+
+function only([row]: SweepRow[]): Sweep {
+  if (!row) throw notFound("sweep");
+  return present(row);
+}
+
+async function readSweep(db: Queries, workspaceId: string, id: string): Promise<Sweep> {
+  return only(await db.select().from(sweeps).where(isSweep(workspaceId, id)));
+}
+
+export async function startSweep(app: App, actor: Actor, input: SweepInput): Promise<Sweep> {
+  requireRole(actor, "admin");
+  const { workspace_id } = actor;
+  const { request_id, include_skipped } = input;
+  const filter = JSON.parse(JSON.stringify({ ...input.filter, status: undefined }));
+  // Counted before the lock is taken, since there may be millions. The sweep begins at the moment of this count.
+  const scope = await inSnapshot(app, workspace_id, async (snapshot) => {
+    const begun = { filter, include_skipped, outage_from: null, created_at: new Date(snapshot.nowMs) };
+    return { ...begun, total: await countUpTo(snapshot, await sweepSelection(snapshot, begun), null) };
+  });
+  const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
+  return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
+    audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
+    return only(
+      await tx
+        .insert(sweeps)
+        .values({ ...scope, workspace_id, id, actor_label: actor.label })
+        .returning(),
+    );
+  });
+}
+
+export async function getSweep(app: App, actor: Actor, id: string): Promise<Sweep> {
+  requireRole(actor, "viewer");
+  return readSweep(app.db, actor.workspace_id, id);
+}
+
+/** Newest first. */
+export async function listSweeps(app: App, actor: Actor, { cursor, limit }: PageQuery): Promise<Page<Sweep>> {
+  requireRole(actor, "viewer");
+  const rows = await app.db
+    .select()
+    .from(sweeps)
+    .where(and(eq(sweeps.workspace_id, actor.workspace_id), cursor ? lt(sweeps.id, cursor) : undefined))
+    .orderBy(desc(sweeps.id))
+    .limit(limit + 1);
+  return toPage(rows.map(present), limit, (sweep) => sweep.id);
+}
+
+/** What it has queued stays queued. Stopping one that has ended changes nothing. */
+export function stopSweep(app: App, actor: Actor, id: string): Promise<Sweep> {
+  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+    const [stopped] = await tx
+      .update(sweeps)
+      .set({ status: "stopped", waiting_for_room: false, finished_at: new Date(ledger.nowMs) })
+      .where(and(isSweep(actor.workspace_id, id), eq(sweeps.status, "running")))
+      .returning();
+    if (!stopped) return readSweep(tx, actor.workspace_id, id);
+    audit("sweep.stopped", { type: "sweep", id }, { queued: stopped.queued, total: stopped.total });
+    return present(stopped);
+  });
+}
