@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { demoCommand } from "./demo.ts";
 import { listenCommand } from "./listen.ts";
 import { masterKeyCommand } from "./master-key.ts";
 import { migrateCommand } from "./migrate.ts";
@@ -13,6 +14,7 @@ export function createProgram(): Command {
   const program = new Command("waybill").description(manifest.description).version(manifest.version);
   const commands = [
     serveCommand,
+    demoCommand,
     migrateCommand,
     workspaceCommand,
     userCommand,

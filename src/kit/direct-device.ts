@@ -58,14 +58,22 @@ export class Device {
   }
 
   async send(reading: Reading, options?: SendOptions): Promise<SendResult> {
-    const [result] = await this.sendBatch([reading], options);
+    const [result] = await this.#send([reading], false, options);
     return result as SendResult;
   }
 
   /** Sends the readings in as few frames as fit, and gives each frame's result in the readings' order. */
-  async sendBatch(readings: readonly Reading[], { slot, receipt = true }: SendOptions = {}): Promise<SendResult[]> {
+  sendBatch(readings: readonly Reading[], options?: SendOptions): Promise<SendResult[]> {
+    return this.#send(readings, true, options);
+  }
+
+  async #send(
+    readings: readonly Reading[],
+    asBatch: boolean,
+    { slot, receipt = true }: SendOptions = {},
+  ): Promise<SendResult[]> {
     if (this.#closing) throw new DeviceError("closed", "The client is closed.");
-    const parcels = this.#session.packer.pack(readings, slot);
+    const parcels = this.#session.packer.pack(readings, asBatch, slot);
     const started = this.#turn.then(async () => {
       this.#reserve(parcels.length);
       const results: Promise<SendResult>[] = [];

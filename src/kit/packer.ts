@@ -11,7 +11,7 @@ export type Parcel = { slot: number; batch: boolean; plaintext: Uint8Array };
 
 export type Packer = {
   /** Encodes every reading before it returns any parcel, so one bad value sends nothing. */
-  pack(readings: readonly Reading[], slot?: number): Parcel[];
+  pack(readings: readonly Reading[], asBatch: boolean, slot?: number): Parcel[];
   /** Null when the parcel was packed with a definition that the client no longer has. */
   unpack(parcel: Parcel): Values[] | null;
 };
@@ -30,7 +30,7 @@ export function createPacker({ slots, maxFrameBytes }: Pick<CheckedOptions, "slo
   const [defaultSlot = 0] = codecs.size === 1 ? codecs.keys() : [];
 
   return {
-    pack(readings, slot = defaultSlot) {
+    pack(readings, asBatch, slot = defaultSlot) {
       const codec = codecs.get(slot);
       if (!codec) throw new DeviceError("invalid_option", `slots has no definition for slot ${slot}.`);
       const perFrame = Math.max(1, Math.min(MAX_BATCH_RECORDS, Math.floor((room - 1) / codec.recordBytes)));
@@ -41,10 +41,11 @@ export function createPacker({ slots, maxFrameBytes }: Pick<CheckedOptions, "slo
             `Send at most ${perFrame} at once, or use a slot with a time_field.`,
         );
       }
+      // The largest records leave no room for a count, and go one to a frame.
+      const batch = asBatch && codec.recordBytes < room;
       const parcels: Parcel[] = [];
       for (let start = 0; start < readings.length; start += perFrame) {
         const records = readings.slice(start, start + perFrame).map(codec.encode);
-        const batch = records.length > 1;
         parcels.push({ slot, batch, plaintext: encodePlaintext(records, batch) });
       }
       return parcels;

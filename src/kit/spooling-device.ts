@@ -79,14 +79,12 @@ export class SpoolingDevice {
 
   /** Returns once the reading is safe on disk. */
   enqueue(reading: Reading, options?: { slot?: number }): void {
-    this.enqueueBatch([reading], options);
+    this.#enqueue(this.#session.packer.pack([reading], false, options?.slot));
   }
 
   /** The same for many readings, in as few frames as fit. When it throws, none was added. */
-  enqueueBatch(readings: readonly Reading[], { slot }: { slot?: number } = {}): void {
-    const parcels = this.#session.packer.pack(readings, slot);
-    this.#window.add(this.#openSpool().add(parcels, this.#settings.maxSpoolBytes));
-    this.#sendSoon();
+  enqueueBatch(readings: readonly Reading[], options?: { slot?: number }): void {
+    this.#enqueue(this.#session.packer.pack(readings, true, options?.slot));
   }
 
   /** Sends what was set aside once more, under new sequences. */
@@ -122,6 +120,11 @@ export class SpoolingDevice {
     this.#link.close();
     this.#session.release();
     for (const end of this.#flushes) end();
+  }
+
+  #enqueue(parcels: readonly Parcel[]): void {
+    this.#window.add(this.#openSpool().add(parcels, this.#settings.maxSpoolBytes));
+    this.#sendSoon();
   }
 
   #openSpool(): Session["spool"] {

@@ -1,0 +1,38 @@
+import { eq } from "drizzle-orm";
+import { systemActor } from "../../accounts/actor.ts";
+import { createApiKey, listApiKeys, revokeApiKey } from "../../accounts/api-keys.ts";
+import { addUser } from "../../accounts/members.ts";
+import { createSignInLink } from "../../accounts/sign-in.ts";
+import { newToken } from "../../accounts/tokens.ts";
+import { COMMAND_LINE, findUser } from "../../accounts/users.ts";
+import { createWorkspace } from "../../accounts/workspaces.ts";
+import type { App } from "../../db/app.ts";
+import { memberships } from "../../db/tables/accounts.ts";
+
+const EMAIL = "demo@example.com";
+const KEY_NAME = "Demo";
+
+/** The demo user's first workspace, under whatever name it has by now; a new one if there is none. */
+async function demoWorkspace(app: App): Promise<string> {
+  const user = await findUser(app.db, EMAIL);
+  const [membership] = user
+    ? await app.db.select().from(memberships).where(eq(memberships.user_id, user.id)).orderBy(memberships.created_at)
+    : [];
+  if (membership) return membership.workspace_id;
+  const { id } = await createWorkspace(app, COMMAND_LINE, { name: "Cold chain demo", import_credentials: true });
+  // Nobody learns this password: the way in is the link.
+  await addUser(app, { email: EMAIL, workspace_id: id, role: "owner", password: newToken(), operator: true });
+  return id;
+}
+
+export function newSignInPath(app: App): Promise<string> {
+  return createSignInLink(app, EMAIL);
+}
+
+/** Keys are stored as hashes, so each run replaces the key that the last one printed. */
+export async function newApiKey(app: App): Promise<string> {
+  const actor = systemActor(await demoWorkspace(app));
+  const { data: keys } = await listApiKeys(app, actor, { limit: 100 });
+  for (const { id, name } of keys) if (name === KEY_NAME) await revokeApiKey(app, actor, id);
+  return (await createApiKey(app, actor, { name: KEY_NAME, role: "admin" })).key;
+}
