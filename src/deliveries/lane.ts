@@ -92,14 +92,6 @@ export function failureAlertMs(lane: Lane): number {
   return lane.unreported_failures > 0 ? (lane.failure_alert_ms ?? 0) + FAILURE_ALERT_EVERY_MS : Infinity;
 }
 
-/** A token that was spent at a lower rate must not keep a raised one waiting. */
-export function shortenTokenWait(bucket: Lane | Workspace, perSecond: number, nowMs: number): void {
-  const latestMs = nowMs + TOKEN_LEAD_MS + 1000 / perSecond;
-  if (bucket.token_ms <= latestMs) return;
-  bucket.token_ms = latestMs;
-  bucket.changed = true;
-}
-
 /** Brings what follows from the lane's other fields up to date. */
 export function reconcileLane(lane: Lane, nowMs: number): void {
   if (isStopped(lane) !== (lane.stopped_since_ms !== null)) {
@@ -111,7 +103,6 @@ export function reconcileLane(lane: Lane, nowMs: number): void {
   const movable = Math.min(lane.backlog - lane.reserved, reserveRoom(lane.workspace));
   if (movable > 0 && isInOutage(lane, nowMs)) setReserved(lane, lane.reserved + movable);
 
-  shortenTokenWait(lane, lane.destination.limits.rate_per_second, nowMs);
   const earliest = Math.min(claimableMs(lane), failureAlertMs(lane), ...lane.leases.map((lease) => lease.expires_ms));
   const readyMs = earliest === Infinity ? null : earliest;
   if (readyMs !== lane.ready_ms) {

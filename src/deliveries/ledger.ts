@@ -4,7 +4,7 @@ import type { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { notFound } from "../platform/errors.ts";
 import { type Alert, raiseAlerts } from "./alerts.ts";
-import { nextTurnMs, reconcileLane, shortenTokenWait } from "./lane.ts";
+import { nextTurnMs, reconcileLane } from "./lane.ts";
 import { type LockRequest, lockWorkspaces } from "./lock.ts";
 import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
 
@@ -42,7 +42,6 @@ export async function withLedger<Result>(
   await raiseAlerts(ledger);
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger.nowMs);
-    shortenTokenWait(workspace, workspace.rate_per_second, ledger.nowMs);
     const delayMs = nextTurnMs(workspace) - ledger.nowMs;
     if (delayMs <= POLL_MS) tx.afterCommit(() => app.wake(workspace.workspace_id, delayMs));
   }

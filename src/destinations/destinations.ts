@@ -83,6 +83,10 @@ export async function updateDestination(
       });
       record("updated", { changed, before: auditedSettings(before, names), after: auditedSettings(settings, names) });
     }
+    if (settings.limits.rate_per_second > before.limits.rate_per_second) {
+      // A token that was spent at the old rate must not keep the new one waiting.
+      Object.assign(lane, { token_ms: Math.min(lane.token_ms, ledger.nowMs), changed: true });
+    }
     return { lane, view: viewOf(actor, lane, ledger.nowMs) };
   });
   if (!view.enabled) await failQueued(app, lane);

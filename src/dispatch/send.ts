@@ -1,5 +1,6 @@
 import { isIP, isIPv6 } from "node:net";
 import { type AddressGuard, bareHost } from "../destinations/address-guard.ts";
+import { errorCode } from "../platform/errors.ts";
 import { answered, type SendResult, unanswered } from "./outcome.ts";
 
 export interface OutboundRequest {
@@ -29,14 +30,10 @@ const DRAIN_MS = 250;
 const NEVER_CONNECTED = /^(ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|EAFNOSUPPORT|FailedToOpenSocket)$/;
 const TLS_FAILURE = /CERT|TLS|SSL|CRL|EPROTO|UNABLE_TO_|_CA$|INVALID_PURPOSE|PATH_LENGTH|_VIOLATION|KEY_TOO_SMALL/;
 
-/** c-ares needs no thread for a lookup, so one destination's silent name server holds up no other's. */
+/** Unlike Node's lookup, Bun's takes no thread, so one destination's silent name server holds up no other's. */
 async function lookUp(hostname: string): Promise<string[]> {
-  const answers = await Bun.dns.lookup(hostname, { backend: "c-ares" });
+  const answers = await Bun.dns.lookup(hostname);
   return answers.map((answer) => answer.address);
-}
-
-function errorCode(error: unknown): string {
-  return error instanceof Error && "code" in error ? String(error.code) : "";
 }
 
 function whenAborted(signal: AbortSignal): Promise<string[]> {
@@ -132,7 +129,7 @@ export function createSender({ guard, resolve = lookUp }: { guard: AddressGuard;
       } catch (error) {
         target.turn = turn + index + 1;
         if (controller.signal.aborted) return unanswered("timeout", elapsed());
-        const code = errorCode(error);
+        const code = errorCode(error) ?? "";
         // Once a connection was made the receiver may have the event, and sending it again is another attempt.
         if (!NEVER_CONNECTED.test(code)) return unanswered(TLS_FAILURE.test(code) ? "tls" : "network", elapsed());
       }

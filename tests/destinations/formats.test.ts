@@ -26,7 +26,12 @@ const reading = (name) =>
   });
 
 function audit(action, label = "admin@example.com") {
-  const payload = { action, actor: { kind: "user", id: ID, label }, target: { type: "destination", id: DEVICE } };
+  const payload = {
+    action,
+    actor: { kind: "user", id: ID, label },
+    target: { type: "destination", id: DEVICE },
+    details: { address: "192.0.2.7" },
+  };
   return envelope({ type: `waybill.audit.${action}`, payload: JSON.stringify(payload) });
 }
 
@@ -110,7 +115,7 @@ describe("cef", () => {
     const { body } = renderBody("cef", [envelope({ severity: 0 }), audit("user.sign_in_failed")], true);
     const [first, second] = body.trimEnd().split("\n").map(parseCef);
     expect([first.header[6], second.header[6]]).toEqual(["0", "5"]);
-    expect(second.extension).toMatchObject({ suser: "admin@example.com", outcome: "failure" });
+    expect(second.extension).toMatchObject({ suser: "admin@example.com", src: "192.0.2.7", outcome: "failure" });
   });
 });
 
@@ -121,13 +126,14 @@ describe("ocsf", () => {
     ["user.signed_out", 300202, 1],
     ["destination.created", 300401, 1],
     ["destination.updated", 300403, 1],
-    ["device.rotated", 300403, 1],
+    ["device.credential_rotated", 300403, 1],
     ["destination.deleted", 300404, 1],
-    ["deliveries.retried", 300499, 1],
+    ["recovery.retry", 300499, 1],
   ])("%s is type %i", (action, type_uid, status_id) => {
     const event = JSON.parse(render("ocsf", audit(action)));
     const class_uid = Math.floor(type_uid / 100);
     expect(event).toMatchObject({ type_uid, class_uid, activity_id: type_uid % 100, category_uid: 3, status_id });
+    expect(event.src_endpoint).toEqual({ ip: "192.0.2.7" });
     const user = { uid: ID, name: "admin@example.com" };
     expect(event).toMatchObject(class_uid === 3002 ? { user } : { actor: { user }, entity: { uid: DEVICE } });
   });

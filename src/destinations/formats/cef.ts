@@ -1,4 +1,4 @@
-import { isFailure, readAudit, readFacts, severityOf } from "./event-facts.ts";
+import { clientAddressOf, isFailure, readAudit, readFacts, severityOf } from "./event-facts.ts";
 
 type Value = string | number | null | undefined;
 
@@ -29,6 +29,7 @@ export function toCefLine(envelope: string): string {
     outcome: audit && (isFailure(audit) ? "failure" : "success"),
     suid: audit?.actor.id,
     suser: audit?.actor.label,
+    src: audit && clientAddressOf(audit),
     deviceExternalId: event.device_external_id,
     ...labelled("cs1", "workspaceId", event.workspace_id),
     ...labelled("cs2", "deviceId", event.device_id),

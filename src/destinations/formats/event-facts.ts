@@ -1,3 +1,5 @@
+import { isIP } from "node:net";
+
 /** What the formats need to know about an envelope. The payload stays text, so its numbers keep their digits. */
 export interface EventFacts {
   id: string;
@@ -18,6 +20,8 @@ export interface AuditFacts {
   action: string;
   actor: { kind: string; id?: string | null; label?: string | null };
   target: { type: string; id?: string | null };
+  /** Sign-ins have the client's address. */
+  details?: { address?: unknown };
 }
 
 /** Quotes are escaped inside strings, so the first match is the envelope's own last key. */
@@ -40,6 +44,10 @@ export function readAudit(event: EventFacts): AuditFacts | null {
 
 export function isFailure(audit: AuditFacts): boolean {
   return audit.action.endsWith("_failed");
+}
+
+export function clientAddressOf({ details }: AuditFacts): string | undefined {
+  return typeof details?.address === "string" && isIP(details.address) ? details.address : undefined;
 }
 
 /** From 0 to 10: the publisher's own, or else by type. */

@@ -1,4 +1,12 @@
-import { type AuditFacts, isFailure, readAudit, readFacts, severityOf, withRawJson } from "./event-facts.ts";
+import {
+  type AuditFacts,
+  clientAddressOf,
+  isFailure,
+  readAudit,
+  readFacts,
+  severityOf,
+  withRawJson,
+} from "./event-facts.ts";
 
 interface Classified {
   category_uid: number;
@@ -16,15 +24,16 @@ const AUTHENTICATION_ACTIVITIES = new Map([
   ["user.signed_out", 2],
 ]);
 const ENTITY_ACTIVITIES: [RegExp, number][] = [
-  [/\.(created|added|imported|invited)$/, 1],
-  [/\.(updated|changed|saved)$|rotated$/, 3],
+  [/\.(created|added|imported|published)$/, 1],
+  [/[._](updated|changed|rotated|paused|resumed)$/, 3],
   [/\.(deleted|removed|revoked)$/, 4],
 ];
 
 function classifyAudit(audit: AuditFacts): Classified {
   const { action, actor, target } = audit;
   const user = { uid: actor.id ?? undefined, name: actor.label ?? actor.kind };
-  const common = { category_uid: 3, status_id: isFailure(audit) ? 2 : 1 };
+  const ip = clientAddressOf(audit);
+  const common = { category_uid: 3, status_id: isFailure(audit) ? 2 : 1, src_endpoint: ip && { ip } };
   const signIn = AUTHENTICATION_ACTIVITIES.get(action);
   if (signIn) return { ...common, class_uid: 3002, activity_id: signIn, user, service: { name: "Waybill" } };
 
