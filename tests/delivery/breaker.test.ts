@@ -127,7 +127,7 @@ test("a busy destination comes through 88 hours of outage with nothing refused a
   scene.receiver.release();
   expect(endings(await scene.drained())).toEqual({ delivered: 235 });
   await other.drained();
-  expect(await scene.wb.sql`select backlog, reserved from workspace_state`).toMatchObject([
+  expect([...(await scene.wb.sql`select backlog, reserved from workspace_state`)]).toEqual([
     { backlog: 0, reserved: 0 },
   ]);
 });

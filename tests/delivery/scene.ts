@@ -56,7 +56,7 @@ export async function startScene({ env, resolve, workspaceLimits, ...destination
   const targets = [];
   const others = [];
   let published = 0;
-  let witness;
+  let witness = null;
 
   async function add(fields = {}, workspace = ws) {
     targets.push(await addTarget(wb, workspace, fields));

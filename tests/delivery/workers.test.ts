@@ -11,6 +11,15 @@ const LEASE_OVER = MINUTE + 1000;
 
 const workerProcess = ({ wb }, env) => serveWaybill({ ...testEnv(wb.database.url), WAYBILL_ROLES: "worker", ...env });
 
+/** The least time between two starts, leaving out the first `skip` of them. */
+function shortestGap(attempts, skip = 0) {
+  const starts = attempts
+    .map(({ started_at }) => Date.parse(started_at))
+    .sort()
+    .slice(skip);
+  return Math.min(...starts.slice(1).map((start, at) => start - starts[at]));
+}
+
 /** Holds a lock while `work` runs. */
 function whileLocked({ wb }, lock, work) {
   return wb.sql.begin(async (tx) => {
@@ -48,8 +57,7 @@ test("three worker processes keep to the default limits together", async () => {
   for (const target of targets) {
     expect(endings(await target.drained())).toEqual({ delivered: 12 });
     expect([target.receiver.requests.length, target.receiver.peakConcurrency]).toEqual([12, 1]);
-    const starts = (await target.attempts()).map(({ started_at }) => Date.parse(started_at));
-    expect(Math.min(...starts.slice(1).map((start, at) => start - starts[at]))).toBeGreaterThanOrEqual(100);
+    expect(shortestGap(await target.attempts())).toBeGreaterThanOrEqual(100);
   }
   expect(peak).toBeLessThanOrEqual(8);
 });
@@ -64,8 +72,12 @@ test("a workspace's rate holds over its destinations, and a raised rate applies 
   await scene.ws.patch(other.path, { limits: FAST });
 
   const deliveries = [...(await scene.drained()), ...(await other.drained())];
-  const starts = deliveries.map(({ attempts }) => Date.parse(attempts[0].started_at)).sort();
-  expect(Math.min(...starts.slice(1).map((start, at) => start - starts[at]))).toBeGreaterThanOrEqual(52);
+  expect(
+    shortestGap(
+      deliveries.flatMap(({ attempts }) => attempts),
+      1,
+    ),
+  ).toBeGreaterThanOrEqual(52);
 });
 
 test("5,000 deliveries to a hanging receiver hold up no other", async () => {
@@ -185,7 +197,7 @@ test("results that race their leases' end leave each attempt one outcome", async
   await scene.addWorker();
   await scene.publish(40);
   await scene.receiver.waitFor(40);
-  let moved;
+  let moved = null;
   for (const [at, answer] of gates.entries()) {
     if (at === 15) moved = scene.wb.advanceClock(LEASE_OVER);
     answer(200);
@@ -197,7 +209,7 @@ test("results that race their leases' end leave each attempt one outcome", async
     expect(status).toBe("delivered");
     expect(attempts.map(({ outcome }) => outcome).join()).toMatch(/^(unknown,){0,2}delivered$/);
   }
-  expect(await scene.wb.sql`select backlog, in_flight from workspace_state`).toMatchObject([
+  expect([...(await scene.wb.sql`select backlog, in_flight from workspace_state`)]).toEqual([
     { backlog: 0, in_flight: 0 },
   ]);
 });

@@ -9,7 +9,7 @@ afterAll(wb.dispose);
 const HOOK = { url: "https://example.com/hook" };
 const pathOf = ({ id }) => `/v1/destinations/${id}`;
 const codes = ({ warnings }) => warnings.map(({ code }) => code);
-let ws;
+let ws = null;
 beforeEach(async () => {
   ws = await wb.createWorkspace();
 });
