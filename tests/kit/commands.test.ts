@@ -32,12 +32,12 @@ test("send works the first time and again, with a made-up reading, an argument o
   expect(await stored()).toEqual([1, 2, 3, 4, 42]);
 });
 
-test("send can make up a reading for any schema", () => {
+test("send can make up a reading for any schema", async () => {
   const property = fc.property(slots, ({ definition }) => {
     const codec = compileCodec(definition);
     expect(codec.encode(sampleReading(definition))).toHaveLength(codec.recordBytes);
   });
-  fc.assert(property, { seed: 6 });
+  await fc.assert(property, { seed: 6 });
 });
 
 test("send exits with 1 for a mistake and with 2 for silence", async () => {

@@ -16,8 +16,8 @@ import { numbered, provision, range, UNLIMITED_DEVICES } from "./setup.ts";
 const CLIENT = join(import.meta.dir, "busy-client.ts");
 
 /** Seeded percentages, 0 to 99. */
-function dice(seed) {
-  const rolls = fc.sample(fc.noBias(fc.nat(99)), { seed, numRuns: 10_007 });
+async function dice(seed) {
+  const rolls = await fc.sample(fc.noBias(fc.nat(99)), { seed, numRuns: 10_007 });
   let at = 0;
   return () => rolls[at++ % rolls.length];
 }
@@ -66,7 +66,7 @@ test("2,000 spooled readings cross a bad network and a server's death, and are s
   await workspace.createDestination(receiver, { secret, limits, retry, breaker: { pause_seconds: 0.1 } });
 
   // In each direction 30% are lost; a fifth of the rest are doubled, and each copy is delayed on its own.
-  const roll = dice(6);
+  const roll = await dice(6);
   using relay = await startRelay(first.udpPort, () =>
     roll() < 30 ? [] : range(roll() < 20 ? 2 : 1).map(() => roll() / 10),
   );
@@ -86,6 +86,8 @@ test("2,000 spooled readings cross a bad network and a server's death, and are s
   expect(rows.map(({ n }) => n)).toEqual(range(2000));
   expect(receiver.query("SELECT payload FROM latest_state")).toEqual([{ payload: '{"n":1999}' }]);
   expect([device.setAside, relay.reused()]).toEqual([[], []]);
+  // About half of all round trips fail, so the frames must have been transmitted far more than once each.
+  expect(relay.frames.length).toBeGreaterThan(3000);
   await second.stop();
   await database.drop();
 });

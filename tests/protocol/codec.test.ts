@@ -18,7 +18,7 @@ function single(field, encoding = "bitpacked-v1") {
 const legacy = (field) => single(field, "legacy-le-v1");
 
 describe("for any schema", () => {
-  test("a reading survives the round trip, alone and in a batch", () => {
+  test("a reading survives the round trip, alone and in a batch", async () => {
     const property = fc.property(slots, fc.integer({ min: 1, max: 4 }), ({ definition, reading }, count) => {
       const codec = compile(definition);
       const record = codec.encode(reading);
@@ -26,10 +26,10 @@ describe("for any schema", () => {
       const batch = encodePlaintext(Array(count).fill(record), true);
       expect(decodePlaintext(codec, batch, true)).toEqual(Array(count).fill(reading));
     });
-    fc.assert(property, seeded);
+    await fc.assert(property, seeded);
   });
 
-  test("a packed record with a flipped bit is refused, or is the only encoding of what it decodes to", () => {
+  test("a packed record with a flipped bit is refused, or is the only encoding of what it decodes to", async () => {
     const property = fc.property(packedSlots, fc.nat(), ({ definition, reading }, pick) => {
       const codec = compile(definition);
       const record = codec.encode(reading);
@@ -43,7 +43,7 @@ describe("for any schema", () => {
       }
       expect(codec.encode(decoded)).toEqual(record);
     });
-    fc.assert(property, seeded);
+    await fc.assert(property, seeded);
   });
 });
 
