@@ -61,6 +61,11 @@ function requestBodyOf({ body, raw }: Route): object | undefined {
   return { required: !v.is(schema, {}), content: { [raw ?? "application/json"]: { schema: describe(schema) } } };
 }
 
+function contentOf({ response, download }: Route): object | undefined {
+  const json = response && { "application/json": { schema: describe(response) } };
+  return download ? { ...json, [download]: { schema: describe(v.string()) } } : json;
+}
+
 function operationId(method: string, path: string): string {
   return `${method.toLowerCase()}${path.replace(/^\/v1/, "").replace(/\W+/g, "_").replace(/_$/, "")}`;
 }
@@ -80,7 +85,7 @@ function operationOf(row: Route): object {
     responses: {
       [status]: {
         description: STATUS_CODES[status],
-        content: row.response && { "application/json": { schema: describe(row.response) } },
+        content: contentOf(row),
       },
       "4XX": problem,
       "503": problem,

@@ -42,10 +42,12 @@ type Description<Who, Path, Params, Query, Body> = {
   raw?: string;
   /** 5 MiB unless set. */
   maxBodyBytes?: number;
-  /** Unless set, 200 with a `response` and 204 without. */
+  /** Unless set, 200 with a `response` or a `download`, and 204 without. */
   status?: 200 | 201 | 202;
   /** The answer's shape, for the OpenAPI document. */
   response?: v.GenericSchema;
+  /** The media type of a file that the handler may answer with. */
+  download?: string;
 };
 
 export type Route = Description<Access, string, Entries, QuerySchema, v.GenericSchema> & {
@@ -76,7 +78,7 @@ export function route<
 }
 
 export function statusOf(row: Route): number {
-  return row.status ?? (row.response ? 200 : 204);
+  return row.status ?? (row.response || row.download ? 200 : 204);
 }
 
 export function paramNames(row: Route): string[] {

@@ -1,9 +1,9 @@
 import { errorCode, Problem } from "./errors.ts";
 import type { Log } from "./log.ts";
 
-// SQLSTATEs of a lost, full, stopping, read-only or contended database; then the driver's and the system's codes.
+// SQLSTATEs of a lost, full, stopping, closed, read-only or contended database; then the driver's and the system's codes.
 const PASSING_FAULT =
-  /^(08...|53...|57...|58...|40001|40P01|55P03|25P03|25006|CONNECT\w+|\w+_TIMEOUT|E(CONN\w+|PIPE|TIMEDOUT|NOENT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH))$/;
+  /^(08...|28...|3D000|53...|55000|57...|58...|40001|40P01|55P03|25P03|25006|CONNECT\w+|\w+_TIMEOUT|E(CONN\w+|PIPE|TIMEDOUT|NOENT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH))$/;
 
 export function unavailable(message: string): Problem {
   return new Problem(503, "unavailable", message, { retry_after_seconds: 1 });

@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { paramNames } from "../../src/api/route.ts";
 import { ROUTES } from "../../src/api/routes.ts";
+import { IMPORT_COLUMNS } from "../../src/fleet/import-rows.ts";
 import { OPERATOR_TOKEN } from "../support/client.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -37,15 +38,6 @@ const RANDOM = await fc.sample(fc.oneof(fc.constantFrom(...WRONG_TYPES), fc.json
 });
 const WHOLE_BODIES = ["{", "null", '"\0', '{"__proto__":{}}', "[".repeat(100_000), Buffer.from([0xff, 0xfe])];
 const CSV_CELLS = ["\0", '"', "-1", "1e999", "9".repeat(30), "x".repeat(70_000), LAST_ID];
-const CSV_COLUMNS = [
-  "name",
-  "id",
-  "external_id",
-  "expected_interval_seconds",
-  "wire_id",
-  "root_secret",
-  "highest_sequence",
-];
 
 /** Every place in a JSON Schema, as [path, schema]. */
 function placesIn(schema, path = []) {
@@ -87,7 +79,7 @@ function changesFor(route) {
       return [path, isInUrl ? JSON.stringify(value) : value];
     }),
   );
-  const files = CSV_COLUMNS.flatMap((column) => CSV_CELLS.map((cell) => `${column},name\n${cell},shed`));
+  const files = IMPORT_COLUMNS.flatMap((column) => CSV_CELLS.map((cell) => `${column},name\n${cell},shed`));
   const bodies = route.method === "GET" ? [] : [...WHOLE_BODIES, ...(route.raw === "text/csv" ? files : [])];
   const isSendable = ([path, value]) => path[0] === "body" || (value.length < 4000 && (value || path[0] === "query"));
   return [...changes.filter(isSendable), ...bodies.map((each) => [["body"], each])];

@@ -4,6 +4,7 @@ import * as v from "valibot";
 import { ROUTES } from "../../src/api/routes.ts";
 import { time } from "../../src/platform/input.ts";
 import { OPERATOR_TOKEN } from "../support/client.ts";
+import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
 
 const wb = await startWaybill();
@@ -80,6 +81,25 @@ test("operator routes are off without a token", async () => {
   }
 });
 
+test("while the database is away requests get a 503, and they work again once it is back", async () => {
+  await using away = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
+  const client = await away.createWorkspace();
+  const [{ name }] = await away.sql`select current_database() as name`;
+  const publish = () => client.call("POST", "/v1/events", { type: "order.paid", payload: {} });
+
+  await wb.sql`alter database ${wb.sql(name)} allow_connections false`;
+  await wb.sql`select pg_terminate_backend(pid, 30000) from pg_stat_activity where datname = ${name}`;
+  const refusals = [
+    await publish(),
+    await client.call("GET", "/v1/audit"),
+    await away.operator.call("GET", "/v1/workspaces"),
+  ];
+  await wb.sql`alter database ${wb.sql(name)} allow_connections true`;
+
+  expect(refusals.map(({ body }) => [body.status, body.code])).toEqual(Array(3).fill([503, "unavailable"]));
+  await until(async () => (await publish()).status === 202);
+});
+
 test("times need an offset and a real date, and round up to the millisecond", () => {
   const read = (text) => v.safeParse(time, text);
   for (const text of ["2027-01-31T09:00:00+01:00", "2027-01-31T09:00:00 01:00", "2027-01-31t07:59:59.9991z"]) {
@@ -93,4 +113,12 @@ test("times need an offset and a real date, and round up to the millisecond", ()
     "2027-01-31T08:00:00+25:00",
   ];
   expect(bad.filter((text) => read(text).success)).toEqual([]);
+});
+
+test("the manual's index lists every route, and no other", async () => {
+  const manual = await Bun.file(new URL("../../docs/api.md", import.meta.url)).text();
+  const listed = Array.from(manual.matchAll(/^\| (`\/(?:v1|api)\/.*?) \| (.*?) \|/gm)).flatMap(([, paths, methods]) =>
+    paths.split(", ").flatMap((path) => methods.split(", ").map((method) => `${method} ${path.slice(1, -1)}`)),
+  );
+  expect(listed.sort()).toEqual(ROUTES.map(({ method, path }) => `${method} ${path}`).sort());
 });

@@ -32,6 +32,7 @@ export const deviceImportRoutes: Route[] = [
       "The credentials are shown this once, in the file's order, as JSON or with `format=csv` as a file.",
     query: v.strictObject({ profile_id: uuid, format: v.optional(v.picklist(["json", "csv"]), "json") }),
     status: 201,
+    download: "text/csv",
     response: v.object({ data: v.array(v.object({ ...DeviceBasics.entries, credential: IssuedCredential })) }),
     async handle({ app, actor, query, text }) {
       const result = await importDevices(app, actor, query.profile_id, Buffer.from(text));

@@ -38,7 +38,7 @@ export const readingRoutes: Route[] = [
     access: "viewer",
     summary: "Download a device's readings as CSV, oldest first",
     query: TimeRange,
-    status: 200,
+    download: "text/csv",
     handle: async ({ app, actor, params, query }) =>
       csvDownload(`readings-${params.id}.csv`, await exportReadings(app, actor, params.id, query)),
   }),
