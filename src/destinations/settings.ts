@@ -2,7 +2,7 @@ import { and, eq } from "drizzle-orm";
 import type { Acting } from "../accounts/act.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { devices } from "../db/tables/fleet.ts";
-import { invalid } from "../platform/errors.ts";
+import { invalid, Problem } from "../platform/errors.ts";
 import { createAddressGuard } from "./address-guard.ts";
 import { type DestinationChanges, RETRY_PRESETS } from "./input.ts";
 
@@ -77,7 +77,8 @@ export async function checkChanges(acting: Acting, changes: DestinationChanges, 
     throw invalid("splunk", "must go with the format splunk-hec");
   }
   if (device_id && device_id !== current?.device_id && !(await hasDevice(acting, device_id))) {
-    throw invalid("device_id", "must be a device of this workspace");
+    const message = "must be a device of this workspace";
+    throw new Problem(404, "not_found", `device_id: ${message}`, { errors: [{ field: "device_id", message }] });
   }
 }
 

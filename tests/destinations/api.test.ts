@@ -57,7 +57,6 @@ test.each([
   ["name", { name: "a\0b" }],
   ["event_types", { event_types: [] }],
   ["event_types.0", { event_types: ["order*"] }],
-  ["device_id", { device_id: "01950000-0000-7000-8000-000000000001" }],
   ["rule.value", { rule: { key: "a", operator: "==", value: null } }],
   ["rule.operator", { rule: { key: "a", operator: "<", value: true } }],
   ["splunk", { splunk: { index: "main" } }],
@@ -163,5 +162,5 @@ test("another workspace's destinations and devices are out of reach", async () =
   for (const method of ["GET", "PATCH", "DELETE"]) expect((await stranger.call(method, path)).status).toBe(404);
   expect((await stranger.call("POST", `${path}/rotate-secret`)).status).toBe(404);
   const device_id = (await ws.createDevice()).id;
-  await expect(stranger.createDestination(HOOK, { device_id })).rejects.toThrow("device_id");
+  await expect(stranger.createDestination(HOOK, { device_id })).rejects.toThrow(/404.*device_id/);
 });

@@ -145,7 +145,7 @@ describe("ocsf", () => {
   });
 });
 
-test("no body is larger than its stated bound", () => {
+test("no body is larger than its stated bound", async () => {
   const character = fc.constantFrom("a", "=", "\\", "\n", "é", "\u0085", "\u007f", "\u2028");
   const text = fc.tuple(character, fc.nat(3000)).map(([unit, count]) => unit.repeat(count));
   const rendering = fc.constantFrom(...FORMATS, `splunk-hec ${JSON.stringify({ index: "i".repeat(200) })}`);
@@ -162,5 +162,5 @@ test("no body is larger than its stated bound", () => {
       expect(bytes).toBeLessThanOrEqual(renderedBytesAtMost(format, Buffer.byteLength(event)));
     }
   });
-  fc.assert(property, { seed: 3, numRuns: 300 });
+  await fc.assert(property, { seed: 3, numRuns: 300 });
 });
