@@ -1,0 +1,80 @@
+import { equal } from "node:assert/strict";
+import { WINDOW_BYTES } from "../../src/protocol/replay-window.ts";
+import { createWorkspace, workspaceClient } from "../support/client.ts";
+import { sendAll } from "./measure.ts";
+import { options, scaled } from "./options.ts";
+import { openStage, receiverOrigin } from "./stage.ts";
+import { DEFINITION, FIRST_SEQUENCE, rootOf, SECRET } from "./traffic.ts";
+
+export const DEVICES = scaled(10_000);
+export const WORKSPACES = options.quick ? 10 : 100;
+export const BACKLOG = scaled(100_000);
+export const WIDE_OPEN = { concurrency: 256, rate_per_second: 100_000, max_pending: 100_000_000 };
+
+export const range = (length) => Array.from({ length }, (_, index) => index);
+export const adminOf = (server, { id, key }) => workspaceClient(server.url, id, key);
+
+/** Builds a fixture on first use, once for each set of arguments. */
+export function once(build) {
+  const built = new Map();
+  return (...args) => {
+    const key = JSON.stringify(args);
+    if (!built.has(key)) built.set(key, build(...args));
+    return built.get(key);
+  };
+}
+
+export function addDestination(admin, path, fields = {}) {
+  return admin.createDestination({ url: `${receiverOrigin}/${path}` }, { secret: SECRET, ...fields });
+}
+
+export async function importCsv(admin, profileId, lines) {
+  const csv = lines.join("\n");
+  const response = await admin.call("POST", `/v1/devices/import?profile_id=${profileId}`, csv, {
+    "content-type": "text/csv",
+  });
+  equal(response.status, 201, response.text.slice(0, 500));
+  equal(response.body.data.length, lines.length - 1);
+}
+
+/** Publishes events that are numbered from 0. */
+export async function publishNumbered(admin, count) {
+  const events = range(count).map((number) => ({ type: "order.paid", payload: { number } }));
+  while (events.length > 0) await admin.post("/v1/events", { events: events.splice(0, 1000) });
+}
+
+/** Wire IDs run from 1 and are dealt to the workspaces in turn. Each workspace has one destination. */
+export const fleet = once(async (workspaceCount = WORKSPACES, devices = DEVICES, concurrency = 4) => {
+  await using stage = await openStage();
+  const server = await stage.serve({ roles: "web", profiled: false });
+  const workspaces = [];
+  for (const turn of range(workspaceCount)) {
+    const admin = await createWorkspace(server.url, { limits: WIDE_OPEN });
+    const profileId = await admin.createProfile(DEFINITION);
+    const wireIds = range(devices / workspaceCount).map((index) => 1 + turn + index * workspaceCount);
+    const rows = wireIds.map((wireId) => `sensor-${wireId},${wireId},${rootOf(wireId).toString("hex")}`);
+    await importCsv(admin, profileId, ["name,wire_id,root_secret", ...rows]);
+    const limits = { concurrency, rate_per_second: WIDE_OPEN.rate_per_second };
+    const destination = await addDestination(admin, "healthy", { limits, event_types: ["telemetry.received"] });
+    workspaces.push({ id: admin.id, key: admin.key, profileId, destinationId: destination.id });
+  }
+  await server.stop();
+  await stage.sql`update credentials set highest_sequence = ${FIRST_SEQUENCE - 1},
+    digests = ${crypto.getRandomValues(Buffer.alloc(WINDOW_BYTES))}`;
+  await stage.sql`vacuum full credentials`;
+  return await stage.keep({ workspaces, devices });
+});
+
+/** The usual fleet, with readings waiting for every destination. */
+export const backlog = once(async (eventsARequest) => {
+  const fixture = await fleet();
+  await using stage = await openStage(fixture);
+  const server = await stage.serve({ roles: "gateway,web", profiled: false });
+  for (const workspace of fixture.workspaces) {
+    const batch = { max_events: eventsARequest };
+    await adminOf(server, workspace).patch(`/v1/destinations/${workspace.destinationId}`, { batch });
+  }
+  await sendAll(await stage.load(server), BACKLOG);
+  equal(await stage.count("queue"), BACKLOG);
+  return await stage.keep();
+});

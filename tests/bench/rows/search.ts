@@ -1,0 +1,8 @@
+import { atMost, compared, millis } from "../report.ts";
+
+export async function search() {
+  const { measureSearch } = await import("../search.ts");
+  return (await measureSearch()).map(({ name, small_ms, large_ms, ratio }) =>
+    compared(`At 2,000,000 against 200,000: ${name}`, { ours: large_ms, baseline: small_ms, ratio }, millis, atMost(2)),
+  );
+}

@@ -1,0 +1,96 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import postgres from "postgres";
+import { testClusterUrl } from "../support/cluster.ts";
+import { PROJECT_ROOT, serveWaybill } from "../support/process.ts";
+import { testEnv } from "../support/waybill.ts";
+import { startChild } from "./child.ts";
+import { options } from "./options.ts";
+
+const connect = (url) => postgres(url, { max: 2, onnotice() {} });
+const clusterUrl = await testClusterUrl();
+const socketFolder = new URL(clusterUrl).searchParams.get("host");
+const postmasterPid = Number.parseInt(readFileSync(join(socketFolder, "postmaster.pid"), "utf8"), 10);
+
+export const cluster = connect(clusterUrl);
+
+/** One for the whole benchmark, since its address is stored in the fixtures. */
+export const receiver = await startChild("receiver");
+export const receiverOrigin = await receiver.call("origin");
+
+let serial = 0;
+
+/** A copy of a fixture's database and the processes around it, for one measurement. */
+export async function openStage(fixture = { database: "template0" }) {
+  const database = `bench_${++serial}`;
+  await cluster.unsafe(`create database ${database} template ${fixture.database} strategy file_copy`);
+  await receiver.call("reset");
+  const url = await testClusterUrl(database);
+  const sql = connect(url);
+  const parts = new AsyncDisposableStack();
+  /** Whose CPU time is reported under which name. */
+  const processes = { postgres: [postmasterPid], harness: [receiver.pid] };
+  let kept = false;
+
+  function adopt(group, part) {
+    processes[group] = [...(processes[group] ?? []), part.pid];
+    return parts.use(part);
+  }
+  const child = async (name, group = "harness") => adopt(group, await startChild(name));
+
+  async function relayed(delayMs) {
+    return (await child("relay")).call("start", url, delayMs);
+  }
+
+  async function serve({ roles = "gateway,worker,web", delayMs = 0, env = {}, profiled = true } = {}) {
+    const flags = ["--cpu-prof-md", `--cpu-prof-dir=${options.profile}`, `--cpu-prof-name=${++serial}-${roles}.md`];
+    const server = await serveWaybill(
+      {
+        ...testEnv(delayMs ? await relayed(delayMs) : url),
+        WAYBILL_ROLES: roles,
+        WAYBILL_LOG_LEVEL: "warn",
+        WAYBILL_DEVICE_RATE_PER_SECOND: "1000000",
+        ...env,
+      },
+      { command: [process.execPath, ...(options.profile && profiled ? flags : []), join(PROJECT_ROOT, "src/main.ts")] },
+    );
+    parts.defer(() => process.stderr.write(server.text.stderr.slice(0, 2000)));
+    return adopt("waybill", server);
+  }
+
+  async function load(server, fleet = {}) {
+    const sender = await child("load");
+    await sender.call("prepare", { port: server.udpPort, devices: fixture.devices, ...fleet });
+    return sender;
+  }
+
+  async function close() {
+    await parts.disposeAsync();
+    await sql.end({ timeout: 1 });
+  }
+
+  return {
+    url,
+    sql,
+    processes,
+    adopt,
+    child,
+    relayed,
+    serve,
+    load,
+    count: async (from) => (await sql.unsafe(`select count(*)::int from ${from}`))[0].count,
+    /** Keeps the database as a fixture for later stages. */
+    async keep(facts = {}) {
+      kept = true;
+      await parts.disposeAsync();
+      await sql`vacuum analyze`;
+      await close();
+      return { ...fixture, ...facts, database };
+    },
+    async [Symbol.asyncDispose]() {
+      if (kept) return;
+      await close();
+      await cluster.unsafe(`drop database ${database} with (force)`);
+    },
+  };
+}
