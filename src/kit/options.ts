@@ -28,6 +28,18 @@ export type ClientOptions = {
 const HEX_MESSAGE = "Must be 64 hex digits";
 const secret = v.pipe(v.string(HEX_MESSAGE), v.regex(/^[0-9a-f]{64}$/i, HEX_MESSAGE));
 
+/** Also takes a slot as the API returns it, with its other keys. */
+export const clientSlotSchema = v.pipe(
+  v.object({
+    encoding: v.unknown(),
+    fields: v.unknown(),
+    sample_interval_ms: v.optional(v.unknown()),
+    time_field: v.optional(v.unknown()),
+  }),
+  v.transform((definition) => definition as SlotDefinition),
+  slotDefinitionSchema,
+);
+
 const URL_MESSAGE = "Must be an http or https URL";
 
 export const clientOptionEntries = {
@@ -37,7 +49,7 @@ export const clientOptionEntries = {
     "Must be given, in an object with wire_id and root_secret",
   ),
   stateDir: v.pipe(v.string(), v.nonEmpty("Must name a folder")),
-  slots: v.record(v.pipe(v.string(), v.regex(/^(\d|1[0-5])$/, "Slots are numbered 0 to 15")), slotDefinitionSchema),
+  slots: v.record(v.pipe(v.string(), v.regex(/^(\d|1[0-5])$/, "Slots are numbered 0 to 15")), clientSlotSchema),
   url: v.optional(v.pipe(v.string(), v.url(URL_MESSAGE), v.regex(/^https?:\/\//i, URL_MESSAGE))),
   firstSequence: v.optional(whole(0, LAST_SEQUENCE)),
   resendMs: v.optional(whole(1, 3_600_000), DEFAULT_RESEND_MS),

@@ -41,7 +41,8 @@ test.skipIf(noVectors)("the client's frames equal the reference's byte for byte,
 });
 
 test("the first client bootstraps, and the next carries on from its counter", async () => {
-  const { options, stored } = await provision(waybill);
+  const { options, stored, workspace, profile_id } = await provision(waybill);
+  options.slots[0] = await workspace.get(`/v1/profiles/${profile_id}/slots/0`);
   expect(await sendOnce(options, { n: 7 })).toMatchObject({ status: "committed", sequence: 0, readings: 1 });
   expect(await sendOnce(options, { n: 8 }, { receipt: false })).toMatchObject({ status: "sent", sequence: 1 });
   await until(async () => (await stored()).length === 2);

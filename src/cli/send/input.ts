@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
 import type { Credential, Reading } from "../../kit/device.ts";
-import { type SlotDefinition, slotDefinitionSchema } from "../../protocol/schema.ts";
+import { clientSlotSchema } from "../../kit/options.ts";
+import type { SlotDefinition } from "../../protocol/schema.ts";
 
 function parseJson(text: string, what: string): unknown {
   try {
@@ -20,16 +21,10 @@ export function parseCredential(text: string): Credential {
   throw new Error("--credential must be WIRE_ID:ROOT_SECRET[:BOOTSTRAP_TOKEN], with 64 hex digits for each secret.");
 }
 
-/** Takes JSON or a file's name. Of a slot as the API returns it, only the definition is used. */
+/** Takes JSON or a file's name. */
 export function parseSchema(source: string): SlotDefinition {
   const text = source.trimStart().startsWith("{") ? source : new TextDecoder().decode(readFileSync(source));
-  const { encoding, fields, sample_interval_ms, time_field } = Object(parseJson(text, "--schema"));
-  const result = v.safeParse(slotDefinitionSchema, {
-    encoding,
-    fields,
-    sample_interval_ms: sample_interval_ms ?? undefined,
-    time_field: time_field ?? undefined,
-  });
+  const result = v.safeParse(clientSlotSchema, parseJson(text, "--schema"));
   if (result.success) return result.output;
   const [issue] = result.issues;
   throw new Error(`--schema: ${[v.getDotPath(issue), issue.message].filter(Boolean).join(": ")}`);
