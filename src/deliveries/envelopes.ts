@@ -22,6 +22,15 @@ function keepDigits(_key: string, value: unknown, context?: { source?: string })
 }
 
 /** Numbers keep their digits, both for a rule and when they are written as JSON again. */
-export function parseStored<Value = unknown>(json: string): Value {
+export function parseStored(json: string): unknown {
   return JSON.parse(json, keepDigits);
+}
+
+/** Undefined for an envelope that has been damaged, which must not stop a sweep or hide the rest of the evidence. */
+export function payloadOf(envelope: string): unknown {
+  try {
+    return (parseStored(envelope) as { payload?: unknown }).payload;
+  } catch {
+    return undefined;
+  }
 }

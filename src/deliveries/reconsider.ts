@@ -2,7 +2,7 @@ import { and, eq, inArray } from "drizzle-orm";
 import { deliveries } from "../db/tables/history.ts";
 import { eventIdOf } from "../platform/ids.ts";
 import type { Standing } from "./eligibility.ts";
-import { parseStored, readLiveEnvelopes } from "./envelopes.ts";
+import { payloadOf, readLiveEnvelopes } from "./envelopes.ts";
 import { TEST_TYPE } from "./event.ts";
 import { ruleMatches } from "./rule.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -20,7 +20,7 @@ export async function excludedByRule(snapshot: Snapshot, standings: Standing[]):
   );
   const excluded = ruled.filter(({ id, destination: { rule } }) => {
     const envelope = envelopes.get(eventIdOf(id));
-    return rule && envelope && !ruleMatches(rule, parseStored<{ payload: unknown }>(envelope).payload);
+    return rule && envelope && !ruleMatches(rule, payloadOf(envelope));
   });
   return new Set(excluded.map(({ id }) => id));
 }

@@ -17,8 +17,8 @@ const PROBE_ROWS = 100;
 export function intersect(selection: Selection, other: Partial<Selection>): Selection {
   const { from = selection.from, before = selection.before, where = [], streams = [] } = other;
   return {
-    from: from > selection.from ? from : selection.from,
-    before: before < selection.before ? before : selection.before,
+    from: [from, selection.from].sort()[1] ?? from,
+    before: [before, selection.before].sort()[0] ?? before,
     where: [...selection.where, ...where],
     streams: [...selection.streams, ...streams],
   };

@@ -3,7 +3,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import type { Protocol } from "../db/tables/history.ts";
-import { parseStored, readLiveEnvelopes } from "../deliveries/envelopes.ts";
+import { payloadOf, readLiveEnvelopes } from "../deliveries/envelopes.ts";
 import { TEST_TYPE } from "../deliveries/event.ts";
 import { selectionOf } from "../deliveries/filter.ts";
 import { exclusionOf } from "../deliveries/routing.ts";
@@ -91,7 +91,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
   ]);
   const deliveries = await readSummaries(snapshot, ids);
   const envelope = envelopes.get(id) ?? null;
-  const payload = envelope === null ? undefined : parseStored<{ payload: unknown }>(envelope).payload;
+  const payload = envelope === null ? undefined : payloadOf(envelope);
   const excluded = present
     .filter((destination) => !deliveries.some((delivery) => delivery.destination_id === destination.id))
     .map((destination): Excluded => {
