@@ -1,12 +1,11 @@
 import { and, eq, gte, sql } from "drizzle-orm";
-import type { Queries } from "../db/connection.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
-import { deliveries, payloads } from "../db/tables/history.ts";
-import { queue } from "../db/tables/live.ts";
-import { firstIdAt } from "../platform/ids.ts";
+import { payloads } from "../db/tables/history.ts";
+import { eventIdOf, firstIdAt } from "../platform/ids.ts";
 import type { Settings } from "../platform/settings.ts";
 import { type DeliveryFilter, type DeliveryStatus, destinationsIn, selectionOf } from "./filter.ts";
 import { closedReason } from "./lane.ts";
+import { keysOf, lookUpDeliveries, type StoredDelivery } from "./look-up.ts";
 import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
 import type { Snapshot } from "./snapshot.ts";
 import * as streams from "./streams.ts";
@@ -34,7 +33,7 @@ export const OBSTACLES = {
 export type ObstacleCode = keyof typeof OBSTACLES;
 
 /** All that decides what can be done with a delivery. */
-export type Standing = Omit<typeof deliveries.$inferSelect, "status"> & {
+export type Standing = Omit<StoredDelivery, "status"> & {
   status: DeliveryStatus;
   destination: Destination;
   /** Null once the payload has expired. */
@@ -46,35 +45,25 @@ export function firstLiveId(settings: Settings, nowMs: number): string {
   return firstIdAt(nowMs - settings.payloadRetentionSeconds * 1000 + 1);
 }
 
-/** Oldest first. IDs that are not the workspace's are left out. */
-export async function readStandings({ app, db, workspaceId, nowMs }: Snapshot, ids: string[]): Promise<Standing[]> {
-  if (ids.length === 0) return [];
-  const found = await db
-    .select({
-      delivery: deliveries,
-      lease_id: queue.lease_id,
-      envelope_bytes: sql<number | null>`(select octet_length(p.envelope) from payloads p
-        where p.workspace_id = deliveries.workspace_id and p.event_id = (left(deliveries.id::text, 34) || '00')::uuid)`,
-    })
-    .from(sql`unnest(${sql.param(ids.toSorted())}::uuid[]) wanted(id)`)
-    .innerJoin(deliveries, and(eq(deliveries.workspace_id, workspaceId), eq(deliveries.id, sql`wanted.id`)))
-    .leftJoin(queue, and(eq(queue.workspace_id, workspaceId), eq(queue.delivery_id, deliveries.id)));
-  const known = await readDestinations(db, [...new Set(found.map((row) => row.delivery.destination_id))]);
+/** In the order of `ids`. */
+export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<Standing[]> {
+  const { app, db, workspaceId, nowMs } = snapshot;
   const firstLive = firstLiveId(app.settings, nowMs);
-  return found.flatMap(({ delivery, lease_id, envelope_bytes }): Standing[] => {
-    const destination = known.get(delivery.destination_id);
-    if (!destination) return [];
-    const status = lease_id ? "delivering" : delivery.status;
-    return [{ ...delivery, status, destination, envelope_bytes: delivery.id < firstLive ? null : envelope_bytes }];
+  const [found, all, sizes] = await Promise.all([
+    lookUpDeliveries(snapshot, ids),
+    db.select().from(destinations).where(eq(destinations.workspace_id, workspaceId)),
+    db.execute<{ id: string; bytes: number }>(sql`select wanted.id, octet_length(p.envelope) as bytes
+      from ${keysOf(workspaceId, ids.filter((id) => id >= firstLive).map(eventIdOf))}
+      join payloads p on p.workspace_id = wanted.workspace_id and p.event_id = wanted.id`),
+  ]);
+  const destinationOf = new Map(all.map((destination) => [destination.id, destination]));
+  const bytesOf = new Map(sizes.map(({ id, bytes }) => [id, bytes]));
+  return found.flatMap((delivery): Standing[] => {
+    const destination = destinationOf.get(delivery.destination_id);
+    const envelope_bytes = bytesOf.get(eventIdOf(delivery.id)) ?? null;
+    const status = delivery.lease_id ? "delivering" : delivery.status;
+    return destination ? [{ ...delivery, status, destination, envelope_bytes }] : [];
   });
-}
-
-async function readDestinations(db: Queries, ids: string[]): Promise<Map<string, Destination>> {
-  const rows = await db
-    .select()
-    .from(destinations)
-    .where(sql`${destinations.id} = any(${sql.param(ids)}::uuid[])`);
-  return new Map(rows.map((row) => [row.id, row]));
 }
 
 /** The ceiling aside, which concerns a request as a whole. */

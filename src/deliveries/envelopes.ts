@@ -1,6 +1,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import { payloads } from "../db/tables/history.ts";
 import { firstLiveId } from "./eligibility.ts";
+import { keysOf } from "./look-up.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** By event ID. Expired ones are left out. */
@@ -10,8 +11,11 @@ export async function readLiveEnvelopes(snapshot: Snapshot, eventIds: string[]):
   if (live.length === 0) return new Map();
   const rows = await snapshot.db
     .select({ event_id: payloads.event_id, envelope: payloads.envelope })
-    .from(sql`unnest(${sql.param([...new Set(live)])}::uuid[]) wanted(id)`)
-    .innerJoin(payloads, and(eq(payloads.workspace_id, snapshot.workspaceId), eq(payloads.event_id, sql`wanted.id`)));
+    .from(keysOf(snapshot.workspaceId, [...new Set(live)]))
+    .innerJoin(
+      payloads,
+      and(eq(payloads.workspace_id, sql`wanted.workspace_id`), eq(payloads.event_id, sql`wanted.id`)),
+    );
   return new Map(rows.map((row) => [row.event_id, row.envelope]));
 }
 

@@ -1,9 +1,9 @@
-import { and, eq, inArray } from "drizzle-orm";
-import { deliveries } from "../db/tables/history.ts";
+import { sql } from "drizzle-orm";
 import { eventIdOf } from "../platform/ids.ts";
 import type { Standing } from "./eligibility.ts";
 import { payloadOf, readLiveEnvelopes } from "./envelopes.ts";
 import { TEST_TYPE } from "./event.ts";
+import { keysOf } from "./look-up.ts";
 import { ruleMatches } from "./rule.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -29,17 +29,11 @@ export async function excludedByRule(snapshot: Snapshot, standings: Standing[]):
 export async function markSkipped({ db, workspaceId, nowMs }: Snapshot, excluded: Standing[]): Promise<void> {
   const unsent = excluded.filter(({ status }) => status !== "delivered");
   for (const [rule, group] of Map.groupBy(unsent, ({ destination }) => JSON.stringify(destination.rule))) {
-    await db
-      .update(deliveries)
-      .set({ status: "skipped", skipped_by: rule, terminal_reason: null, finished_at: new Date(nowMs) })
-      .where(
-        and(
-          eq(deliveries.workspace_id, workspaceId),
-          inArray(
-            deliveries.id,
-            group.map(({ id }) => id),
-          ),
-        ),
-      );
+    await db.execute(sql`update deliveries d
+      set status = 'skipped', skipped_by = ${rule}, terminal_reason = null, finished_at = ${new Date(nowMs).toISOString()}
+      from ${keysOf(
+        workspaceId,
+        group.map(({ id }) => id),
+      )} where d.workspace_id = wanted.workspace_id and d.id = wanted.id`);
   }
 }

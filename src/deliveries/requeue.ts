@@ -10,8 +10,8 @@ import { countOnLane } from "./tally.ts";
 export type Requeued = { id: string; destination_id: string; cycle: number };
 
 const value = sql.placeholder;
-const requeueFinished = overRows<{ id: string; event_id: string; rendering: string }, Requeued>(
-  { id: "uuid", event_id: "uuid", rendering: "text" },
+const requeueFinished = overRows<{ workspace_id: string; id: string; event_id: string; rendering: string }, Requeued>(
+  { workspace_id: "uuid", id: "uuid", event_id: "uuid", rendering: "text" },
   (rows) => sql`
     with reopened as (
       update deliveries d set
@@ -19,8 +19,8 @@ const requeueFinished = overRows<{ id: string; event_id: string; rendering: stri
         cycle = d.cycle + 1, cycle_attempt_count = 0,
         manual_cycles = d.manual_cycles + (not ${value("automatic")}::bool)::int,
         auto_recovered = d.auto_recovered or ${value("automatic")}::bool
-      from ${rows} join payloads p on p.workspace_id = ${value("workspaceId")} and p.event_id = r.event_id
-      where d.workspace_id = ${value("workspaceId")} and d.id = r.id and d.status <> 'pending'
+      from ${rows} join payloads p on p.workspace_id = r.workspace_id and p.event_id = r.event_id
+      where d.workspace_id = r.workspace_id and d.id = r.id and d.status <> 'pending'
       returning d.*, octet_length(p.envelope) as envelope_bytes),
     queued as (
       insert into queue (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac)
@@ -41,11 +41,12 @@ export async function requeue(
   options: { automatic: boolean },
 ): Promise<Requeued[]> {
   const rows = deliveries.map(({ id, destination_id }) => ({
+    workspace_id: workspace.workspace_id,
     id,
     event_id: eventIdOf(id),
     rendering: renderingOf(laneOf(workspace, destination_id).destination),
   }));
-  const values = { workspaceId: workspace.workspace_id, nowMs: ledger.nowMs, automatic: options.automatic };
+  const values = { nowMs: ledger.nowMs, automatic: options.automatic };
   const [requeued] = await ledger.tx.send(requeueFinished(rows, values));
   for (const { destination_id } of requeued) {
     const lane = laneOf(workspace, destination_id);

@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { Tally } from "../db/tables/live.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
 import { iso } from "./times.ts";
@@ -19,7 +19,7 @@ export const NO_COUNTS: Counts = {
 };
 
 const NAMES = Object.keys(NO_COUNTS) as (keyof Counts)[];
-const each = (write: (name: string) => string): ReturnType<typeof sql.raw> => sql.raw(NAMES.map(write).join(", "));
+const each = (write: (name: string) => string): SQL => sql.raw(NAMES.map(write).join(", "));
 
 /** `steps` intervals of `stepMs`, the last of which is the running one. */
 export type Span = { fromMs: number; stepMs: number; steps: number };

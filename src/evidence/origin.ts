@@ -39,29 +39,35 @@ export function stage(name: Stage["name"], source: Stage["source"], time: number
 }
 
 export async function readOrigin({ db, workspaceId }: Snapshot, eventId: string): Promise<Origin> {
-  const [row] = await db
-    .select({ event: events, content: readings.content, capture: captures })
+  const [event] = await db
+    .select()
     .from(events)
-    .leftJoin(
-      readings,
-      and(
-        eq(readings.workspace_id, workspaceId),
-        eq(readings.device_id, events.device_id),
-        eq(readings.reading_ms, events.reading_ms),
-        eq(readings.event_id, eventId),
-      ),
-    )
-    .leftJoin(captures, and(eq(captures.workspace_id, workspaceId), eq(captures.id, readingEventId(eventId, 0))))
     .where(and(eq(events.workspace_id, workspaceId), eq(events.id, eventId)));
-  if (!row) throw notFound("event");
-  const { event, content, capture } = row;
+  if (!event) throw notFound("event");
   const stored = stage("stored", "database", timeOfId(eventId));
-  if (event.reading_ms === null) return { event, reading: null, stages: [stored] };
+  if (event.reading_ms === null || event.device_id === null) return { event, reading: null, stages: [stored] };
+  const [[kept], [capture]] = await Promise.all([
+    db
+      .select({ content: readings.content })
+      .from(readings)
+      .where(
+        and(
+          eq(readings.workspace_id, workspaceId),
+          eq(readings.device_id, event.device_id),
+          eq(readings.reading_ms, event.reading_ms),
+          eq(readings.event_id, eventId),
+        ),
+      ),
+    db
+      .select()
+      .from(captures)
+      .where(and(eq(captures.workspace_id, workspaceId), eq(captures.id, readingEventId(eventId, 0)))),
+  ]);
   return {
     event,
     reading: {
-      state: content === null ? "expired" : "available",
-      values: content === null ? null : parseStored(content),
+      state: kept ? "available" : "expired",
+      values: kept ? parseStored(kept.content) : null,
       timestamp: iso(event.reading_ms),
       time_source: event.time_source,
       wire_id: event.wire_id,

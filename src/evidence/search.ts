@@ -1,12 +1,11 @@
-import { and, eq, sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
-import { destinations } from "../db/tables/destinations.ts";
-import { devices } from "../db/tables/fleet.ts";
-import { deliveries, type ErrorCategory, type Protocol, type TerminalReason } from "../db/tables/history.ts";
-import { queue } from "../db/tables/live.ts";
+import type { Queries } from "../db/connection.ts";
+import type { ErrorCategory, Protocol, TerminalReason } from "../db/tables/history.ts";
 import { type DeliveryStatus, deliveryFilter, selectionOf } from "../deliveries/filter.ts";
+import { keysOf, lookUpDeliveries } from "../deliveries/look-up.ts";
 import { findIds, intersect } from "../deliveries/selection.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { eventIdOf, readingEventId, timeOfId } from "../platform/ids.ts";
@@ -43,22 +42,22 @@ export function correlationOf(row: { id: string; protocol: Protocol; correlation
   return row.protocol === "secure-v2" ? readingEventId(row.id, 0) : row.correlation_id;
 }
 
+async function namesOf(db: Queries, query: SQL): Promise<Map<string | null, string>> {
+  const rows = await db.execute<{ id: string; name: string }>(query);
+  return new Map(rows.map(({ id, name }) => [id, name]));
+}
+
 /** In the order of `ids`. */
-export async function readSummaries({ db, workspaceId }: Snapshot, ids: string[]): Promise<DeliverySummary[]> {
-  const rows = await db
-    .select({
-      delivery: deliveries,
-      destination_name: sql<string | null>`(select name from ${destinations} where id = deliveries.destination_id)`,
-      device_name: sql<string | null>`(select name from ${devices} device
-        where device.workspace_id = deliveries.workspace_id and device.id = deliveries.device_id)`,
-      lease_id: queue.lease_id,
-      due_ms: queue.due_ms,
-    })
-    .from(sql`unnest(${sql.param(ids)}::uuid[]) with ordinality wanted(id, place)`)
-    .innerJoin(deliveries, and(eq(deliveries.workspace_id, workspaceId), eq(deliveries.id, sql`wanted.id`)))
-    .leftJoin(queue, and(eq(queue.workspace_id, workspaceId), eq(queue.delivery_id, deliveries.id)))
-    .orderBy(sql`wanted.place`);
-  return rows.map(({ delivery, destination_name, device_name, lease_id, due_ms }): DeliverySummary => {
+export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<DeliverySummary[]> {
+  const { db, workspaceId } = snapshot;
+  const found = await lookUpDeliveries(snapshot, ids);
+  const deviceIds = [...new Set(found.flatMap((delivery) => delivery.device_id ?? []))];
+  const [destinationNames, deviceNames] = await Promise.all([
+    namesOf(db, sql`select id, name from destinations where workspace_id = ${workspaceId}`),
+    namesOf(db, sql`select id, name from ${keysOf(workspaceId, deviceIds)} join devices using (workspace_id, id)`),
+  ]);
+  return found.map((delivery): DeliverySummary => {
+    const { lease_id, due_ms } = delivery;
     const running = Number(lease_id !== null);
     const createdMs = timeOfId(delivery.id);
     return {
@@ -68,9 +67,9 @@ export async function readSummaries({ db, workspaceId }: Snapshot, ids: string[]
       protocol: delivery.protocol,
       correlation_id: correlationOf(delivery),
       destination_id: delivery.destination_id,
-      destination_name,
+      destination_name: destinationNames.get(delivery.destination_id) ?? null,
       device_id: delivery.device_id,
-      device_name,
+      device_name: deviceNames.get(delivery.device_id) ?? null,
       status: running ? "delivering" : delivery.status,
       error_category: delivery.error_category,
       terminal_reason: delivery.terminal_reason,

@@ -32,9 +32,9 @@ const idsOf = (rows) => rows.map(({ id }) => id);
 
 describe("over a loaded history", () => {
   const waybill = sharedWaybill({ env: { WAYBILL_ROLES: "web" } });
-  let history;
-  let singles;
-  let all;
+  let history = {};
+  let singles = [];
+  let all = [];
   beforeAll(async () => {
     history = await loadHistory(waybill, 12_000);
     singles = Object.entries(history.filters).flatMap(([name, values]) =>
