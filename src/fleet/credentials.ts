@@ -13,6 +13,9 @@ import { fingerprintOf } from "./retire.ts";
 export const MAX_UINT32 = 2 ** 32 - 1;
 const NO_SEQUENCE = -1;
 
+/** Struct numbers its credentials from 1. Drawing above them keeps those wire IDs free for a later import. */
+const LOWEST_DRAWN_WIRE_ID = 2 ** 24;
+
 export const hexSecret: v.GenericSchema<string> = v.pipe(
   v.string(),
   v.regex(/^[0-9a-fA-F]{64}$/, "must be 64 hex digits"),
@@ -84,7 +87,7 @@ export async function issueCredentials(
   tx: Transaction,
   workspaceId: string,
   holders: Holder[],
-  drawWireId = (): number => randomInt(1, MAX_UINT32 + 1),
+  drawWireId = (): number => randomInt(LOWEST_DRAWN_WIRE_ID, MAX_UINT32 + 1),
 ): Promise<Map<string, IssuedCredential>> {
   const issued = new Map<string, IssuedCredential>();
   for (let waiting = holders; waiting.length > 0; waiting = waiting.filter((each) => !issued.has(each.device_id))) {

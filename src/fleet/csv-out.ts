@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { stringify } from "csv-stringify/sync";
 
 export type Cell = string | number | bigint | boolean | null | undefined;
@@ -8,6 +9,8 @@ const FOR_SPREADSHEETS = { escape_formulas: true, record_delimiter: "windows", q
 export function textStream(pieces: Iterator<string> | AsyncIterator<string>): ReadableStream<Uint8Array> {
   return new ReadableStream({
     async pull(controller): Promise<void> {
+      // A fast reader would otherwise keep the event loop to itself.
+      await nextTurn();
       const piece = await pieces.next();
       if (piece.done) controller.close();
       else controller.enqueue(Buffer.from(piece.value));

@@ -62,8 +62,8 @@ const toDate = (ms: number | null): Date | null => (ms === null ? null : new Dat
 const STATE = sql<DeviceState>`case
   when not devices.enabled then 'disabled'
   when devices.offline then 'offline'
-  when devices.id not in (
-    select c.device_id from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id
+  when not exists (
+    select from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id
       and c.last_seen_ms is not null) then 'never_seen'
   when devices.expected_interval_seconds is null then 'unmonitored'
   else 'online' end`;

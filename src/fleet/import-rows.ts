@@ -3,6 +3,7 @@ import { Problem } from "../platform/errors.ts";
 import { type FieldError, parseInput } from "../platform/input.ts";
 import { columnName, readSheet, type SheetRow, unreadable } from "./csv-in.ts";
 import { Enrolment } from "./enrol.ts";
+import { PackedList } from "./packed-list.ts";
 
 export const MAX_IMPORT_ROWS = 100_000;
 export const MAX_IMPORT_BYTES = 20 * 1024 * 1024;
@@ -28,7 +29,7 @@ export type Key = "id" | "external_id" | "wire_id";
 export type Sheet = {
   header_row: number;
   columns: Column[];
-  enrolments: Enrolment[];
+  enrolments: PackedList<Enrolment>;
   /** The row of each value that must be unique. */
   rowsByKey: Record<Key, Map<string | number, number>>;
 };
@@ -123,7 +124,7 @@ function addRow(sheet: Sheet, header: (Column | undefined)[], { number: row, cel
 export async function readDevices(file: Uint8Array): Promise<Sheet> {
   if (file.length > MAX_IMPORT_BYTES) throw new Problem(413, "request_too_large", "An import may be at most 20 MiB.");
   const rowsByKey = { id: new Map(), external_id: new Map(), wire_id: new Map() };
-  const sheet: Sheet = { header_row: 0, columns: [], enrolments: [], rowsByKey };
+  const sheet: Sheet = { header_row: 0, columns: [], enrolments: new PackedList(), rowsByKey };
   const errors: RowError[] = [];
   let header: (Column | undefined)[] | undefined;
   await readSheet(file, "name", (row) => {

@@ -5,13 +5,14 @@ import { perApp } from "../accounts/per-app.ts";
 import type { App } from "../db/app.ts";
 import { transaction } from "../db/transaction.ts";
 import { csvStream, textStream } from "./csv-out.ts";
-import { type EnrolledDevice, type Enrolment, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";
-import { type Key, type RowError, readDevices, rowProblem, type Sheet } from "./import-rows.ts";
+import { type EnrolledDevice, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";
+import { type Key, MAX_IMPORT_ERRORS, type RowError, readDevices, rowProblem, type Sheet } from "./import-rows.ts";
 import { requireProfile } from "./own.ts";
+import { PackedList } from "./packed-list.ts";
 
-const ROWS_AT_ONCE = 500;
-const KEYS_AT_ONCE = 20_000;
+const KEYS_AT_ONCE = 10_000;
 const SAMPLE_ROWS = 10;
+const ROWS_WORTH_ANALYSING = 1000;
 
 export type ImportPreview = Pick<Sheet, "header_row" | "columns"> & {
   devices: number;
@@ -19,7 +20,8 @@ export type ImportPreview = Pick<Sheet, "header_row" | "columns"> & {
   sample: (Omit<EnrolledDevice, "id" | "credential"> & { id: string | null; wire_id: number | null })[];
 };
 
-export type ImportResult = { profile_id: string; devices: EnrolledDevice[] };
+/** `credentialsCsv` or `importedJson` reads it, once. */
+export type ImportResult = { profile_id: string; devices: PackedList<EnrolledDevice> };
 
 function* slicesOf<Item>(items: Item[], size: number): Generator<Item[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
@@ -56,6 +58,8 @@ async function check(app: App, actor: Actor, profileId: string, file: Uint8Array
       );
       for (const { value } of taken)
         errors.push({ row: Number(rows.get(value)), column, message: "is already in use" });
+      // Later slices hold later rows, which would not be listed.
+      if (taken.length >= MAX_IMPORT_ERRORS) break;
     }
   }
   if (errors.length === 0) return sheet;
@@ -72,7 +76,8 @@ export async function previewImport(
 ): Promise<ImportPreview> {
   requireRole(actor, "admin");
   const { header_row, columns, enrolments, rowsByKey } = await inTurn(app, () => check(app, actor, profileId, file));
-  const sample = enrolments.slice(0, SAMPLE_ROWS).map((each) => ({
+  const [firstPage = []] = enrolments.drain();
+  const sample = firstPage.slice(0, SAMPLE_ROWS).map((each) => ({
     name: each.name,
     id: each.id ?? null,
     external_id: each.external_id ?? null,
@@ -82,20 +87,18 @@ export async function previewImport(
   return { header_row, columns, devices: enrolments.length, imported_credentials: rowsByKey.wire_id.size, sample };
 }
 
-/** Empties `enrolments` as it goes. The workspace's lock is taken only for the role check and the audit entry. */
-function store(app: App, actor: Actor, profileId: string, enrolments: Enrolment[]): Promise<EnrolledDevice[]> {
-  const details = {
-    devices: enrolments.length,
-    imported_credentials: enrolments.filter((each) => each.credential).length,
-  };
+/** The workspace's lock is taken only for the role check and the audit entry. */
+function store(app: App, actor: Actor, profileId: string, sheet: Sheet): Promise<PackedList<EnrolledDevice>> {
+  const { enrolments } = sheet;
+  const details = { devices: enrolments.length, imported_credentials: sheet.rowsByKey.wire_id.size };
   return transaction(app.db, async (tx) => {
     await holdProfile(tx, actor, profileId);
-    const devices: EnrolledDevice[] = [];
-    while (enrolments.length > 0) {
-      devices.push(...(await enrol(app, tx, actor.workspace_id, profileId, enrolments.splice(0, ROWS_AT_ONCE))));
+    const devices = new PackedList<EnrolledDevice>();
+    for (const page of enrolments.drain()) {
+      for (const device of await enrol(app, tx, actor.workspace_id, profileId, page)) devices.push(device);
     }
     // Until autovacuum came by, queries would be planned for the fleet as it was.
-    if (devices.length > ROWS_AT_ONCE) await tx.execute(sql`analyze (skip_locked) devices, credentials`);
+    if (devices.length >= ROWS_WORTH_ANALYSING) await tx.execute(sql`analyze (skip_locked) devices, credentials`);
     await actWithin(app, tx, actor, "admin", ({ audit }) =>
       audit("device.imported", { type: "profile", id: profileId }, details),
     );
@@ -112,29 +115,31 @@ export async function importDevices(
 ): Promise<ImportResult> {
   requireRole(actor, "admin");
   const devices = await inTurn(app, () =>
-    check(app, actor, profileId, file).then(({ enrolments }) => store(app, actor, profileId, enrolments)),
+    check(app, actor, profileId, file).then((sheet) => store(app, actor, profileId, sheet)),
   );
   return { profile_id: profileId, devices };
 }
 
 export function credentialsCsv({ devices }: ImportResult): ReadableStream<Uint8Array> {
-  const pages = slicesOf(devices, ROWS_AT_ONCE).map((page) =>
-    page.map(({ name, id, external_id, credential: { wire_id, root_secret, bootstrap_token } }) => [
-      name,
-      id,
-      external_id,
-      wire_id,
-      root_secret,
-      bootstrap_token,
-    ]),
-  );
+  const pages = devices
+    .drain()
+    .map((page) =>
+      page.map(({ name, id, external_id, credential: { wire_id, root_secret, bootstrap_token } }) => [
+        name,
+        id,
+        external_id,
+        wire_id,
+        root_secret,
+        bootstrap_token,
+      ]),
+    );
   return csvStream(["name", "id", "external_id", "wire_id", "root_secret", "bootstrap_token"], pages);
 }
 
 export function importedJson({ profile_id, devices }: ImportResult): ReadableStream<Uint8Array> {
   function* pieces(): Generator<string> {
     let opening = '{"data":[';
-    for (const page of slicesOf(devices, ROWS_AT_ONCE)) {
+    for (const page of devices.drain()) {
       yield opening + page.map((device) => JSON.stringify({ ...device, profile_id })).join(",");
       opening = ",";
     }

@@ -13,17 +13,19 @@ const FOUND_AT_ONCE = 20 * CHUNK;
 
 type NamedDevice = { id: string; name: string; external_id: string | null };
 
+const OF_DEVICE = sql`from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id`;
+
 /** For a query on `devices`: the time of the last accepted frame, under any of the device's credentials. */
-export const LAST_SEEN_MS: SQL<number | null> = sql`(
-  select max(c.last_seen_ms) from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id)`;
+export const LAST_SEEN_MS: SQL<number | null> = sql`(select max(c.last_seen_ms) ${OF_DEVICE})`;
 
 /** Silence counts only while a gateway listened, so it is measured within the installation's listening time. */
 const SILENT_SINCE_MS = sql`(select date_part('epoch', listening_until) * 1000 from installation)
-  - 1000.0 * greatest(${MISSED_INTERVALS}::int * devices.expected_interval_seconds, ${SHORTEST_SILENCE_SECONDS}::int)`;
+  - 1000::float8 * greatest(${MISSED_INTERVALS}::int * devices.expected_interval_seconds, ${SHORTEST_SILENCE_SECONDS}::int)`;
 
 const IS_OVERDUE = sql`devices.enabled and not devices.offline and devices.expected_interval_seconds is not null
   and (select date_part('epoch', listening_since) * 1000 from installation) <= ${SILENT_SINCE_MS}
-  and ${LAST_SEEN_MS} <= ${SILENT_SINCE_MS}
+  and exists (select ${OF_DEVICE} and c.last_seen_ms <= ${SILENT_SINCE_MS})
+  and not exists (select ${OF_DEVICE} and c.last_seen_ms > ${SILENT_SINCE_MS})
   and not exists (select from refusals r
     where r.workspace_id = devices.workspace_id and r.device_id = devices.id and r.heard_ms > ${SILENT_SINCE_MS})`;
 

@@ -34,8 +34,8 @@ export const deviceImportRoutes: Route[] = [
     status: 201,
     download: "text/csv",
     response: v.object({ data: v.array(v.object({ ...DeviceBasics.entries, credential: IssuedCredential })) }),
-    async handle({ app, actor, query, text }) {
-      const result = await importDevices(app, actor, query.profile_id, Buffer.from(text));
+    async handle({ app, actor, query, bytes }) {
+      const result = await importDevices(app, actor, query.profile_id, bytes);
       if (query.format === "csv") return csvDownload("credentials.csv", credentialsCsv(result), 201);
       return new Response(importedJson(result), { status: 201, headers: { "content-type": "application/json" } });
     },
@@ -47,6 +47,6 @@ export const deviceImportRoutes: Route[] = [
     description: "It refuses what the import would, with the same errors.",
     query: v.strictObject({ profile_id: uuid }),
     response: Preview,
-    handle: ({ app, actor, query, text }) => previewImport(app, actor, query.profile_id, Buffer.from(text)),
+    handle: ({ app, actor, query, bytes }) => previewImport(app, actor, query.profile_id, bytes),
   }),
 ];
