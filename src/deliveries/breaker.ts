@@ -34,6 +34,11 @@ export function recordSuccess(ledger: Ledger, lane: Lane, quiet: boolean): void 
   closeBreaker(ledger, lane, quiet);
 }
 
+/** Errors often come back faster than successes, so failures are not yet in a row while an older request is out. */
+function awaitsOlderRequest(lane: Lane): boolean {
+  return lane.leases.some((lease) => lease.started_ms < (lane.failing_since_ms ?? 0));
+}
+
 export function recordFailure(
   ledger: Ledger,
   lane: Lane,
@@ -47,7 +52,7 @@ export function recordFailure(
   lane.changed = true;
   const wasClosed = lane.breaker_until_ms === null;
   // Once it is open only a probe renews it, not a test or a request that was already under way.
-  if (wasClosed ? lane.failures_in_row < failures : !failure.probe) return;
+  if (wasClosed ? lane.failures_in_row < failures || awaitsOlderRequest(lane) : !failure.probe) return;
   lane.breaker_until_ms = ledger.nowMs + pause_seconds * 1000;
   reconcileLane(lane, ledger.nowMs);
   if (wasClosed && !failure.quiet) {

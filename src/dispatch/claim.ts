@@ -14,6 +14,8 @@ import { type Capacity, dealTurns, type Share } from "./turns.ts";
 export type Claim = { destination: Destination; lease: Lease; members: Member[]; bytes: number };
 
 const MAX_BODY_BYTES = 1024 * 1024;
+/** Short of memory, batches shrink to this. Stopping altogether would let hanging receivers hold up the others. */
+const SMALL_BODY_BYTES = 32 * 1024;
 
 function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | null {
   const payloadEndsMs = timeOfId(member.delivery_id) + ledger.app.settings.payloadRetentionSeconds * 1000;
@@ -31,14 +33,14 @@ async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promis
 }
 
 /** Takes from the front of the line as many as may travel together. */
-function takeBatch(line: Member[], maxEvents: number): Member[] {
+function takeBatch(line: Member[], maxEvents: number, maxBytes: number): Member[] {
   let size = 0;
   let limit = maxEvents;
   let bytes = 2;
   for (const member of line) {
     limit = Math.min(limit, member.batch_limit ?? limit);
     bytes += renderedBytesAtMost(member.rendering, member.envelope_bytes);
-    if (size > 0 && (size >= limit || bytes > MAX_BODY_BYTES || member.rendering !== line[0]?.rendering)) break;
+    if (size > 0 && (size >= limit || bytes > maxBytes || member.rendering !== line[0]?.rendering)) break;
     size += 1;
   }
   return line.splice(0, size);
@@ -78,10 +80,11 @@ async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity
   const due = await dueMembers(ledger, share, head);
   const line = await withoutExpired(ledger, lane, due);
   const claims: Claim[] = [];
-  while (claims.length < share.granted && line.length > 0 && capacity.bytes > 0) {
+  while (claims.length < share.granted && line.length > 0) {
     const startMs = Math.max(ledger.nowMs, lane.token_ms, lane.workspace.token_ms);
     if (startMs > ledger.nowMs + TOKEN_LEAD_MS) break;
-    const claim = lease(ledger, share, takeBatch(line, share.eventsEach), startMs);
+    const maxBytes = Math.max(SMALL_BODY_BYTES, Math.min(MAX_BODY_BYTES, capacity.bytes));
+    const claim = lease(ledger, share, takeBatch(line, share.eventsEach, maxBytes), startMs);
     capacity.bytes -= claim.bytes;
     claims.push(claim);
   }

@@ -11,7 +11,7 @@ import type { Capacity } from "./turns.ts";
 /** `clockOffsetMs` turns the database's time into this process's monotonic one. */
 type Round = { claims: Claim[]; envelopes: Promise<Envelopes | null>; clockOffsetMs: number };
 
-const MAX_BYTES_IN_FLIGHT = 48 * 1024 * 1024;
+const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
 const MAX_WORKSPACES_A_ROUND = 128;
 const SETTLE_TRIES_WHEN_STOPPING = 3;
 
@@ -24,7 +24,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolver } = {}):
   let stopping = false;
   let rouse = (): void => {};
 
-  const canClaim = (): boolean => !stopping && free.requests > 0 && free.bytes > 0;
+  const canClaim = (): boolean => !stopping && free.requests > 0;
   const inFlight = (): number => app.settings.concurrency - free.requests;
 
   async function runRequest(claim: Claim, round: Round): Promise<void> {

@@ -166,3 +166,14 @@ test("with auto_recover, what ran out of attempts in an outage goes again when t
   await until(() => scene.receiver.accepted.length === 7);
   expect(endings(await scene.drained())).toEqual({ delivered: 7 });
 });
+
+test("quick failures do not open the breaker while slower, older requests may still succeed", async () => {
+  const respond = (request) => (request.events[0].payload.n % 2 === 0 ? 400 : hang(request));
+  await using scene = await startScene({ respond, limits: { concurrency: 16, rate_per_second: 10_000 } });
+  await scene.wb.operator.patch(`/v1/workspaces/${scene.ws.id}`, { limits: { concurrency: 16 } });
+  await scene.publish(16);
+  await scene.afterAttempts(8);
+  expect((await scene.ws.get(`${scene.path}/health`)).breaker.state).toBe("closed");
+  scene.receiver.release();
+  expect(endings(await scene.drained())).toEqual({ delivered: 8, permanent: 8 });
+});
