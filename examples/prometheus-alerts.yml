@@ -40,7 +40,12 @@ groups:
         annotations: { summary: "A destination has been failing for half an hour." }
 
       - alert: WaybillDeadLetters
-        expr: sum by (reason) (increase(waybill_dead_letters_total{reason!~"destination_disabled|destination_removed"}[15m])) > 0
+        # A reason's series begins at its first failure, which increase() alone would miss.
+        expr: >
+          sum by (reason) (
+            (waybill_dead_letters_total{reason!~"destination_.*"} unless waybill_dead_letters_total offset 15m)
+            or increase(waybill_dead_letters_total{reason!~"destination_.*"}[15m])
+          ) > 0
         labels: { severity: ticket }
         annotations: { summary: "Deliveries have failed for good ({{ $labels.reason }})." }
 
