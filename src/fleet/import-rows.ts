@@ -54,7 +54,7 @@ function readHeader({ number: row, cells }: SheetRow): (Column | undefined)[] {
     if (name === "") return [];
     if (names.indexOf(name) < index) return [{ row, column, message: "appears twice" }];
     const isKnown = v.is(v.picklist(IMPORT_COLUMNS), name);
-    return isKnown ? [] : [{ row, column, message: `is not one of ${IMPORT_COLUMNS.join(", ")}` }];
+    return isKnown ? [] : [{ row, column, message: `is not one of ${IMPORT_COLUMNS.join(", ")}: rename or remove it` }];
   });
   if (errors.length > 0) throw rowProblem(400, errors);
   return names.map((name) => IMPORT_COLUMNS.find((column) => column === name));

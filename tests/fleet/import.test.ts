@@ -54,6 +54,15 @@ Yard,,,60,,,\nBarn,${id},NULL,,7,${ROOT},0\n"{""a"",\\}",,,,,,`;
   expect((await ws.get("/v1/audit?action=device.imported")).data).toMatchObject([{ details: { devices: 3 } }]);
 });
 
+test.each([2000, 2001])("%d devices come back whole and in order, leaving low wire IDs free", async (count) => {
+  const { upload, stored } = await importer();
+  const { data } = (await upload(numbered(count))).body;
+  expect(data.map(({ external_id }) => Number(external_id))).toEqual([...Array(count).keys()]);
+  expect(new Set(data.map(({ credential }) => credential.root_secret)).size).toBe(count);
+  expect(Math.min(...data.map(({ credential }) => credential.wire_id))).toBeGreaterThanOrEqual(2 ** 24);
+  expect(await stored()).toBe(count);
+});
+
 test("the credentials download keeps names as text", async () => {
   const { upload } = await importer();
   const { status, headers, text } = await upload('name\n=1+1\n"two\nlines"\n', "csv");

@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
 import { parse } from "csv-parse/sync";
+import { expiringReadings } from "../../src/retention/readings.ts";
 import { THERMOMETER } from "../support/client.ts";
 import { framesOf } from "../support/udp.ts";
+import { until } from "../support/until.ts";
 import { allPages, sharedWaybill } from "./support.ts";
 
 const wb = sharedWaybill();
@@ -113,4 +115,16 @@ test("readings past the workspace's retention are gone from every view", async (
   expect((await ws.get(path)).data).toMatchObject([{ values: { temperature: 2 } }]);
   expect((await ws.get(`${path}/series`)).points).toMatchObject([{ min: 2 }]);
   expect(parse(await ws.get(`${path}.csv`), { bom: true, columns: true })).toMatchObject([{ temperature: "2" }]);
+});
+
+test("a deleted device's readings are cleaned when their retention ends", async () => {
+  const { ws, device } = await deviceWith(THERMOMETER, [{ temperature: 1 }]);
+  const stored = async () => (await wb.sql`select from readings where device_id = ${device.id}`).length;
+  await ws.delete(`/v1/devices/${device.id}`);
+  expect(await stored()).toBe(1);
+  await wb.advanceClock(31 * 86_400_000);
+  await until(async () => {
+    await Array.fromAsync(expiringReadings(wb.app)());
+    return (await stored()) === 0;
+  });
 });
