@@ -47,11 +47,18 @@ export async function exportReadings(
     const cells = cellsOf(values);
     return [timestamp.toISOString(), event_id, ...columns.map((name) => cells.get(name))];
   }
+  /** The server resets the connection and prints what is thrown, and a failed query's message holds its values. */
+  function breakOff(err: unknown): never {
+    app.log.warn({ err }, "an export of readings broke off");
+    throw new Error("The export broke off.");
+  }
   async function* pages(): AsyncGenerator<Cell[][]> {
     let last: Reading | undefined;
     do {
       const cursor = last && keyOf(last);
-      const page = await selectReadings(app.db, alreadyStored, { order: "oldest", cursor, limit: PAGE_ROWS });
+      const page = await selectReadings(app.db, alreadyStored, { order: "oldest", cursor, limit: PAGE_ROWS }).catch(
+        breakOff,
+      );
       if (page.length > 0) yield page.map(toRow);
       last = page[PAGE_ROWS - 1];
     } while (last);
