@@ -1,9 +1,11 @@
 import { Hono } from "hono";
 import { accountsJob } from "./accounts/upkeep.ts";
-import { createApi } from "./api/api.ts";
+import { createApi, describeApi } from "./api/api.ts";
+import { createConsole } from "./console/console.ts";
 import { type App, openApp } from "./db/app.ts";
 import { databaseNowMs } from "./db/connection.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
+import { startLockWatch } from "./db/lock-watch.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
 import type { Resolver } from "./dispatch/courier.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
@@ -121,7 +123,8 @@ export async function startServer(
     const url = urlOf(httpHost, http.port);
     const publicUrl = settings.publicUrl ?? url;
     if (roles.includes("web")) {
-      routes.route("/", createApi(app));
+      const site = { publicUrl, udpPort: gateway?.port, openApiDocument: describeApi };
+      routes.route("/", createApi(app)).route("/", createConsole(app, site));
     }
 
     const { registry } = app.metrics;
@@ -137,6 +140,7 @@ export async function startServer(
 
     if (roles.includes("worker")) started(startDispatcher(app, options));
     started(startHeartbeat(app));
+    started(startLockWatch(app));
     for (const job of backgroundJobs(app)) started(startJob(job, app.log));
     return { app, url, publicUrl, httpPort: http.port, udpPort: gateway?.port, metricsPort: metrics?.port, stop };
   } catch (error) {

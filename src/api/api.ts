@@ -49,6 +49,13 @@ function finish(response: Response): Response {
   return response;
 }
 
+let document: object | undefined;
+
+export function describeApi(): object {
+  document ??= openApiDocument(ROUTES);
+  return document;
+}
+
 export function createApi(app: App): Hono {
   const api = new Hono();
   const pattern = (row: Route): string => row.path.replace(/\{(\w+)\}/g, ":$1");
@@ -63,10 +70,6 @@ export function createApi(app: App): Hono {
   for (const [path, siblings] of Map.groupBy(rows, pattern)) api.all(path, () => finish(wrongMethod(siblings)));
   for (const path of ["/v1/*", "/api/*"]) api.all(path, () => finish(problemResponse(notFound("route"))));
 
-  let document: object | undefined;
-  api.get("/openapi.json", () => {
-    document ??= openApiDocument(ROUTES);
-    return finish(Response.json(document));
-  });
+  api.get("/openapi.json", () => finish(Response.json(describeApi())));
   return api;
 }

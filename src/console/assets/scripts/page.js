@@ -1,0 +1,77 @@
+// The server writes times in this zone, unless the user has chosen one.
+const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+// biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API is missing on plain HTTP
+document.cookie = `waybill_browser_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+
+// A page that answers a form takes an address of its own, so that reloading does not send the form again.
+const address = document.querySelector("[data-address]")?.dataset.address;
+if (address) history.replaceState(null, "", address);
+
+const dialog = document.querySelector("dialog");
+
+function focusFirstFault(scope) {
+  scope.querySelector("[aria-invalid=true]")?.focus();
+}
+
+async function copy(button) {
+  const source = button.closest(".code").querySelector("pre");
+  getSelection().selectAllChildren(source);
+  // There is no clipboard API on plain HTTP; the text is then left selected.
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(source.textContent);
+  getSelection().removeAllRanges();
+  button.textContent = "Copied";
+  setTimeout(() => {
+    button.textContent = "Copy";
+  }, 1500);
+}
+
+/** A part marked `data-when="field=a,b"` is shown only while that field of its form has one of those values. */
+function showWhatApplies() {
+  for (const part of document.querySelectorAll("[data-when]")) {
+    const [name, values] = part.dataset.when.split("=");
+    part.hidden = !values.split(",").includes(part.closest("form").elements[name].value);
+  }
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(except);
+}
+
+document.addEventListener("click", (event) => {
+  closeMenus(event.target);
+  const button = event.target.closest("[data-copy]");
+  if (button) copy(button);
+  if (event.target.closest("dialog [data-close]")) {
+    event.preventDefault();
+    dialog.close();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeMenus(null);
+});
+
+document.addEventListener("change", showWhatApplies);
+
+// Empty filters stay out of the address.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches("[data-filters]")) return;
+  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+});
+
+document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
+  showWhatApplies();
+  if (ctx.target !== dialog) return;
+  if (!dialog.open) dialog.showModal();
+  dialog.querySelector("h2").focus();
+  focusFirstFault(dialog);
+});
+
+showWhatApplies();
+focusFirstFault(document);
+
+// A preview speaks for the file that it was made from, and no other.
+document
+  .querySelector("[data-import]")
+  ?.addEventListener("change", () => document.querySelector("#outcome").replaceChildren());

@@ -1,0 +1,67 @@
+import type { Context } from "hono";
+import * as v from "valibot";
+import type { Actor, Operator } from "../../accounts/actor.ts";
+import type { Session } from "../../accounts/sessions.ts";
+import type { App } from "../../db/app.ts";
+import { notFound, type Problem } from "../../platform/errors.ts";
+import { uuid } from "../../platform/input.ts";
+
+export type Site = {
+  publicUrl: string;
+  /** Unset when this process runs no gateway. */
+  udpPort: number | undefined;
+  openApiDocument: () => object;
+};
+
+/** One request to the console. */
+export type Visit = {
+  app: App;
+  site: Site;
+  c: Context;
+  url: URL;
+  session: Session | null;
+  /** The client's address. */
+  address: string;
+  zone: string;
+  nowMs: number;
+  /** What a POST carries. */
+  form: FormData;
+  /** Why the form was refused, while it is shown again. */
+  refusal?: Problem;
+};
+
+export type UserVisit = Visit & { session: Session };
+export type MemberVisit = UserVisit & { actor: Actor };
+export type OperatorVisit = UserVisit & { operator: Operator };
+
+export function isHtmx({ c }: Pick<Visit, "c">): boolean {
+  return c.req.header("hx-request") === "true";
+}
+
+export function idOf({ c }: Visit, name = "id"): string {
+  const parsed = v.safeParse(uuid, c.req.param(name));
+  if (!parsed.success) throw notFound("page");
+  return parsed.output;
+}
+
+/** The query string, without the fields that a form sent empty. */
+export function queryOf({ url }: Visit): Record<string, string> {
+  return Object.fromEntries(
+    [...url.searchParams].flatMap(([name, value]) => (value.trim() ? [[name, value.trim()]] : [])),
+  );
+}
+
+export function withQuery(path: string, query: Record<string, string | number | null | undefined>): string {
+  const given = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/** Only a path of this site, so that no link can make the console redirect elsewhere. */
+export function localPath(target: string | null | undefined, fallback: string): string {
+  const url = URL.parse(target ?? "", "http://console.invalid");
+  return target && url && /^\/(?!\/)/.test(url.pathname) ? url.pathname + url.search : fallback;
+}
+
+export function previousPage({ c }: Visit, fallback: string): string {
+  return localPath(c.req.header("referer"), fallback);
+}

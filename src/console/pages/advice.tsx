@@ -1,0 +1,108 @@
+/** @jsxImportSource hono/jsx */
+import type { Child, FC } from "hono/jsx";
+import type { Advice } from "../../evidence/advice.ts";
+import { withQuery } from "../http/visit.ts";
+import { Callout, type Tone } from "../ui/blocks.tsx";
+import { useRole, useVisit } from "../ui/context.ts";
+import { DialogLink } from "../ui/dialog.tsx";
+import { PostButton } from "../ui/form.tsx";
+
+/** What the advice is about. */
+export type Subject = {
+  destination_id?: string | null;
+  device_id?: string | null;
+  delivery_id?: string;
+  profile_id?: string;
+};
+
+const TONES: Record<string, Exclude<Tone, "plain">> = {
+  no_worker: "bad",
+  no_gateway: "bad",
+  breaker_open: "bad",
+  dead_letters: "bad",
+  backlog_high: "bad",
+  delivered: "good",
+  readings_stored: "good",
+  in_flight: "info",
+  queued: "info",
+  no_reading: "info",
+  no_alert_destination: "info",
+  skipped_by_rule: "info",
+};
+
+/** Nothing, where the reader's role can't take the step. */
+const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code }, subject }) => {
+  const { destination_id, device_id, delivery_id, profile_id } = subject;
+  const { session } = useVisit();
+  const destination = `/destinations/${destination_id}`;
+  const link = (href: string, label: string) => (
+    <a class="button" href={href}>
+      {label}
+    </a>
+  );
+  const dialog = (to: string, label: string) => <DialogLink to={to}>{label}</DialogLink>;
+  const post = (to: string, label: string) => <PostButton to={to}>{label}</PostButton>;
+
+  if (action === "view_deliveries")
+    return link(withQuery("/deliveries", { destination_id, device_id }), "View deliveries");
+  if (action === "raise_limits") {
+    return session?.operator ? dialog(`/settings/workspaces/${session.actor?.workspace_id}`, "Raise limits") : null;
+  }
+  if (!action || !useRole("admin")) return null;
+  switch (action) {
+    case "retry":
+    case "replay":
+      return dialog(
+        withQuery("/deliveries/recover", { action, delivery_ids: delivery_id }),
+        action === "retry" ? "Retry" : "Replay",
+      );
+    case "sweep":
+      return dialog(withQuery("/deliveries/sweep", { destination_id }), "Sweep failures");
+    case "resume":
+      return post(`${destination}/resume`, "Resume");
+    case "enable":
+      return post(`${destination}/enable`, "Enable");
+    case "test":
+      return post(`${destination}/test`, "Send a test");
+    case "edit_destination":
+      return destination_id
+        ? link(`${destination}/edit`, "Edit destination")
+        : link("/destinations", "View destinations");
+    case "add_destination":
+      return code === "no_alert_destination"
+        ? link("/destinations/new?kind=alerts", "Subscribe to alerts")
+        : link("/destinations/new", "Add a destination");
+    case "rotate":
+      return dialog(`/devices/${device_id}/rotate`, "Rotate credential");
+    case "capture":
+      return dialog(`/devices/${device_id}/capture/start`, "Capture frames");
+    case "edit_profile":
+      return link(`/profiles/${profile_id}`, "View profile");
+    case "edit_device":
+      return dialog(`/devices/${device_id}/edit`, "Edit device");
+  }
+};
+
+type Props = { advice: Advice; subject: Subject; title?: Child; tone?: Exclude<Tone, "plain"> };
+
+export const AdviceCallout: FC<Props> = ({ advice, subject, title, tone }) => (
+  <Callout
+    tone={tone ?? TONES[advice.code] ?? "warn"}
+    action={
+      <div class="row">
+        {advice.code === "dead_letters" && (
+          <a
+            class="button quiet"
+            href={withQuery("/deliveries", { destination_id: subject.destination_id, status: "failed" })}
+          >
+            View failures
+          </a>
+        )}
+        <Cure advice={advice} subject={subject} />
+      </div>
+    }
+  >
+    {title && <strong class="lead">{title}</strong>}
+    {advice.text}
+  </Callout>
+);

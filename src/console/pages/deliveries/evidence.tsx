@@ -1,0 +1,62 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import type { ReadingEvidence, Stage } from "../../../evidence/origin.ts";
+import { Card, Facts } from "../../ui/blocks.tsx";
+import { Time } from "../../ui/time.tsx";
+import { Values } from "../../ui/values.tsx";
+import { sentence } from "../../ui/words.ts";
+
+const MEANINGS: Record<Stage["name"], string> = {
+  received: "The frame reached the gateway.",
+  authenticated: "Its tag matched the device's key.",
+  decoded: "Its record fitted the slot.",
+  stored: "Committed. This is the transaction's time.",
+  queued: "Put in the destination's queue.",
+  sent: "This cycle's first attempt began.",
+  delivered: "The receiver answered with a 2xx.",
+};
+
+const ABSENCES = { not_captured: "Not captured", not_reached: "Not reached" };
+
+export const Timeline: FC<{ stages: Stage[] }> = ({ stages }) => (
+  <Card title="Timeline" id="timeline">
+    <ol class="timeline">
+      {stages.map(({ name, source, state, at }) => (
+        <li class={at ? "good" : "absent"}>
+          <div class="row spread">
+            <span class="row">
+              <strong>{sentence(name)}</strong> <span class="tag">{sentence(source)}</span>
+            </span>
+            {at ? <Time at={at} precise /> : <small>{state !== "recorded" && ABSENCES[state]}</small>}
+          </div>
+          {at && <p>{MEANINGS[name]}</p>}
+        </li>
+      ))}
+    </ol>
+    {stages.some(({ source }) => source === "gateway") && (
+      <small>The gateway records its stages, by its own clock, only while a capture is on for the device.</small>
+    )}
+  </Card>
+);
+
+export const ReadingCard: FC<{ reading: ReadingEvidence }> = ({ reading }) => (
+  <Card title="Reading" id="reading">
+    {reading.state === "expired" ? (
+      <p class="muted">The reading has expired, and its values are gone.</p>
+    ) : (
+      <Values of={reading.values} />
+    )}
+    <hr />
+    <Facts
+      of={[
+        ["Time", <Time at={reading.timestamp} precise />],
+        ["Time from", reading.time_source && sentence(reading.time_source)],
+        ["Wire ID", reading.wire_id],
+        ["Slot", reading.slot],
+        ["Sequence", reading.sequence],
+        ["Batch index", reading.batch_index],
+        ["Sender", reading.source],
+      ]}
+    />
+  </Card>
+);

@@ -1,0 +1,71 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/history.ts";
+import { DELIVERY_STATUSES } from "../../../deliveries/filter.ts";
+import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
+import { listDestinations } from "../../../destinations/view.ts";
+import type { Device } from "../../../fleet/device-search.ts";
+import type { Page } from "../../../platform/paging.ts";
+import type { MemberVisit } from "../../http/visit.ts";
+import { Input, NumberInput, type Option, optionsOf, Select } from "../../ui/fields.tsx";
+import { FilterForm, type Query, RangeFields } from "../../ui/filters.tsx";
+import { ERROR_NAMES } from "../../ui/status.tsx";
+import { DevicePicker, listForPicker } from "../devices/picker.tsx";
+
+type Choices = { destinations: Option[]; devices: Page<Device> };
+
+const RARER = ["from", "to", "event_type", "protocol", "event_id", "correlation_id", "min_attempts", "max_attempts"];
+const ANY: Option = ["", "Any"];
+
+export async function readChoices(visit: MemberVisit): Promise<Choices> {
+  const [{ data }, devices] = await Promise.all([
+    listDestinations(visit.app, visit.actor, { limit: MAX_DESTINATIONS }),
+    listForPicker(visit),
+  ]);
+  return { destinations: data.map(({ id, name }): Option => [id, name]), devices };
+}
+
+const RarerFilters: FC<{ query: Query }> = ({ query }) => (
+  <details class="more" open={RARER.some((name) => name in query)}>
+    <summary>More filters</summary>
+    <div class="stack">
+      <div class="filters">
+        <RangeFields query={query} />
+        <Input name="event_type" label="Event type" value={query.event_type} placeholder="telemetry.received" />
+        <Select
+          name="protocol"
+          label="Protocol"
+          value={query.protocol}
+          options={[ANY, ...PROTOCOLS.map((name): Option => [name, name])]}
+        />
+      </div>
+      <div class="filters">
+        <Input name="event_id" label="Event ID" value={query.event_id} look="moment" />
+        <Input name="correlation_id" label="Correlation ID" value={query.correlation_id} look="moment" />
+        <NumberInput name="min_attempts" label="Attempts, at least" value={query.min_attempts} />
+        <NumberInput name="max_attempts" label="Attempts, at most" value={query.max_attempts} />
+      </div>
+    </div>
+  </details>
+);
+
+export const DeliveryFilters: FC<{ query: Query; choices: Choices; fault?: string }> = ({ query, choices, fault }) => (
+  <FilterForm fault={fault} more={<RarerFilters query={query} />}>
+    <div class="filters">
+      <Select name="status" label="Status" value={query.status} options={[ANY, ...optionsOf(DELIVERY_STATUSES)]} />
+      <Select
+        name="destination_id"
+        label="Destination"
+        value={query.destination_id}
+        options={[ANY, ...choices.destinations]}
+      />
+      <DevicePicker devices={choices.devices} value={query.device_id} any="Any" />
+      <Select
+        name="error_category"
+        label="Error"
+        value={query.error_category}
+        options={[ANY, ...ERROR_CATEGORIES.map((code): Option => [code, ERROR_NAMES[code]])]}
+      />
+    </div>
+  </FilterForm>
+);

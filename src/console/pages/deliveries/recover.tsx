@@ -1,0 +1,138 @@
+/** @jsxImportSource hono/jsx */
+import type { Child, FC } from "hono/jsx";
+import type { RecoveryAction } from "../../../deliveries/eligibility.ts";
+import { Problem } from "../../../platform/errors.ts";
+import { timeOfId } from "../../../platform/ids.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { PreviewInput, RecoveryInput } from "../../../recovery/input.ts";
+import { type Preview, previewRecovery } from "../../../recovery/preview.ts";
+import { type Recovery, recover } from "../../../recovery/recover.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, form, type Route } from "../../http/route.ts";
+import type { MemberVisit } from "../../http/visit.ts";
+import { Callout } from "../../ui/blocks.tsx";
+import { useVisit } from "../../ui/context.ts";
+import { CloseButton, Dialog, DialogForm, IN_DIALOG } from "../../ui/dialog.tsx";
+import { Hidden } from "../../ui/form.tsx";
+import { Time } from "../../ui/time.tsx";
+import { count, deliveries, sentence, shortId } from "../../ui/words.ts";
+import { backOf, filterOf, RequestFields, requestOf, totalOf } from "./request.tsx";
+
+const LISTED_IDS = 5;
+
+const EFFECTS: Record<RecoveryAction, string> = {
+  retry: "Each is queued for a new cycle of attempts, with its destination's present settings.",
+  replay: "Each was accepted before, and is queued to be sent once more.",
+  cancel: "They leave the queue unsent. You can retry them while their payloads last.",
+};
+
+const Obstacles: FC<{ of: Preview["obstacles"] }> = ({ of }) => (
+  <>
+    {[...Map.groupBy(of, (obstacle) => obstacle.message)].map(([message, group]) => (
+      <Callout tone="warn">
+        <strong class="lead">{count(group.length)} not eligible</strong>
+        {message}
+        <p class="row">
+          {group.slice(0, LISTED_IDS).map(({ delivery_id }) => (
+            <a href={`/deliveries/${delivery_id}`}>
+              <code>{shortId(delivery_id)}</code>
+            </a>
+          ))}
+          {group.length > LISTED_IDS && <small>and {group.length - LISTED_IDS} more</small>}
+        </p>
+      </Callout>
+    ))}
+  </>
+);
+
+const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Child }> = ({ action, preview, lead }) => {
+  const back = backOf(useVisit());
+  const ids = preview.delivery_ids;
+  const times = ids.map(timeOfId);
+  if (ids.length === 0) {
+    return (
+      <Dialog title={`Nothing to ${action}`} back={back}>
+        {preview.obstacles.length === 0 && <p>No failed delivery under these filters can be retried.</p>}
+        <Obstacles of={preview.obstacles} />
+        <div class="row">
+          <CloseButton back={back} />
+        </div>
+      </Dialog>
+    );
+  }
+  const deed = `${sentence(action)} ${deliveries(ids.length)}`;
+  return (
+    <DialogForm title={`${deed}?`} back={back} submit={deed} dismiss="Close">
+      {lead}
+      <p>
+        <strong>{count(ids.length)} eligible</strong>, accepted{" "}
+        {ids.length > 1 && (
+          <>
+            from <Time at={Math.min(...times)} /> to{" "}
+          </>
+        )}
+        <Time at={Math.max(...times)} />. {EFFECTS[action]}
+      </p>
+      {preview.excluded_ids.length > 0 && (
+        <Callout tone="info">
+          The destination's rule excludes {count(preview.excluded_ids.length)} of them, and those will not be sent.
+        </Callout>
+      )}
+      <Obstacles of={preview.obstacles} />
+      <Hidden name="action" value={action} />
+      {ids.map((id) => (
+        <Hidden name="delivery_ids" value={id} />
+      ))}
+      <RequestFields confirm={action !== "cancel"} />
+    </DialogForm>
+  );
+};
+
+async function selectedView({ app, actor, url, form, refusal }: MemberVisit): Promise<Answer> {
+  const fields = refusal ? form : url.searchParams;
+  if (!fields.has("delivery_ids")) throw new Problem(400, "invalid", "Select at least one delivery first.");
+  const input = parseInput(PreviewInput, { action: fields.get("action"), delivery_ids: fields.getAll("delivery_ids") });
+  return <RecoveryDialog action={input.action ?? "retry"} preview={await previewRecovery(app, actor, input)} />;
+}
+
+async function matchesView(visit: MemberVisit): Promise<Answer> {
+  // Shown again, it keeps to the deliveries that were confirmed.
+  if (visit.refusal) return selectedView(visit);
+  const preview = await previewRecovery(visit.app, visit.actor, { filter: filterOf(visit) });
+  const sweep = `/deliveries/sweep${visit.url.search}`;
+  const lead = preview.total > preview.delivery_ids.length && (
+    <Callout
+      tone="info"
+      action={
+        <a class="button" href={sweep} hx-get={sweep} {...IN_DIALOG}>
+          Sweep them all
+        </a>
+      }
+    >
+      These are the oldest {preview.delivery_ids.length} of {totalOf(preview, count(preview.total))} eligible matches.
+    </Callout>
+  );
+  return <RecoveryDialog action="retry" preview={preview} lead={lead} />;
+}
+
+function resultOf({ status, delivery_ids, skipped_ids }: Recovery): string {
+  if (status === "cancelled") return `${deliveries(delivery_ids.length)} cancelled.`;
+  const skipped =
+    skipped_ids.length > 0 ? ` The rule excludes ${count(skipped_ids.length)}, which will not be sent.` : "";
+  return `${deliveries(delivery_ids.length)} queued.${skipped}`;
+}
+
+async function submit(visit: MemberVisit): Promise<Answer> {
+  const { app, actor, form } = visit;
+  const input = parseInput(RecoveryInput, {
+    ...requestOf(visit),
+    action: form.get("action"),
+    delivery_ids: form.getAll("delivery_ids"),
+  });
+  return redirect(visit, backOf(visit), resultOf(await recover(app, actor, input)));
+}
+
+export const recoverRoutes: Route[] = [
+  ...form("/deliveries/recover", "admin", selectedView, submit),
+  ...form("/deliveries/retry-matches", "admin", matchesView, submit),
+];

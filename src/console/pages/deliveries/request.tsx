@@ -1,0 +1,47 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { type DeliveryFilter, deliveryFilter } from "../../../deliveries/filter.ts";
+import { parseInput } from "../../../platform/input.ts";
+import type { Preview } from "../../../recovery/preview.ts";
+import { textOf } from "../../http/form-data.ts";
+import { localPath, previousPage, queryOf, type Visit } from "../../http/visit.ts";
+import { useVisit } from "../../ui/context.ts";
+import { Checkbox } from "../../ui/fields.tsx";
+import { Hidden } from "../../ui/form.tsx";
+import { withOffsets } from "../../ui/zones.ts";
+
+export function filterOf(visit: Visit): DeliveryFilter {
+  return parseInput(deliveryFilter, withOffsets(queryOf(visit), visit.zone));
+}
+
+/** The page from which the dialog was opened. */
+export function backOf(visit: Visit): string {
+  return localPath(textOf(visit.form, "back"), previousPage(visit, "/deliveries"));
+}
+
+export function totalOf({ total_capped }: Preview, total: string): string {
+  return total_capped ? `over ${total}` : total;
+}
+
+export function requestOf({ form }: Visit): { request_id: string | undefined; confirm_duplicates: boolean } {
+  return { request_id: textOf(form, "request_id"), confirm_duplicates: form.has("confirm_duplicates") };
+}
+
+/** The UUID is made once for a dialog, so sending it again, after a refusal or a lost answer, acts at most once. */
+export const RequestFields: FC<{ confirm: boolean }> = ({ confirm }) => {
+  const visit = useVisit();
+  return (
+    <>
+      <Hidden name="request_id" value={requestOf(visit).request_id ?? crypto.randomUUID()} />
+      <Hidden name="back" value={backOf(visit)} />
+      {confirm && (
+        <Checkbox
+          name="confirm_duplicates"
+          label="I understand that the receiver may process an event twice"
+          hint="Event and delivery IDs stay the same, so a receiver can tell repeats by them."
+          required
+        />
+      )}
+    </>
+  );
+};

@@ -1,0 +1,88 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import type { DeliverySummary } from "../../../evidence/search.ts";
+import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { Ago, Time } from "../../ui/time.tsx";
+import { shortId } from "../../ui/words.ts";
+
+export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }) =>
+  name === null ? (
+    <span class="muted">Deleted device</span>
+  ) : (
+    <a class="minor" href={`/devices/${id}`}>
+      {name}
+    </a>
+  );
+
+const Detail: FC<{ delivery: DeliverySummary }> = ({
+  delivery: { error_category, terminal_reason, next_attempt_at },
+}) => (
+  <span class="muted">
+    {[error_category && ERROR_NAMES[error_category], terminal_reason && REASON_NAMES[terminal_reason]]
+      .filter(Boolean)
+      .join(" · ")}
+    {next_attempt_at && (
+      <>
+        {error_category ? " · due " : "Due "}
+        <Ago at={next_attempt_at} />
+      </>
+    )}
+  </span>
+);
+
+const SELECTION: Column<DeliverySummary> = {
+  head: (
+    <>
+      <input type="checkbox" class="scripted" data-select-all aria-label="Select all on this page" />
+      <span class="unseen">Select</span>
+    </>
+  ),
+  cell: ({ id, status }) => (
+    <input
+      type="checkbox"
+      id={`select-${id}`}
+      name="delivery_ids"
+      value={id}
+      data-status={status}
+      aria-label={`Select delivery ${shortId(id)}`}
+    />
+  ),
+  look: "tight",
+};
+
+type Props = { rows: DeliverySummary[]; selectable?: boolean; oneDestination?: boolean };
+
+export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestination = false }) => (
+  <Table
+    label="Deliveries"
+    rows={rows}
+    rowId={(row) => row.id}
+    columns={[
+      selectable && SELECTION,
+      { head: "Status", cell: (row) => <StatusBadge status={row.status} />, look: "tight" },
+      {
+        head: "Event",
+        look: "clip",
+        cell: (row) => (
+          <>
+            <a href={`/deliveries/${row.id}`}>{row.event_type}</a>
+            <small class="phone">{oneDestination ? row.device_name : row.destination_name}</small>
+            <small class="phone">
+              <Time at={row.created_at} />
+            </small>
+          </>
+        ),
+      },
+      {
+        head: "Device",
+        cell: (row) => row.device_id && <DeviceLink id={row.device_id} name={row.device_name} />,
+        look: "wide clip",
+      },
+      !oneDestination && { head: "Destination", cell: (row) => row.destination_name, look: "wide clip" },
+      { head: "Attempts", cell: (row) => row.attempt_count, look: "number tight wide" },
+      { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide" },
+      { head: "Accepted", cell: (row) => <Time at={row.created_at} />, look: "tight wide" },
+    ]}
+  />
+);

@@ -1,0 +1,152 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
+import { type Outbound, type Trace, traceDelivery } from "../../../evidence/trace.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
+import { Card, Copyable, Facts } from "../../ui/blocks.tsx";
+import { DialogLink } from "../../ui/dialog.tsx";
+import { Page } from "../../ui/page.tsx";
+import { REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
+import { Table } from "../../ui/table.tsx";
+import { Time } from "../../ui/time.tsx";
+import { sentence } from "../../ui/words.ts";
+import { AdviceCallout } from "../advice.tsx";
+import { Attempts } from "./attempts.tsx";
+import { ReadingCard, Timeline } from "./evidence.tsx";
+import { DeviceLink } from "./table.tsx";
+
+const OutboundBody: FC<{ outbound: Outbound }> = ({
+  outbound: { state, body, format, content_type, list_form, expires_at },
+}) => (
+  <Card
+    title="Outbound body"
+    id="outbound"
+    aside={
+      <>
+        <span class="tag">{format}</span>
+        <small>{content_type}</small>
+      </>
+    }
+  >
+    {body === null ? (
+      <p class="muted">
+        {state === "altered"
+          ? "The stored event is not what was accepted, so it is not shown."
+          : "The payload has expired, so the body can't be shown or sent again."}
+      </p>
+    ) : (
+      <>
+        <Copyable label="Outbound body" text={body} />
+        <small>
+          {list_form ? "This event's part of a batch, in the list form." : "The exact bytes of this cycle."} Kept until{" "}
+          <Time at={expires_at} />.
+        </small>
+      </>
+    )}
+  </Card>
+);
+
+const ManualActions: FC<{ actions: Trace["actions"] }> = ({ actions }) => (
+  <Card title="Manual actions" id="actions" flush>
+    <Table
+      label="Manual actions"
+      rows={actions}
+      columns={[
+        { head: "Action", cell: (row) => sentence(row.action) },
+        { head: "By", cell: (row) => row.actor, look: "wrap" },
+        { head: "Cycle", cell: (row) => row.cycle, look: "number wide" },
+        { head: "Time", cell: (row) => <Time at={row.created_at} />, look: "number" },
+      ]}
+    />
+  </Card>
+);
+
+const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
+  const { queue, correlation_id } = trace;
+  return (
+    <Card title="Record" id="record">
+      <Facts
+        of={[
+          ["Delivery", <code>{trace.id}</code>],
+          [
+            "Event",
+            <a href={`/events/${trace.event_id}`}>
+              <code>{trace.event_id}</code>
+            </a>,
+          ],
+          [
+            "Correlation",
+            correlation_id && (
+              <a href={withQuery("/deliveries", { correlation_id })}>
+                <code>{correlation_id}</code>
+              </a>
+            ),
+          ],
+          ["Protocol", trace.protocol],
+          ["Next attempt", trace.next_attempt_at && <Time at={trace.next_attempt_at} />],
+          ["Attempts left", queue?.attempts_left],
+          ["Lease ends", queue?.lease_expires_at && <Time at={queue.lease_expires_at} />],
+          ["Ended", trace.finished_at && <Time at={trace.finished_at} />],
+          ["Reason", trace.terminal_reason && REASON_NAMES[trace.terminal_reason]],
+          ["Manual cycles", `${trace.manual_cycles} used, ${trace.manual_cycles_left} left`],
+        ]}
+      />
+    </Card>
+  );
+};
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const trace = await traceDelivery(visit.app, visit.actor, idOf(visit));
+  const { id, destination_id, device_id, next_step } = trace;
+  const others = hasRole(visit.actor, "admin")
+    ? trace.available_actions.filter((action) => action !== next_step.action)
+    : [];
+  const about = (
+    <>
+      {device_id && (
+        <>
+          From <DeviceLink id={device_id} name={trace.device_name} />{" "}
+        </>
+      )}
+      {device_id ? "to " : "To "}
+      <a href={`/destinations/${destination_id}`}>{trace.destination_name}</a>, accepted <Time at={trace.created_at} />
+    </>
+  );
+  const actions = others.map((action) => (
+    <DialogLink to={withQuery("/deliveries/recover", { action, delivery_ids: id })}>
+      {sentence(action)} this delivery
+    </DialogLink>
+  ));
+  return (
+    <Page
+      title={trace.event_type}
+      badge={<StatusBadge status={trace.status} />}
+      about={about}
+      back={{ href: "/deliveries", label: "Delivery" }}
+      actions={actions}
+      live
+    >
+      <AdviceCallout
+        advice={next_step}
+        subject={{ destination_id, delivery_id: id }}
+        title={trace.status === "delivered" ? undefined : "Next step"}
+        tone={trace.status === "failed" ? "bad" : undefined}
+      />
+      <div class="columns">
+        <div class="stack">
+          <Timeline stages={trace.stages} />
+          <Attempts trace={trace} />
+          {trace.actions.length > 0 && <ManualActions actions={trace.actions} />}
+          <OutboundBody outbound={trace.outbound} />
+        </div>
+        <div class="stack">
+          {trace.reading && <ReadingCard reading={trace.reading} />}
+          <QueueRecord trace={trace} />
+        </div>
+      </div>
+    </Page>
+  );
+}
+
+export const traceRoutes: Route[] = [page("/deliveries/:id", "viewer", view)];

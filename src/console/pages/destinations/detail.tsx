@@ -1,0 +1,173 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
+import { type DestinationView, getDestination } from "../../../destinations/view.ts";
+import { destinationHealth, type Health } from "../../../evidence/health.ts";
+import { searchDeliveries } from "../../../evidence/search.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
+import { Callout, Card, Empty, Facts, Stat } from "../../ui/blocks.tsx";
+import { useRole } from "../../ui/context.ts";
+import { DialogLink } from "../../ui/dialog.tsx";
+import { PostButton } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Ago, Time } from "../../ui/time.tsx";
+import { count, duration, plural, roughly, sentence } from "../../ui/words.ts";
+import { AdviceCallout } from "../advice.tsx";
+import { DeliveryTable } from "../deliveries/table.tsx";
+import { DeliveryChart, deadLettersOf, HealthBadge } from "./health.tsx";
+import { ruleValueText } from "./input.ts";
+
+const Totals: FC<{ health: Health }> = ({ health }) => (
+  <dl class="card stats" id="totals">
+    <Stat label="Backlog" value={count(health.backlog)}>
+      {health.backlog_age_seconds === null
+        ? "Nothing waits"
+        : `Waiting for ${roughly(health.backlog_age_seconds * 1000)}`}
+    </Stat>
+    <Stat label="Delivered, 24 h" value={count(health.delivered_24h)}>
+      Last: <Ago at={health.last_success_at} never="never" />
+    </Stat>
+    <Stat label="Failed attempts, 24 h" value={count(health.failed_24h)}>
+      {count(health.unknown_24h)} with an unknown outcome
+    </Stat>
+    <Stat label="Dead letters" value={deadLettersOf(health)} tone={health.dead_letters > 0 ? "bad" : undefined}>
+      That can be sent again
+    </Stat>
+  </dl>
+);
+
+const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
+  const { id, rule, retry, limits, breaker, batch, device_id, overlap_until } = destination;
+  const here = `/destinations/${id}`;
+  return (
+    <Card title="Settings">
+      <Facts
+        of={[
+          ["Events", destination.event_types.join(", ")],
+          [
+            "Device",
+            device_id && (
+              <a href={`/devices/${device_id}`}>
+                <code>{device_id}</code>
+              </a>
+            ),
+          ],
+          [
+            "Rule",
+            rule && (
+              <code>
+                {rule.key} {rule.operator} {ruleValueText(rule.value)}
+              </code>
+            ),
+          ],
+          ["Format", `${destination.format}${batch.max_events > 1 ? `, up to ${batch.max_events} a request` : ""}`],
+          ["Authorisation", sentence(destination.auth?.type ?? "none")],
+          ["Retry", `${plural(retry.max_attempts, "attempt")}, ${retry.timeout_seconds} s timeout`],
+          ["Limits", `${limits.concurrency} at once, ${count(limits.rate_per_second)} a second`],
+          ["Breaker", `${duration(breaker.pause_seconds)} after ${plural(breaker.failures, "failure")}`],
+          ["Auto-recover", destination.auto_recover ? "On" : "Off"],
+          [
+            "Old secret",
+            overlap_until && (
+              <>
+                Also signs until <Time at={overlap_until} />
+              </>
+            ),
+          ],
+        ]}
+      />
+      {useRole("admin") && (
+        <div class="row">
+          <DialogLink to={`${here}/rotate-secret`} look="small">
+            Rotate secret
+          </DialogLink>
+          {overlap_until && (
+            <PostButton to={`${here}/end-overlap`} look="small">
+              End overlap
+            </PostButton>
+          )}
+          {destination.enabled && (
+            <DialogLink to={`${here}/disable`} look="small">
+              Disable
+            </DialogLink>
+          )}
+          <DialogLink to={`${here}/remove`} look="small danger">
+            Remove
+          </DialogLink>
+        </div>
+      )}
+    </Card>
+  );
+};
+
+const Controls: FC<{ health: Health }> = ({ health: { destination_id, enabled, paused, breaker } }) => {
+  const here = `/destinations/${destination_id}`;
+  return (
+    <>
+      {enabled ? (
+        <PostButton to={`${here}/test`}>Send a test</PostButton>
+      ) : (
+        <PostButton to={`${here}/enable`}>Enable</PostButton>
+      )}
+      {enabled && !paused && <PostButton to={`${here}/pause`}>Pause</PostButton>}
+      {enabled && (paused || breaker.state !== "closed") && <PostButton to={`${here}/resume`}>Resume</PostButton>}
+      <a class="button primary" href={`${here}/edit`}>
+        Edit
+      </a>
+    </>
+  );
+};
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const { app, actor } = visit;
+  const destination_id = idOf(visit);
+  const [destination, health, recent] = await Promise.all([
+    getDestination(app, actor, destination_id),
+    destinationHealth(app, actor, destination_id),
+    searchDeliveries(app, actor, { destination_id, limit: 10 }),
+  ]);
+  const rates = `${count(health.incoming_per_second)} a second coming in, of ${count(health.limit_per_second)} allowed`;
+  return (
+    <Page
+      title={destination.name}
+      badge={<HealthBadge health={health} />}
+      about={<code>{destination.url}</code>}
+      back={{ href: "/destinations", label: "Destinations" }}
+      actions={hasRole(actor, "admin") && <Controls health={health} />}
+      live
+    >
+      {!destination.enabled && <Callout tone="info">It is disabled, so new events get no delivery to it.</Callout>}
+      {health.attention.map((advice) => (
+        <AdviceCallout advice={advice} subject={{ destination_id }} />
+      ))}
+      <Totals health={health} />
+      <div class="columns even" id="summary">
+        <Card title="Last hour" aside={<small>{rates}</small>}>
+          <DeliveryChart points={health.minutes} />
+        </Card>
+        <Settings destination={destination} />
+      </div>
+      <Card
+        title="Latest deliveries"
+        id="latest"
+        aside={
+          <a class="button small" href={withQuery("/deliveries", { destination_id })}>
+            View all
+          </a>
+        }
+        flush
+      >
+        {recent.data.length > 0 ? (
+          <DeliveryTable rows={recent.data} oneDestination />
+        ) : (
+          <Empty icon="delivery" title="No deliveries yet">
+            A test shows whether the receiver can be reached.
+          </Empty>
+        )}
+      </Card>
+    </Page>
+  );
+}
+
+export const destinationDetailRoutes: Route[] = [page("/destinations/:id", "viewer", view)];

@@ -1,0 +1,115 @@
+/** @jsxImportSource hono/jsx */
+import { createDestination, type SavedDestination, updateDestination } from "../../../destinations/destinations.ts";
+import { DestinationChanges, NewDestination } from "../../../destinations/input.ts";
+import { DEFAULT_SETTINGS } from "../../../destinations/settings.ts";
+import { getDestination } from "../../../destinations/view.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, form, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, queryOf } from "../../http/visit.ts";
+import { Callout, Card, Choices, Copyable } from "../../ui/blocks.tsx";
+import { Actions, Form, PostButton } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { listForPicker } from "../devices/picker.tsx";
+import { DestinationFields } from "./fields.tsx";
+import { destinationOf } from "./input.ts";
+import { KINDS } from "./kinds.ts";
+
+const BACK = { href: "/destinations", label: "Destinations" };
+
+async function newView(visit: MemberVisit): Promise<Answer> {
+  const kind = KINDS.get(queryOf(visit).kind ?? "");
+  if (!kind && !visit.refusal) {
+    return (
+      <Page title="New destination" about="Start from a kind. Every setting can be changed." back={BACK} narrow>
+        <Choices of={[...KINDS].map(([name, each]) => ({ ...each, href: `/destinations/new?kind=${name}` }))} />
+      </Page>
+    );
+  }
+  const settings = { name: "", url: "", ...DEFAULT_SETTINGS, ...kind?.settings };
+  return (
+    <Page
+      title={kind?.title ?? "New destination"}
+      about={kind?.text}
+      back={{ href: "/destinations/new", label: "New destination" }}
+      narrow
+    >
+      <Form>
+        <DestinationFields of={settings} devices={await listForPicker(visit)} isNew />
+        <Actions submit="Create the destination" cancel={BACK.href} />
+      </Form>
+    </Page>
+  );
+}
+
+function saved(visit: MemberVisit, { id, warnings }: SavedDestination): Response {
+  const text = ["Saved.", ...warnings.map(({ message }) => message)].join(" ");
+  return redirect(visit, `/destinations/${id}`, { tone: warnings.length > 0 ? "warn" : "good", text });
+}
+
+async function create(visit: MemberVisit): Promise<Answer> {
+  const input = parseInput(NewDestination, destinationOf(visit.form));
+  const destination = await createDestination(visit.app, visit.actor, input);
+  if (input.secret) return saved(visit, destination);
+  const here = `/destinations/${destination.id}`;
+  return (
+    <Page
+      title={`${destination.name} is ready`}
+      about="It gets the events that come from now on."
+      back={BACK}
+      address={here}
+      narrow
+    >
+      {destination.warnings.map(({ message }) => (
+        <Callout tone="warn">{message}</Callout>
+      ))}
+      <Card title="Signing secret">
+        <Callout tone="warn">Copy it now. Waybill can't show it again.</Callout>
+        <Copyable label="Signing secret" text={destination.secret} />
+        <p class="muted">
+          The receiver checks signatures with it, through <code>waybill/receiver</code> or any Standard Webhooks
+          library. To watch requests arrive, run <code>waybill listen</code>.
+        </p>
+      </Card>
+      <div class="row">
+        <PostButton to={`${here}/test`} look="primary">
+          Send a test
+        </PostButton>
+        <a class="button" href={here}>
+          Open the destination
+        </a>
+      </div>
+    </Page>
+  );
+}
+
+async function editView(visit: MemberVisit): Promise<Answer> {
+  const [destination, devices] = await Promise.all([
+    getDestination(visit.app, visit.actor, idOf(visit)),
+    listForPicker(visit),
+  ]);
+  const href = `/destinations/${destination.id}`;
+  return (
+    <Page
+      title="Edit destination"
+      about="The next attempt uses the new URL and authorisation. A new format applies to new cycles."
+      back={{ href, label: destination.name }}
+      narrow
+    >
+      <Form>
+        <DestinationFields of={destination} devices={devices} isNew={false} />
+        <Actions submit="Save" cancel={href} />
+      </Form>
+    </Page>
+  );
+}
+
+async function save(visit: MemberVisit): Promise<Answer> {
+  const changes = parseInput(DestinationChanges, destinationOf(visit.form));
+  return saved(visit, await updateDestination(visit.app, visit.actor, idOf(visit), changes));
+}
+
+export const destinationEditingRoutes: Route[] = [
+  ...form("/destinations/new", "admin", newView, create),
+  ...form("/destinations/:id/edit", "admin", editView, save),
+];

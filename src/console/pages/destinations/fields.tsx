@@ -1,0 +1,194 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { RULE_OPERATORS } from "../../../db/tables/destinations.ts";
+import { RETRY_PRESETS } from "../../../destinations/input.ts";
+import type { DestinationSettings } from "../../../destinations/settings.ts";
+import type { DestinationView } from "../../../destinations/view.ts";
+import type { Device } from "../../../fleet/device-search.ts";
+import type { Page } from "../../../platform/paging.ts";
+import { useVisit } from "../../ui/context.ts";
+import { Checkbox, Input, NumberInput, type Option, SecretInput, Select, TextArea } from "../../ui/fields.tsx";
+import { Section } from "../../ui/form.tsx";
+import { sentence } from "../../ui/words.ts";
+import { DevicePicker } from "../devices/picker.tsx";
+import { KEEP_AUTH, ruleValueText } from "./input.ts";
+
+type Props = { of: DestinationSettings & Partial<Pick<DestinationView, "auth">>; isNew: boolean };
+
+const FORMAT_OPTIONS: Option[] = [
+  ["json", "JSON envelope"],
+  ["cloudevents", "CloudEvents 1.0"],
+  ["splunk-hec", "Splunk HEC"],
+  ["cef", "CEF"],
+  ["ocsf", "OCSF"],
+];
+const AUTH_OPTIONS: Option[] = [
+  ["", "None"],
+  ["bearer", "Bearer token"],
+  ["splunk", "Splunk token"],
+  ["basic", "Basic"],
+  ["header", "Named header"],
+];
+
+const PRESET_OPTIONS = Object.entries(RETRY_PRESETS).map(
+  ([name, preset]): Option => [
+    name,
+    `${name === "siem" ? "SIEM" : sentence(name)}: ${preset.max_attempts} attempts, ${preset.timeout_seconds} s timeout, ` +
+      `waits ${preset.backoff_seconds} s × ${preset.multiplier}, ${preset.jitter_seconds} s jitter`,
+  ],
+);
+
+const RETRY_LABELS = {
+  max_attempts: "Attempts",
+  timeout_seconds: "Timeout (s)",
+  backoff_seconds: "First wait (s)",
+  multiplier: "Multiplier",
+  jitter_seconds: "Jitter (s)",
+};
+
+const Receiver: FC<Props> = ({ of, isNew }) => {
+  const keeps = !isNew && of.auth;
+  const hint =
+    useVisit().app.settings.allowNetworks.length > 0
+      ? "Public HTTPS, or an address that the operator has allowed."
+      : "Public HTTPS. For a receiver on this computer, start Waybill with WAYBILL_ALLOW_NETWORKS=127.0.0.0/8.";
+  return (
+    <Section title="Receiver" about="Each request is a signed POST. Credentials can be replaced, but never read back.">
+      <Input name="name" label="Name" value={of.name} required autofocus={isNew} />
+      <Input name="url" label="URL" type="url" value={of.url} placeholder="https://" hint={hint} required />
+      <div class="fields">
+        <Select
+          name="auth.type"
+          label="Authorisation"
+          value={keeps ? KEEP_AUTH : of.auth?.type}
+          options={keeps ? [[KEEP_AUTH, `Keep the present one (${keeps.type})`], ...AUTH_OPTIONS] : AUTH_OPTIONS}
+        />
+        <SecretInput name="auth.token" label="Token" when="auth.type=bearer,splunk" />
+        <Input name="auth.username" label="User name" when="auth.type=basic" />
+        <SecretInput name="auth.password" label="Password" when="auth.type=basic" />
+        <Input name="auth.name" label="Header" placeholder="X-Api-Key" when="auth.type=header" />
+        <SecretInput name="auth.value" label="Header value" when="auth.type=header" />
+      </div>
+    </Section>
+  );
+};
+
+const Content: FC<Pick<Props, "of">> = ({ of }) => (
+  <Section title="Events" about="Which events it gets, and in what form.">
+    <Input
+      name="event_types"
+      label="Event types"
+      value={of.event_types.join(", ")}
+      hint="Exact types or prefix.*, with commas between. A lone * takes all, readings too, except waybill.*."
+      required
+    />
+    <div class="fields">
+      <Select name="format" label="Format" value={of.format} options={FORMAT_OPTIONS} />
+      <NumberInput
+        name="batch.max_events"
+        label="Events in a request"
+        value={of.batch.max_events}
+        hint="Above 1, the body is a list."
+      />
+    </div>
+    <div class="fields" data-when="format=splunk-hec">
+      <Input name="splunk.index" label="Splunk index" value={of.splunk?.index} placeholder="Optional" />
+      <Input name="splunk.sourcetype" label="Splunk source type" value={of.splunk?.sourcetype} placeholder="Optional" />
+    </div>
+  </Section>
+);
+
+const Filter: FC<Pick<Props, "of"> & { devices: Page<Device> }> = ({ of, devices }) => (
+  <Section title="Filter" about="Optional. The rule looks at one key of the payload.">
+    <DevicePicker devices={devices} value={of.device_id} any="All devices" />
+    <div class="fields">
+      <Input name="rule.key" label="Rule key" value={of.rule?.key} />
+      <Select
+        name="rule.operator"
+        label="Operator"
+        value={of.rule?.operator}
+        options={RULE_OPERATORS.map((sign): Option => [sign, sign])}
+      />
+      <Input
+        name="rule.value"
+        label="Rule value"
+        value={of.rule && ruleValueText(of.rule.value)}
+        hint={'Such as 8, true or "0042".'}
+      />
+    </div>
+    <Checkbox
+      name="record_skipped"
+      label="Record what the rule skips"
+      checked={of.record_skipped}
+      hint="Otherwise it is only counted, and can't be retried."
+    />
+  </Section>
+);
+
+const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recover } }) => (
+  <>
+    <Section title="Retry" about="A field that is left empty follows the preset.">
+      <Select name="retry.preset" label="Preset" value={retry.preset} options={PRESET_OPTIONS} />
+      <div class="fields short">
+        {(Object.entries(RETRY_LABELS) as [keyof typeof RETRY_LABELS, string][]).map(([key, label]) => (
+          <NumberInput
+            name={`retry.${key}`}
+            label={label}
+            value={retry[key] === RETRY_PRESETS[retry.preset][key] ? "" : retry[key]}
+            placeholder="Preset"
+          />
+        ))}
+      </div>
+    </Section>
+    <Section title="Limits" about="The workspace's own limits hold as well.">
+      <div class="fields">
+        <NumberInput name="limits.concurrency" label="Requests at once" value={limits.concurrency} />
+        <NumberInput name="limits.rate_per_second" label="Requests a second" value={limits.rate_per_second} />
+      </div>
+    </Section>
+    <Section title="Breaker" about="Stops sending to a receiver that is down. Waiting costs no attempts.">
+      <div class="fields">
+        <NumberInput name="breaker.failures" label="Failures in a row" value={breaker.failures} />
+        <NumberInput name="breaker.pause_seconds" label="Pause before a probe (s)" value={breaker.pause_seconds} />
+      </div>
+      <Checkbox
+        name="auto_recover"
+        label="Recover by itself"
+        checked={auto_recover}
+        hint="When the breaker closes, what failed in the outage is sent once more."
+      />
+    </Section>
+  </>
+);
+
+const Trust: FC<Props> = ({ of, isNew }) => (
+  <Section title="Trust" about="For a private certificate. Verification is always on.">
+    <TextArea name="tls.ca_pem" label="Certificate authority (PEM)" value={of.tls?.ca_pem} />
+    <Input
+      name="tls.server_name"
+      label="Name in the certificate"
+      value={of.tls?.server_name}
+      placeholder="The URL's host"
+    />
+    {isNew && (
+      <SecretInput
+        name="secret"
+        label="Signing secret"
+        hint="Only if the receiver already has one. Otherwise one is made."
+      />
+    )}
+  </Section>
+);
+
+export const DestinationFields: FC<Props & { devices: Page<Device> }> = ({ of, isNew, devices }) => (
+  <div class="card">
+    <Receiver of={of} isNew={isNew} />
+    <Content of={of} />
+    <details class="advanced" open={!isNew || Boolean(useVisit().refusal)}>
+      <summary>Filter, retry, limits, breaker and trust</summary>
+      <Filter of={of} devices={devices} />
+      <Pace of={of} />
+      <Trust of={of} isNew={isNew} />
+    </details>
+  </div>
+);

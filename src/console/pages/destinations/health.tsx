@@ -1,0 +1,56 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import type { Point } from "../../../evidence/counts.ts";
+import type { Health } from "../../../evidence/health.ts";
+import { Badge } from "../../ui/blocks.tsx";
+import { Chart } from "../../ui/chart.tsx";
+import { Countdown } from "../../ui/time.tsx";
+import { count } from "../../ui/words.ts";
+
+export const HealthBadge: FC<{ health: Health }> = ({ health }) => {
+  const { breaker, held_until } = health;
+  if (!health.enabled) return <Badge tone="plain">Disabled</Badge>;
+  if (health.paused) return <Badge tone="warn">Paused</Badge>;
+  if (breaker.state === "open" && breaker.until)
+    return (
+      <Badge tone="bad">
+        <span>
+          Breaker open, probe in <Countdown to={breaker.until} />
+        </span>
+      </Badge>
+    );
+  if (breaker.state === "half_open") return <Badge tone="bad">Breaker half open</Badge>;
+  if (held_until)
+    return (
+      <Badge tone="warn">
+        <span>
+          Held for <Countdown to={held_until} />
+        </span>
+      </Badge>
+    );
+  if (!health.worker_running) return <Badge tone="bad">No worker</Badge>;
+  if (breaker.failures_in_row > 0) return <Badge tone="warn">Failing</Badge>;
+  if (health.attention.length > 0) return <Badge tone="warn">Needs attention</Badge>;
+  return health.last_success_at ? <Badge tone="good">Healthy</Badge> : <Badge tone="plain">Nothing sent yet</Badge>;
+};
+
+export function deadLettersOf({ dead_letters, dead_letters_capped }: Health): string {
+  return count(dead_letters) + (dead_letters_capped ? "+" : "");
+}
+
+export const DeliveryChart: FC<{ points: Point[] }> = ({ points }) => {
+  const of = (name: "delivered" | "failed_attempts" | "failed"): number[] => points.map((point) => point[name]);
+  return (
+    <Chart
+      id="deliveries-chart"
+      label="Deliveries, failed attempts and dead letters over time"
+      times={points.map((point) => point.at)}
+      counts
+      series={[
+        { label: "Dead letters", tone: "bad", shape: "line", values: of("failed") },
+        { label: "Failed attempts", tone: "warn", shape: "line", values: of("failed_attempts") },
+        { label: "Delivered", tone: "good", shape: "area", values: of("delivered") },
+      ]}
+    />
+  );
+};

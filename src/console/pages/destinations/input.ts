@@ -1,0 +1,61 @@
+import type { Rule } from "../../../db/tables/destinations.ts";
+import { BATCH_FIELDS, BREAKER_FIELDS, LIMIT_FIELDS, RETRY_PRESETS } from "../../../destinations/input.ts";
+import { parseJson } from "../../../platform/json.ts";
+import { given, listOf, numbersOf, textOf, typed } from "../../http/form-data.ts";
+
+export const KEEP_AUTH = "keep";
+
+const JSON_SCALAR =
+  /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|"([^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")$/u;
+
+/** A number, `true`, `false` or quoted text is read as JSON, and anything else as plain text. */
+function ruleValueOf(text: string): unknown {
+  return JSON_SCALAR.test(text) ? parseJson(text, { wideIntegers: true }) : text;
+}
+
+export function ruleValueText(value: Rule["value"]): string {
+  return typeof value === "object" ? value.$integer : JSON.stringify(value);
+}
+
+function ruleOf(form: FormData): object | null {
+  const [key, value] = [textOf(form, "rule.key"), textOf(form, "rule.value")];
+  return (key ?? value)
+    ? given({ key, operator: textOf(form, "rule.operator"), value: value && ruleValueOf(value) })
+    : null;
+}
+
+function textsOf(form: FormData, group: string, keys: string[]): Record<string, string> | null {
+  const texts = given(Object.fromEntries(keys.map((key) => [key, textOf(form, `${group}.${key}`)])));
+  return Object.keys(texts).length > 0 ? texts : null;
+}
+
+function authOf(form: FormData): object | null | undefined {
+  const type = textOf(form, "auth.type");
+  if (type === KEEP_AUTH) return undefined;
+  if (type === undefined) return null;
+  if (type === "basic") return { type, ...textsOf(form, "auth", ["username"]), password: typed(form, "auth.password") };
+  return { type, ...textsOf(form, "auth", type === "header" ? ["name", "value"] : ["token"]) };
+}
+
+/** The form as the API's body, for the API's schemas to judge. */
+export function destinationOf(form: FormData): Record<string, unknown> {
+  const format = textOf(form, "format");
+  return given<unknown>({
+    name: textOf(form, "name"),
+    url: textOf(form, "url"),
+    event_types: listOf(form, "event_types"),
+    device_id: textOf(form, "device_id") ?? null,
+    rule: ruleOf(form),
+    record_skipped: form.has("record_skipped"),
+    auto_recover: form.has("auto_recover"),
+    format,
+    splunk: format === "splunk-hec" ? textsOf(form, "splunk", ["index", "sourcetype"]) : null,
+    auth: authOf(form),
+    secret: textOf(form, "secret"),
+    retry: { preset: textOf(form, "retry.preset"), ...numbersOf(form, "retry", Object.keys(RETRY_PRESETS.standard)) },
+    limits: numbersOf(form, "limits", Object.keys(LIMIT_FIELDS)),
+    breaker: numbersOf(form, "breaker", Object.keys(BREAKER_FIELDS)),
+    batch: numbersOf(form, "batch", Object.keys(BATCH_FIELDS)),
+    tls: textsOf(form, "tls", ["ca_pem", "server_name"]),
+  });
+}

@@ -1,0 +1,91 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
+import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
+import { listDestinations } from "../../../destinations/view.ts";
+import { sumOf } from "../../../evidence/counts.ts";
+import { allDestinationHealth, type Health } from "../../../evidence/health.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import type { MemberVisit } from "../../http/visit.ts";
+import { Card, Empty } from "../../ui/blocks.tsx";
+import { Bars } from "../../ui/chart.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Table } from "../../ui/table.tsx";
+import { Ago } from "../../ui/time.tsx";
+import { count } from "../../ui/words.ts";
+import { deadLettersOf, HealthBadge } from "./health.tsx";
+
+const LastHour: FC<{ minutes: Health["minutes"] }> = ({ minutes }) => {
+  const pairs = Array.from({ length: minutes.length / 2 }, (_, index) =>
+    sumOf(minutes.slice(2 * index, 2 * index + 2)),
+  );
+  const { delivered, failed_attempts } = sumOf(minutes);
+  return (
+    <Bars
+      label={`${count(delivered)} delivered, ${count(failed_attempts)} failed attempts`}
+      bars={pairs.map((pair) => ({ good: pair.delivered, bad: pair.failed_attempts }))}
+    />
+  );
+};
+
+async function view({ app, actor }: MemberVisit): Promise<Answer> {
+  const [healths, { data }] = await Promise.all([
+    allDestinationHealth(app, actor),
+    listDestinations(app, actor, { limit: MAX_DESTINATIONS }),
+  ]);
+  const hosts = new Map(data.map(({ id, url, format }) => [id, `${new URL(url).host} · ${format}`]));
+  const add = hasRole(actor, "admin") && (
+    <a class="button primary" href="/destinations/new">
+      New destination
+    </a>
+  );
+  return (
+    <Page
+      title="Destinations"
+      about="Where events are sent, and how each is doing."
+      actions={healths.length > 0 && add}
+      live
+    >
+      <Card flush>
+        {healths.length === 0 ? (
+          <Empty icon="destination" title="No destinations yet" action={add}>
+            A destination is a URL that gets your events as signed requests. It gets those that come after it is added.
+          </Empty>
+        ) : (
+          <Table
+            label="Destinations"
+            rows={healths}
+            rowId={(row) => row.destination_id}
+            columns={[
+              {
+                head: "Name",
+                look: "wrap",
+                cell: (row) => (
+                  <>
+                    <a href={`/destinations/${row.destination_id}`}>{row.destination_name}</a>
+                    <small>{hosts.get(row.destination_id)}</small>
+                    <div class="phone">
+                      <HealthBadge health={row} />
+                    </div>
+                  </>
+                ),
+              },
+              { head: "Health", cell: (row) => <HealthBadge health={row} />, look: "wide" },
+              { head: "Last hour", cell: (row) => <LastHour minutes={row.minutes} />, look: "wide" },
+              { head: "Delivered, 24 h", cell: (row) => count(row.delivered_24h), look: "number wide" },
+              { head: "Backlog", cell: (row) => count(row.backlog), look: "number" },
+              {
+                head: "Dead letters",
+                cell: (row) => <span class={row.dead_letters > 0 ? "error" : undefined}>{deadLettersOf(row)}</span>,
+                look: "number",
+              },
+              { head: "Last success", cell: (row) => <Ago at={row.last_success_at} />, look: "number wide" },
+            ]}
+          />
+        )}
+      </Card>
+    </Page>
+  );
+}
+
+export const destinationListRoutes: Route[] = [page("/destinations", "viewer", view)];

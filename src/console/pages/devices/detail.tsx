@@ -1,0 +1,160 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
+import { type Check, diagnoseDevice } from "../../../evidence/device.ts";
+import { type CredentialFacts, type DeviceDetails, getDevice } from "../../../fleet/device-search.ts";
+import type { LastRefusal } from "../../../fleet/refusals.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
+import { Badge, Card, Facts } from "../../ui/blocks.tsx";
+import { useRole } from "../../ui/context.ts";
+import { DialogLink } from "../../ui/dialog.tsx";
+import { Icon } from "../../ui/icon.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Ago, Time } from "../../ui/time.tsx";
+import { duration, sentence } from "../../ui/words.ts";
+import { AdviceCallout } from "../advice.tsx";
+import { StateBadge } from "./list.tsx";
+import { ReadingsCard, readReadings } from "./readings.tsx";
+
+/** A chart of more is too much work to redo every two seconds. */
+const MANY_READINGS = 2000;
+const CHECK_TONES = { ok: "good", problem: "bad", unknown: "info" } as const;
+
+const Checks: FC<{ checks: Check[] }> = ({ checks }) => (
+  <Card title="Checks">
+    <ul class="checks">
+      {checks.map(({ state, text }) => (
+        <li class={CHECK_TONES[state]}>
+          <Icon name={CHECK_TONES[state]} />
+          <span>
+            <span class="unseen">{sentence(state)}: </span>
+            {text}
+          </span>
+        </li>
+      ))}
+    </ul>
+  </Card>
+);
+
+const Refusal: FC<{ refusal: LastRefusal }> = ({ refusal }) => (
+  <Card title="Last refusal" id="refusal" aside={<Badge tone="warn">{sentence(refusal.reason)}</Badge>}>
+    <Facts
+      of={[
+        ["Time", <Time at={refusal.refused_at} />],
+        ["Frame", `Sequence ${refusal.sequence}, slot ${refusal.slot}, ${refusal.frame_bytes} bytes`],
+        ["Wire ID", refusal.wire_id],
+      ]}
+    />
+    <small>{refusal.advice}</small>
+  </Card>
+);
+
+const Credential: FC<{ of: CredentialFacts }> = ({ of }) => (
+  <Facts
+    of={[
+      [
+        "Wire ID",
+        <>
+          <code>{of.wire_id}</code> <span class="tag">{sentence(of.status)}</span>
+        </>,
+      ],
+      ["Last sequence", of.highest_sequence ?? "None yet"],
+      ["Issued", <Time at={of.created_at} />],
+      ["Valid until", of.expires_at && <Time at={of.expires_at} />],
+    ]}
+  />
+);
+
+const Identity: FC<{ device: DeviceDetails }> = ({ device }) => (
+  <Card title="Device">
+    <Facts
+      of={[
+        ["ID", <code>{device.id}</code>],
+        ["External ID", device.external_id],
+        ["Profile", <a href={`/profiles/${device.profile_id}`}>{device.profile_name}</a>],
+        [
+          "Expected every",
+          device.expected_interval_seconds
+            ? duration(device.expected_interval_seconds)
+            : "Not set, so it is never called offline",
+        ],
+      ]}
+    />
+    {device.credentials
+      .filter(({ status }) => status !== "expired")
+      .map((credential) => (
+        <>
+          <hr />
+          <Credential of={credential} />
+        </>
+      ))}
+    {useRole("admin") && (
+      <div class="row">
+        <DialogLink to={`/devices/${device.id}/rotate`} look="small">
+          Rotate credential
+        </DialogLink>
+        <DialogLink to={`/devices/${device.id}/delete`} look="small danger">
+          Delete
+        </DialogLink>
+      </div>
+    )}
+  </Card>
+);
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const { app, actor } = visit;
+  const id = idOf(visit);
+  const [device, { next_step, checks }, readings] = await Promise.all([
+    getDevice(app, actor, id),
+    diagnoseDevice(app, actor, id),
+    readReadings(visit),
+  ]);
+  const actions = (
+    <>
+      <a class="button" href={withQuery("/deliveries", { device_id: id })}>
+        Deliveries
+      </a>
+      <a class="button" href={`/devices/${id}/capture`}>
+        {device.capture ? "Capture is on" : "Capture"}
+      </a>
+      {hasRole(actor, "admin") && (
+        <DialogLink to={`/devices/${id}/edit`} look="primary">
+          Edit
+        </DialogLink>
+      )}
+    </>
+  );
+  const about = device.last_seen_at ? (
+    <>
+      Last seen <Ago at={device.last_seen_at} />
+    </>
+  ) : (
+    "No frame has been accepted yet."
+  );
+  return (
+    <Page
+      title={device.name}
+      badge={<StateBadge state={device.state} />}
+      about={about}
+      back={{ href: "/devices", label: "Devices" }}
+      actions={actions}
+      live
+      slow={readings.series.points.reduce((sum, point) => sum + point.count, 0) > MANY_READINGS}
+    >
+      {next_step.code !== "readings_stored" && (
+        <AdviceCallout advice={next_step} subject={{ device_id: id, profile_id: device.profile_id }} />
+      )}
+      <div class="columns" id="device">
+        <ReadingsCard readings={readings} />
+        <div class="stack">
+          {device.last_refusal && <Refusal refusal={device.last_refusal} />}
+          <Identity device={device} />
+          <Checks checks={checks} />
+        </div>
+      </div>
+    </Page>
+  );
+}
+
+export const deviceDetailRoutes: Route[] = [page("/devices/:id", "viewer", view)];

@@ -1,0 +1,199 @@
+/** @jsxImportSource hono/jsx */
+import type { FC, PropsWithChildren } from "hono/jsx";
+import * as v from "valibot";
+import { credentialsCsv, type ImportPreview, importDevices, previewImport } from "../../../fleet/import.ts";
+import {
+  IMPORT_COLUMNS,
+  MAX_IMPORT_BYTES,
+  MAX_IMPORT_ERRORS,
+  MAX_IMPORT_ROWS,
+  type RowError,
+} from "../../../fleet/import-rows.ts";
+import { invalid, type Problem } from "../../../platform/errors.ts";
+import { parseInput, uuid } from "../../../platform/input.ts";
+import { textOf } from "../../http/form-data.ts";
+import { type Answer, form, type Route } from "../../http/route.ts";
+import { isHtmx, type MemberVisit, queryOf } from "../../http/visit.ts";
+import { Callout, Card } from "../../ui/blocks.tsx";
+import { type Option, Select } from "../../ui/fields.tsx";
+import { Section, WorkspaceField } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Table } from "../../ui/table.tsx";
+import { count, plural } from "../../ui/words.ts";
+import { profileOptions } from "../profiles/list.tsx";
+import { ProfileFirst, TO_DEVICES } from "./enrolment.tsx";
+
+const HERE = "/devices/import";
+const TITLE = "Import devices";
+const FORM_OVERHEAD_BYTES = 64 * 1024;
+const IN_PLACE = { "hx-post": HERE, "hx-target": "#outcome", "hx-swap": "innerHTML", "hx-config": "timeout:600000" };
+
+const ImportButton: FC<PropsWithChildren> = ({ children }) => (
+  <button type="submit" class="button primary" name="step" value="import">
+    {children}
+  </button>
+);
+
+const Faults: FC<{ refusal: Problem }> = ({ refusal }) => {
+  const errors = ((refusal.details.errors ?? []) as RowError[]).filter((error) => error.row);
+  if (errors.length === 0)
+    return (
+      <Callout tone="bad" role="alert">
+        {refusal.message}
+      </Callout>
+    );
+  const amount =
+    errors.length === MAX_IMPORT_ERRORS
+      ? `These are the first ${errors.length} errors.`
+      : `The file has ${plural(errors.length, "error")}.`;
+  return (
+    <>
+      <Callout tone="bad" role="alert">
+        {amount} Nothing was imported. Correct the file and choose it again.
+      </Callout>
+      <Card flush>
+        <Table
+          label="Errors"
+          rows={errors}
+          columns={[
+            { head: "Row", cell: (error) => error.row, look: "tight" },
+            { head: "Column", cell: (error) => <code>{error.column}</code>, look: "tight" },
+            { head: "Error", cell: (error) => error.message, look: "wrap" },
+          ]}
+        />
+      </Card>
+    </>
+  );
+};
+
+const Preview: FC<{ of: ImportPreview }> = ({ of }) => (
+  <>
+    <Callout tone="good" role="status" action={<ImportButton>Import {plural(of.devices, "device")}</ImportButton>}>
+      The file is valid. {count(of.devices - of.imported_credentials)} will get a new credential, and{" "}
+      {count(of.imported_credentials)} keep their own. Nothing is stored yet.
+    </Callout>
+    <Card
+      title={`The first ${plural(of.sample.length, "row")}`}
+      aside={<small>Header in row {of.header_row}</small>}
+      flush
+    >
+      <Table
+        label="Preview"
+        rows={of.sample}
+        columns={[
+          { head: "Name", cell: (row) => row.name, look: "clip" },
+          of.columns.includes("id") && { head: "ID", cell: (row) => <code>{row.id}</code> },
+          { head: "External ID", cell: (row) => row.external_id, look: "clip" },
+          { head: "Expected every (s)", cell: (row) => row.expected_interval_seconds, look: "number" },
+          { head: "Wire ID", cell: (row) => row.wire_id ?? <span class="muted">New</span>, look: "number" },
+        ]}
+      />
+    </Card>
+  </>
+);
+
+/** The file is in the link itself, so Waybill keeps no copy of the secrets. */
+const Imported: FC<{ devices: number; csv: Buffer }> = ({ devices, csv }) => (
+  <>
+    <Callout tone="good" role="status">
+      {plural(devices, "device")} imported.
+    </Callout>
+    <Callout
+      tone="warn"
+      action={
+        <a class="button primary" download="credentials.csv" href={`data:text/csv;base64,${csv.toString("base64")}`}>
+          Download credentials
+        </a>
+      }
+    >
+      Download their credentials before you leave this page. Waybill can't give them again.
+    </Callout>
+  </>
+);
+
+const ImportPage: FC<PropsWithChildren<{ profiles: Option[]; chosen?: string }>> = ({ profiles, chosen, children }) => (
+  <Page title={TITLE} about="All of a file's rows are imported, or none." back={TO_DEVICES} narrow>
+    <form
+      class="stack"
+      method="post"
+      action={HERE}
+      enctype="multipart/form-data"
+      {...IN_PLACE}
+      hx-sync="drop"
+      data-import
+    >
+      <div class="card">
+        <Section
+          title="File"
+          about={`CSV in UTF-8, as a spreadsheet saves it. At most ${count(MAX_IMPORT_ROWS)} rows and ${MAX_IMPORT_BYTES / 2 ** 20} MiB.`}
+        >
+          <Select name="profile_id" label="Profile" value={chosen} options={profiles} />
+          <div class="field">
+            <label for="file">CSV file</label>
+            <input id="file" name="file" type="file" accept=".csv,.tsv,.txt" required aria-describedby="columns" />
+            <small id="columns">Columns: {IMPORT_COLUMNS.join(", ")}. Only name is required.</small>
+            <noscript>
+              <small>Without scripts, choose the file again after the preview.</small>
+            </noscript>
+          </div>
+          <div class="row">
+            <button type="submit" class="button" name="step" value="preview">
+              Preview
+            </button>
+          </div>
+        </Section>
+      </div>
+      <div id="outcome" class="stack">
+        {children}
+      </div>
+      <WorkspaceField />
+    </form>
+  </Page>
+);
+
+/** With scripts only the outcome is replaced, so the chosen file stays chosen. */
+async function show(visit: MemberVisit, outcome?: Exclude<Answer, Response>): Promise<Answer> {
+  if (outcome && isHtmx(visit)) return outcome;
+  const profiles = await profileOptions(visit);
+  if (profiles.length === 0) return <ProfileFirst title={TITLE} />;
+  return (
+    <ImportPage profiles={profiles} chosen={textOf(visit.form, "profile_id") ?? queryOf(visit).profile_id}>
+      {outcome}
+    </ImportPage>
+  );
+}
+
+function view(visit: MemberVisit): Promise<Answer> {
+  return show(visit, visit.refusal && <Faults refusal={visit.refusal} />);
+}
+
+async function submit(visit: MemberVisit): Promise<Answer> {
+  const { app, actor, form } = visit;
+  const { profile_id } = parseInput(v.object({ profile_id: uuid }), Object.fromEntries(form));
+  const file = form.get("file");
+  if (!(file instanceof Blob)) throw invalid("file", "must be chosen");
+  const bytes = await file.bytes();
+  if (form.get("step") !== "import")
+    return show(visit, <Preview of={await previewImport(app, actor, profile_id, bytes)} />);
+
+  const result = await importDevices(app, actor, profile_id, bytes);
+  const imported = (
+    <Imported
+      devices={result.devices.length}
+      csv={Buffer.from(await new Response(credentialsCsv(result)).arrayBuffer())}
+    />
+  );
+  if (!isHtmx(visit))
+    return (
+      <Page title={TITLE} back={TO_DEVICES} narrow>
+        {imported}
+      </Page>
+    );
+  // The form goes, so that nothing on the page can replace the only link to the credentials.
+  visit.c.header("hx-retarget", "[data-import]");
+  return imported;
+}
+
+export const importRoutes: Route[] = form(HERE, "admin", view, submit, {
+  maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
+});

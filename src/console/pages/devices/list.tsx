@@ -1,0 +1,133 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
+import {
+  countDevices,
+  DEVICE_STATES,
+  DeviceQuery,
+  type DeviceState,
+  listDevices,
+} from "../../../fleet/device-search.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import { type MemberVisit, withQuery } from "../../http/visit.ts";
+import { Badge, Card, Empty, Links, type Tone } from "../../ui/blocks.tsx";
+import { Input, Select } from "../../ui/fields.tsx";
+import { FilterForm, readFilters } from "../../ui/filters.tsx";
+import { Hidden } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Pager, Table } from "../../ui/table.tsx";
+import { Ago } from "../../ui/time.tsx";
+import { count, duration, sentence } from "../../ui/words.ts";
+import { profileOptions } from "../profiles/list.tsx";
+
+const TONES: Record<DeviceState, Tone> = {
+  online: "good",
+  offline: "bad",
+  unmonitored: "info",
+  never_seen: "plain",
+  disabled: "plain",
+};
+
+export const StateBadge: FC<{ state: DeviceState }> = ({ state }) => (
+  <Badge tone={TONES[state]}>{sentence(state)}</Badge>
+);
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const { app, actor } = visit;
+  const { query, input, fault } = readFilters(visit, DeviceQuery);
+  const [found, counts, profiles] = await Promise.all([
+    input && listDevices(app, actor, input),
+    countDevices(app, actor),
+    profileOptions(visit),
+  ]);
+  const total = Object.values(counts).reduce((sum, each) => sum + each);
+  const actions = hasRole(actor, "admin") && (
+    <div class="row">
+      <a class="button" href="/devices/import">
+        Import CSV
+      </a>
+      <a class="button primary" href="/devices/new">
+        New device
+      </a>
+    </div>
+  );
+  const about = "What sends readings, and when each was last heard.";
+  if (total === 0) {
+    return (
+      <Page title="Devices" about={about}>
+        <Card flush>
+          <Empty icon="device" title="No devices yet" action={actions}>
+            Add one to get its credential, or import a whole fleet from a spreadsheet.
+          </Empty>
+        </Card>
+      </Page>
+    );
+  }
+  const tabs = [undefined, ...DEVICE_STATES.filter((state) => counts[state] > 0 || state === query.state)].map(
+    (state) => ({
+      label: (
+        <>
+          {sentence(state ?? "all")} <small>{count(state ? counts[state] : total)}</small>
+        </>
+      ),
+      href: withQuery("/devices", { state }),
+      current: state === query.state,
+    }),
+  );
+  return (
+    <Page title="Devices" about={about} actions={actions}>
+      <Links look="tabs" label="State" links={tabs} />
+      <FilterForm fault={fault}>
+        <div class="filters">
+          <Input
+            name="search"
+            label="Search"
+            type="search"
+            value={query.search}
+            placeholder="Name, external ID, ID or wire ID"
+            look="moment"
+          />
+          <Select name="profile_id" label="Profile" value={query.profile_id} options={[["", "Any"], ...profiles]} />
+          <Hidden name="state" value={query.state} />
+        </div>
+      </FilterForm>
+      {found && (
+        <Card flush>
+          {found.data.length === 0 ? (
+            <Empty icon="search" title="No devices match">
+              Search by part of a name or external ID, or by a whole ID or wire ID.
+            </Empty>
+          ) : (
+            <Table
+              label="Devices"
+              rows={found.data}
+              columns={[
+                { head: "Name", cell: (row) => <a href={`/devices/${row.id}`}>{row.name}</a>, look: "clip" },
+                { head: "State", cell: (row) => <StateBadge state={row.state} /> },
+                { head: "External ID", cell: (row) => row.external_id, look: "wide clip" },
+                {
+                  head: "Profile",
+                  cell: (row) => (
+                    <a class="minor" href={`/profiles/${row.profile_id}`}>
+                      {row.profile_name}
+                    </a>
+                  ),
+                  look: "wide clip",
+                },
+                {
+                  head: "Expected every",
+                  cell: (row) => row.expected_interval_seconds && duration(row.expected_interval_seconds),
+                  look: "wide number",
+                },
+                { head: "Last seen", cell: (row) => <Ago at={row.last_seen_at} />, look: "number" },
+              ]}
+            />
+          )}
+          <Pager next={found.next_cursor} />
+        </Card>
+      )}
+    </Page>
+  );
+}
+
+export const deviceListRoutes: Route[] = [page("/devices", "viewer", view)];

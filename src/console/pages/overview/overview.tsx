@@ -1,0 +1,107 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import { type Overview, type Traffic, workspaceOverview } from "../../../evidence/overview.ts";
+import { type Answer, page, type Route } from "../../http/route.ts";
+import { type MemberVisit, queryOf } from "../../http/visit.ts";
+import { Callout, Card, Links, Stat } from "../../ui/blocks.tsx";
+import { Chart } from "../../ui/chart.tsx";
+import { Page } from "../../ui/page.tsx";
+import { count, plural } from "../../ui/words.ts";
+import { AdviceCallout } from "../advice.tsx";
+import { DeliveryChart } from "../destinations/health.tsx";
+import { FirstSteps, readFirstSteps } from "./first-steps.tsx";
+
+const Attention: FC<{ items: Overview["attention"] }> = ({ items }) =>
+  items.length === 0 ? (
+    <Callout tone="good">Nothing needs attention.</Callout>
+  ) : (
+    <Card title="Needs attention" flush id="attention">
+      <ul class="attention">
+        {items.map((item) => (
+          <li id={`attention-${item.code}-${item.destination_id}`}>
+            <AdviceCallout
+              advice={item}
+              subject={item}
+              title={
+                item.destination_id && <a href={`/destinations/${item.destination_id}`}>{item.destination_name}</a>
+              }
+            />
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+
+const Totals: FC<{ overview: Overview; points: Traffic[]; period: string }> = ({ overview, points, period }) => {
+  const { counted, max_pending, reserved, total } = overview.backlog;
+  const sum = (name: "events" | "delivered" | "failed"): number => points.reduce((all, point) => all + point[name], 0);
+  return (
+    <dl class="card stats">
+      <Stat label="Events in" value={count(sum("events"))}>
+        {period}
+      </Stat>
+      <Stat label="Delivered" value={count(sum("delivered"))}>
+        {period}
+      </Stat>
+      <Stat label="Failed" value={count(sum("failed"))} tone={sum("failed") > 0 ? "bad" : undefined}>
+        {period}
+      </Stat>
+      <Stat label="Backlog" value={count(total)}>
+        <progress
+          class={counted >= 0.8 * max_pending ? "bad" : "info"}
+          value={counted}
+          max={max_pending}
+          aria-label="Backlog against the ceiling"
+        />
+        {count(counted)} of the {count(max_pending)} ceiling
+        {reserved > 0 && `, ${count(reserved)} in the outage reserve`}
+      </Stat>
+    </dl>
+  );
+};
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const [overview, steps] = await Promise.all([workspaceOverview(visit.app, visit.actor), readFirstSteps(visit)]);
+  const isDay = queryOf(visit).range === "day";
+  const [points, period, step] = isDay
+    ? [overview.day, "Last 24 hours", "every 15 minutes"]
+    : [overview.hour, "Last hour", "a minute"];
+  const ranges = [
+    { label: "Last hour", href: "/", current: !isDay },
+    { label: "24 hours", href: "/?range=day", current: isDay },
+  ];
+  const about = `${plural(overview.workers, "worker")} running, ${plural(overview.in_flight, "request")} in flight.`;
+  // Until something flows, being told to subscribe to alerts would only distract.
+  const attention = overview.attention.filter(({ code }) => !steps || code !== "no_alert_destination");
+  const hasTraffic = !steps || overview.day.some((point) => point.queued > 0);
+  return (
+    <Page
+      title="Overview"
+      about={about}
+      actions={hasTraffic && <Links look="segments" label="Period" links={ranges} />}
+      live
+    >
+      {steps && <FirstSteps steps={steps} />}
+      {hasTraffic && <Totals overview={overview} points={points} period={period} />}
+      {(!steps || attention.length > 0) && <Attention items={attention} />}
+      {hasTraffic && (
+        <div class="halves" id="charts">
+          <Card title="Events in" aside={<small>Accepted {step}</small>}>
+            <Chart
+              id="events-chart"
+              label={`Events accepted ${step}`}
+              times={points.map((point) => point.at)}
+              counts
+              series={[{ label: "Events", tone: "accent", shape: "area", values: points.map((point) => point.events) }]}
+            />
+          </Card>
+          <Card title="Deliveries out" aside={<small>Results {step}</small>}>
+            <DeliveryChart points={points} />
+          </Card>
+        </div>
+      )}
+    </Page>
+  );
+}
+
+export const overviewRoutes: Route[] = [page("/", "viewer", view)];

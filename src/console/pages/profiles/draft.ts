@@ -1,0 +1,146 @@
+import type { Slot } from "../../../fleet/slots.ts";
+import type { LegacyField, PackedField, SlotDefinition } from "../../../protocol/schema.ts";
+import { given, textOf, typed } from "../../http/form-data.ts";
+
+/** A field as typed, valid or not. */
+export type DraftField = Record<string, string>;
+
+export type Draft = {
+  encoding: string;
+  fields: DraftField[];
+  sample_interval_ms: string;
+  time_name: string;
+  time_unit: string;
+};
+
+type Parameter = {
+  key: string;
+  label: string;
+  look?: "lines" | "check";
+  optional?: boolean;
+  read: (text: string) => unknown;
+};
+
+const MAX_DRAFT_FIELDS = 200;
+
+const linesOf = (text: string): string[] =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+const number = (key: string, label: string): Parameter => ({ key, label, read: Number });
+/** As text, a bound beyond 2^53 keeps its digits. */
+const bound = (key: string, label: string): Parameter => ({
+  key,
+  label,
+  optional: true,
+  read: (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : text),
+});
+
+function flagOf(line: string, index: number): { name: string; bit: number } {
+  const [, bit, name = line] = /^(\d+) *: *(.+)$/.exec(line) ?? [];
+  return { name, bit: bit === undefined ? index : Number(bit) };
+}
+
+const INTEGER = [number("width", "Bits"), bound("min", "Min"), bound("max", "Max")];
+const SIZED = [number("maxBytes", "Most bytes")];
+
+/** By encoding, its types, and what each type takes. */
+export const TYPES: Record<SlotDefinition["encoding"], Record<string, Parameter[]>> = {
+  "bitpacked-v1": {
+    fixed: [
+      number("min", "Min"),
+      number("max", "Max"),
+      number("precision", "Step"),
+      { key: "clamp", label: "Clamp", look: "check", read: Boolean },
+    ],
+    uint: INTEGER,
+    int: INTEGER,
+    bitset: INTEGER,
+    boolean: [],
+    enum: [{ key: "values", label: "Labels, one to a line", look: "lines", read: linesOf }],
+    float16: [],
+    float32: [],
+    float64: [],
+    string: SIZED,
+    bytes: SIZED,
+  } satisfies Record<PackedField["type"], Parameter[]>,
+  "legacy-le-v1": {
+    float32: [],
+    int32: [],
+    uint8: [],
+    boolean: [],
+    flags: [
+      {
+        key: "bits",
+        label: "One flag to a line, as 0: name",
+        look: "lines",
+        read: (text) => linesOf(text).map(flagOf),
+      },
+    ],
+    char: [number("length", "Length")],
+  } satisfies Record<LegacyField["type"], Parameter[]>,
+};
+
+export function typesOf({ encoding }: Draft): Map<string, Parameter[]> {
+  return new Map(Object.entries(TYPES[encoding === "legacy-le-v1" ? encoding : "bitpacked-v1"]));
+}
+
+export function definitionOf({ encoding, fields, sample_interval_ms, time_field }: Slot): SlotDefinition {
+  return { encoding, fields, sample_interval_ms, time_field } as SlotDefinition;
+}
+
+export function parameterText(value: unknown): string {
+  if (!Array.isArray(value)) return value === false ? "" : String(value);
+  return value.map((item) => (typeof item === "string" ? item : `${item.bit}: ${item.name}`)).join("\n");
+}
+
+export function draftFrom({ encoding, fields, sample_interval_ms, time_field }: SlotDefinition): Draft {
+  return {
+    encoding,
+    fields: fields.map((field) =>
+      Object.fromEntries(Object.entries(field).map(([key, value]) => [key, parameterText(value)])),
+    ),
+    sample_interval_ms: String(sample_interval_ms ?? ""),
+    time_name: time_field?.name ?? "",
+    time_unit: time_field?.unit ?? "s",
+  };
+}
+
+export function draftOf(form: FormData): Draft {
+  const fields: DraftField[] = [];
+  for (const name of form.keys()) {
+    const [, index, key] = /^fields\.(\d+)\.(\w+)$/.exec(name) ?? [];
+    if (key && Number(index) < MAX_DRAFT_FIELDS)
+      fields[Number(index)] = { ...fields[Number(index)], [key]: textOf(form, name) ?? "" };
+  }
+  return {
+    encoding: typed(form, "encoding"),
+    fields: fields.flat(),
+    sample_interval_ms: textOf(form, "sample_interval_ms") ?? "",
+    time_name: textOf(form, "time_field.name") ?? "",
+    time_unit: typed(form, "time_field.unit"),
+  };
+}
+
+/** `edit` is the button that was pressed: `add`, or `remove` with an index. */
+export function edited(draft: Draft, edit: string): Draft {
+  const added = edit === "add" ? [{ name: "", type: "float32" }] : [];
+  return { ...draft, fields: [...draft.fields.filter((_, index) => edit !== `remove ${index}`), ...added] };
+}
+
+/** The draft as the API's body, for the slot's schema to judge. */
+export function bodyOf(draft: Draft): object {
+  const fields = draft.fields.map(({ name, type = "", ...texts }) => {
+    const parameters = (typesOf(draft).get(type) ?? []).flatMap(({ key, read }) =>
+      texts[key] ? [[key, read(texts[key])]] : [],
+    );
+    return { name, type, ...Object.fromEntries(parameters) };
+  });
+  return given<unknown>({
+    encoding: draft.encoding,
+    fields,
+    sample_interval_ms: draft.sample_interval_ms ? Number(draft.sample_interval_ms) : undefined,
+    time_field: draft.time_name ? { name: draft.time_name, unit: draft.time_unit } : undefined,
+  });
+}

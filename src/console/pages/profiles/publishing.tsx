@@ -1,0 +1,115 @@
+/** @jsxImportSource hono/jsx */
+import * as v from "valibot";
+import { createProfile, getProfile, NewProfile } from "../../../fleet/profiles.ts";
+import { publishSlot, SlotNumber } from "../../../fleet/slots.ts";
+import { conflict } from "../../../platform/errors.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { type SlotDefinition, slotDefinitionSchema } from "../../../protocol/schema.ts";
+import { textOf, typed } from "../../http/form-data.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, form, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, queryOf, withQuery } from "../../http/visit.ts";
+import { Links } from "../../ui/blocks.tsx";
+import { Input, type Option, Select } from "../../ui/fields.tsx";
+import { Form } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { bodyOf, type Draft, draftFrom, draftOf, edited } from "./draft.ts";
+import { Editor } from "./editor.tsx";
+import { EXAMPLES } from "./examples.ts";
+
+export const SLOT_COUNT = 16;
+
+type Start = { name: string; draft: Draft; links: Exclude<Answer, Response> };
+
+/** What the editor shows: the form as it was sent, or else the definition chosen to start from. */
+function startOf(visit: MemberVisit, definitions: Record<string, SlotDefinition>): Start {
+  const entries = Object.entries(definitions);
+  const [name, definition] = (entries.find(([each]) => each === queryOf(visit).start) ?? entries[0]) as [
+    string,
+    SlotDefinition,
+  ];
+  const links = entries.map(([label]) => ({
+    label,
+    href: withQuery(visit.url.pathname, { start: label }),
+    current: label === name,
+  }));
+  return {
+    name,
+    draft:
+      visit.c.req.method === "POST" ? edited(draftOf(visit.form), typed(visit.form, "edit")) : draftFrom(definition),
+    links: (
+      <div class="row">
+        <small>Start from</small>
+        <Links look="segments" label="Start from" links={links} />
+      </div>
+    ),
+  };
+}
+
+const definitionIn = ({ form }: MemberVisit): SlotDefinition => parseInput(slotDefinitionSchema, bodyOf(draftOf(form)));
+
+function newView(visit: MemberVisit): Answer {
+  const { name, draft, links } = startOf(visit, EXAMPLES);
+  const typedName = visit.form.has("name") ? typed(visit.form, "name") : undefined;
+  return (
+    <Page title="New profile" about="These fields become its slot 0." back={{ href: "/profiles", label: "Profiles" }}>
+      {links}
+      <Form>
+        <Editor draft={draft} submit="Create the profile">
+          <Input name="name" label="Profile name" value={typedName ?? (name === "Blank" ? "" : name)} required />
+        </Editor>
+      </Form>
+    </Page>
+  );
+}
+
+async function create(visit: MemberVisit): Promise<Answer> {
+  const { app, actor, form } = visit;
+  if (form.has("edit")) return newView(visit);
+  const definition = definitionIn(visit);
+  const { id } = await createProfile(app, actor, parseInput(NewProfile, { name: textOf(form, "name") }));
+  await publishSlot(app, actor, id, 0, definition);
+  return redirect(visit, `/profiles/${id}`, "Profile created, with slot 0 published.");
+}
+
+async function slotView(visit: MemberVisit): Promise<Answer> {
+  const { id, name, slots } = await getProfile(visit.app, visit.actor, idOf(visit));
+  const free = Array.from({ length: SLOT_COUNT }, (_, slot) => slot).filter(
+    (slot) => !slots.some((used) => used.slot === slot),
+  );
+  if (free.length === 0)
+    throw conflict(`All ${SLOT_COUNT} slots of this profile are published. Create another profile.`);
+  const published = Object.fromEntries(slots.toReversed().map((slot) => [`Slot ${slot.slot}`, slot]));
+  const { draft, links } = startOf(visit, { ...published, ...EXAMPLES });
+  return (
+    <Page
+      title="Publish a slot"
+      about="Each frame names its slot, so old and new firmware can run side by side."
+      back={{ href: `/profiles/${id}`, label: name }}
+    >
+      {links}
+      <Form>
+        <Editor draft={draft} submit="Publish the slot">
+          <Select
+            name="slot"
+            label="Slot"
+            value={textOf(visit.form, "slot")}
+            options={free.map((slot): Option => [String(slot), String(slot)])}
+          />
+        </Editor>
+      </Form>
+    </Page>
+  );
+}
+
+async function publish(visit: MemberVisit): Promise<Answer> {
+  if (visit.form.has("edit")) return slotView(visit);
+  const { slot } = parseInput(v.object({ slot: SlotNumber }), { slot: visit.form.get("slot") });
+  await publishSlot(visit.app, visit.actor, idOf(visit), slot, definitionIn(visit));
+  return redirect(visit, `/profiles/${idOf(visit)}`, `Slot ${slot} is published.`);
+}
+
+export const publishingRoutes: Route[] = [
+  ...form("/profiles/new", "admin", newView, create),
+  ...form("/profiles/:id/publish", "admin", slotView, publish),
+];

@@ -1,0 +1,121 @@
+/** @jsxImportSource hono/jsx */
+import { createApiKey, getApiKey, listApiKeys, NewApiKey, revokeApiKey } from "../../../accounts/api-keys.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { PageQuery } from "../../../platform/paging.ts";
+import { typed } from "../../http/form-data.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, form, page, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit, queryOf } from "../../http/visit.ts";
+import { Card, Copyable, Empty } from "../../ui/blocks.tsx";
+import { DialogForm, DialogLink } from "../../ui/dialog.tsx";
+import { Input, Select } from "../../ui/fields.tsx";
+import { ShownOnce } from "../../ui/shown-once.tsx";
+import { Pager, Table } from "../../ui/table.tsx";
+import { Time } from "../../ui/time.tsx";
+import { sentence, shellWord } from "../../ui/words.ts";
+import { SettingsPage } from "./frame.tsx";
+
+const HERE = "/settings/api-keys";
+
+async function view(visit: MemberVisit): Promise<Answer> {
+  const { data, next_cursor } = await listApiKeys(visit.app, visit.actor, parseInput(PageQuery, queryOf(visit)));
+  const create = (
+    <DialogLink to={`${HERE}/new`} look="primary">
+      New API key
+    </DialogLink>
+  );
+  return (
+    <SettingsPage title="API keys" about="For programs that publish events or manage this workspace." actions={create}>
+      <Card flush>
+        {data.length === 0 ? (
+          <Empty icon="code" title="No API keys">
+            An application needs a publisher key to send its events through Waybill.
+          </Empty>
+        ) : (
+          <Table
+            label="API keys"
+            rows={data}
+            columns={[
+              { head: "Name", cell: (key) => key.name, look: "wrap" },
+              { head: "Role", cell: (key) => sentence(key.role) },
+              { head: "Ends in", cell: (key) => <code>{key.hint}</code> },
+              { head: "Created", cell: (key) => <Time at={key.created_at} />, look: "wide" },
+              {
+                head: "",
+                look: "tight",
+                cell: (key) => (
+                  <DialogLink to={`${HERE}/${key.id}/revoke`} look="small">
+                    Revoke
+                  </DialogLink>
+                ),
+              },
+            ]}
+          />
+        )}
+        <Pager next={next_cursor} />
+      </Card>
+    </SettingsPage>
+  );
+}
+
+function newView(): Answer {
+  return (
+    <DialogForm title="New API key" back={HERE} submit="Create the key">
+      <Input name="name" label="Name" hint="The audit log calls it this." required />
+      <Select
+        name="role"
+        label="Role"
+        options={[
+          ["publisher", "Publisher: only publishes events"],
+          ["viewer", "Viewer: reads evidence, never secrets"],
+          ["admin", "Admin: configures, recovers and publishes"],
+        ]}
+      />
+    </DialogForm>
+  );
+}
+
+async function create({ app, actor, form, site }: MemberVisit): Promise<Answer> {
+  const { key, role } = await createApiKey(
+    app,
+    actor,
+    parseInput(NewApiKey, { name: typed(form, "name"), role: typed(form, "role") }),
+  );
+  const request =
+    role === "viewer"
+      ? [`${site.publicUrl}/v1/deliveries`]
+      : [
+          `${site.publicUrl}/v1/events`,
+          "-H",
+          "Content-Type: application/json",
+          "-d",
+          '{"type":"order.paid","payload":{"order":1}}',
+        ];
+  const command = ["curl", ...request, "-H", `Authorization: Bearer ${key}`].map(shellWord).join(" ");
+  return (
+    <ShownOnce title="Your new API key" label="API key" secret={key} back={HERE}>
+      <h3>Try it</h3>
+      <Copyable label="Command" text={command} />
+    </ShownOnce>
+  );
+}
+
+async function revokeView(visit: MemberVisit): Promise<Answer> {
+  const { name } = await getApiKey(visit.app, visit.actor, idOf(visit));
+  return (
+    <DialogForm title={`Revoke ${name}?`} back={HERE} submit="Revoke" danger>
+      <p>Every request with this key is refused from now on.</p>
+    </DialogForm>
+  );
+}
+
+async function revoke(visit: MemberVisit): Promise<Answer> {
+  await revokeApiKey(visit.app, visit.actor, idOf(visit));
+  return redirect(visit, HERE, "Key revoked.");
+}
+
+export const apiKeyRoutes: Route[] = [
+  page(HERE, "admin", view),
+  ...form(`${HERE}/new`, "admin", newView, create),
+  ...form(`${HERE}/:id/revoke`, "admin", revokeView, revoke),
+];

@@ -1,0 +1,212 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import * as v from "valibot";
+import { hasRole, type MemberRole } from "../../../accounts/actor.ts";
+import {
+  createInvitation,
+  type Invitation,
+  listInvitations,
+  NewInvitation,
+  revokeInvitation,
+} from "../../../accounts/invitations.ts";
+import { listMembers, type Member, removeMember, setMemberRole } from "../../../accounts/members.ts";
+import { notFound } from "../../../platform/errors.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, action, form, page, type Route } from "../../http/route.ts";
+import { idOf, type MemberVisit } from "../../http/visit.ts";
+import { Card } from "../../ui/blocks.tsx";
+import { DialogForm, DialogLink } from "../../ui/dialog.tsx";
+import { Input, Select } from "../../ui/fields.tsx";
+import { PostButton } from "../../ui/form.tsx";
+import { ShownOnce } from "../../ui/shown-once.tsx";
+import { Table } from "../../ui/table.tsx";
+import { Ago, Time } from "../../ui/time.tsx";
+import { sentence } from "../../ui/words.ts";
+import { SettingsPage } from "./frame.tsx";
+
+const HERE = "/settings/members";
+
+const RoleSelect: FC<{ value: MemberRole }> = ({ value }) => (
+  <Select
+    name="role"
+    label="Role"
+    value={value}
+    options={[
+      ["viewer", "Viewer: reads evidence, never secrets"],
+      ["admin", "Admin: configures and recovers"],
+      ["owner", "Owner: also manages members, and may delete the workspace"],
+    ]}
+  />
+);
+
+const Invitations: FC<{ invitations: Invitation[] }> = ({ invitations }) => (
+  <Card title="Open invitations" flush>
+    <Table
+      label="Open invitations"
+      rows={invitations}
+      columns={[
+        { head: "Email", cell: (row) => row.email, look: "wrap" },
+        { head: "Role", cell: (row) => sentence(row.role) },
+        { head: "Expires", cell: (row) => <Ago at={row.expires_at} />, look: "wide" },
+        {
+          head: "",
+          look: "tight",
+          cell: (row) => (
+            <PostButton to={`/settings/invitations/${row.id}/revoke`} look="small">
+              Revoke
+            </PostButton>
+          ),
+        },
+      ]}
+    />
+  </Card>
+);
+
+async function view({ app, actor }: MemberVisit): Promise<Answer> {
+  const isOwner = hasRole(actor, "owner");
+  const [members, invitations] = await Promise.all([
+    listMembers(app, actor),
+    isOwner ? listInvitations(app, actor) : [],
+  ]);
+  const invite = isOwner && (
+    <DialogLink to={`${HERE}/invite`} look="primary">
+      Invite a member
+    </DialogLink>
+  );
+  const actionsOf = ({ id }: Member) => (
+    <div class="row">
+      {isOwner && (
+        <DialogLink to={`${HERE}/${id}/role`} look="small">
+          Change role
+        </DialogLink>
+      )}
+      {id === actor.id ? (
+        <DialogLink to={`${HERE}/leave`} look="small">
+          Leave
+        </DialogLink>
+      ) : (
+        isOwner && (
+          <DialogLink to={`${HERE}/${id}/remove`} look="small">
+            Remove
+          </DialogLink>
+        )
+      )}
+    </div>
+  );
+  return (
+    <SettingsPage title="Members" about="Who can sign in to this workspace." actions={invite}>
+      <Card flush>
+        <Table
+          label="Members"
+          rows={members}
+          columns={[
+            {
+              head: "Email",
+              cell: (row) => (
+                <>
+                  {row.email}
+                  <small class="phone">{sentence(row.role)}</small>
+                </>
+              ),
+              look: "wrap",
+            },
+            { head: "Role", cell: (row) => sentence(row.role), look: "wide" },
+            { head: "Joined", cell: (row) => <Time at={row.created_at} />, look: "wide" },
+            { head: "", cell: actionsOf, look: "tight" },
+          ]}
+        />
+      </Card>
+      {invitations.length > 0 && <Invitations invitations={invitations} />}
+    </SettingsPage>
+  );
+}
+
+function inviteView(): Answer {
+  return (
+    <DialogForm title="Invite a member" back={HERE} submit="Create the link">
+      <Input
+        name="email"
+        label="Email"
+        type="email"
+        hint="Waybill sends no mail. You get a link to pass on."
+        required
+      />
+      <RoleSelect value="viewer" />
+    </DialogForm>
+  );
+}
+
+async function invite({ app, actor, form, site }: MemberVisit): Promise<Answer> {
+  const { email, path, expires_at } = await createInvitation(
+    app,
+    actor,
+    parseInput(NewInvitation, Object.fromEntries(form)),
+  );
+  return (
+    <ShownOnce title="Invitation link" label="Invitation link" secret={site.publicUrl + path} back={HERE}>
+      <p>
+        Pass it to {email}. It works once, until <Time at={expires_at} />.
+      </p>
+    </ShownOnce>
+  );
+}
+
+async function memberOf(visit: MemberVisit): Promise<Member> {
+  const member = (await listMembers(visit.app, visit.actor)).find(({ id }) => id === idOf(visit));
+  if (!member) throw notFound("member");
+  return member;
+}
+
+async function roleView(visit: MemberVisit): Promise<Answer> {
+  const { email, role } = await memberOf(visit);
+  return (
+    <DialogForm title={`The role of ${email}`} back={HERE} submit="Save">
+      <RoleSelect value={role} />
+    </DialogForm>
+  );
+}
+
+async function saveRole(visit: MemberVisit): Promise<Answer> {
+  const { role } = parseInput(v.pick(NewInvitation, ["role"]), Object.fromEntries(visit.form));
+  await setMemberRole(visit.app, visit.actor, idOf(visit), role);
+  return redirect(visit, HERE, "Role changed.");
+}
+
+async function removeView(visit: MemberVisit): Promise<Answer> {
+  return (
+    <DialogForm title={`Remove ${(await memberOf(visit)).email}?`} back={HERE} submit="Remove" danger>
+      <p>They are signed out at once. API keys that they created keep working until you revoke them.</p>
+    </DialogForm>
+  );
+}
+
+async function remove(visit: MemberVisit): Promise<Answer> {
+  await removeMember(visit.app, visit.actor, idOf(visit));
+  return redirect(visit, HERE, "Member removed.");
+}
+
+function leaveView(): Answer {
+  return (
+    <DialogForm title="Leave this workspace?" back={HERE} submit="Leave" danger>
+      <p>You are signed out, and need a new invitation to come back.</p>
+    </DialogForm>
+  );
+}
+
+async function leave(visit: MemberVisit): Promise<Answer> {
+  await removeMember(visit.app, visit.actor, visit.session.user.id);
+  return redirect(visit, "/login");
+}
+
+export const memberRoutes: Route[] = [
+  page(HERE, "viewer", view),
+  ...form(`${HERE}/invite`, "owner", inviteView, invite),
+  ...form(`${HERE}/leave`, "viewer", leaveView, leave),
+  ...form(`${HERE}/:id/role`, "owner", roleView, saveRole),
+  ...form(`${HERE}/:id/remove`, "owner", removeView, remove),
+  action("/settings/invitations/:id/revoke", "owner", async (visit) => {
+    await revokeInvitation(visit.app, visit.actor, idOf(visit));
+    return redirect(visit, HERE, "Invitation revoked.");
+  }),
+];

@@ -1,0 +1,135 @@
+/** @jsxImportSource hono/jsx */
+import { hasRole } from "../../../accounts/actor.ts";
+import {
+  deleteWorkspace,
+  getWorkspace,
+  updateWorkspaceSettings,
+  WorkspaceSettings,
+} from "../../../accounts/workspaces.ts";
+import { invalid } from "../../../platform/errors.ts";
+import { parseInput } from "../../../platform/input.ts";
+import { given, numberOf, typed } from "../../http/form-data.ts";
+import { redirect } from "../../http/redirect.ts";
+import { type Answer, form, page, type Route } from "../../http/route.ts";
+import type { MemberVisit } from "../../http/visit.ts";
+import { Card, Facts } from "../../ui/blocks.tsx";
+import { DialogForm, DialogLink } from "../../ui/dialog.tsx";
+import { Input, NumberInput } from "../../ui/fields.tsx";
+import { Section } from "../../ui/form.tsx";
+import { count, duration } from "../../ui/words.ts";
+import { SettingsPage } from "./frame.tsx";
+
+const DAY_SECONDS = 86_400;
+
+async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
+  const { id, name, limits, reading_retention_seconds, import_credentials } = await getWorkspace(app, actor);
+  const edit = hasRole(actor, "admin") && <DialogLink to="/settings/edit">Edit name and retention</DialogLink>;
+  return (
+    <SettingsPage title="Workspace" about="Its name, how long it keeps data, and its limits." actions={edit}>
+      <Card flush>
+        <Section title="Identity" about="The ID is in every event's envelope.">
+          <Facts
+            of={[
+              ["Name", name],
+              ["ID", <code>{id}</code>],
+            ]}
+          />
+        </Section>
+        <Section
+          title="Retention"
+          about="An admin sets how long readings stay. The other two hold for the whole installation."
+        >
+          <Facts
+            of={[
+              ["Readings", duration(reading_retention_seconds)],
+              [
+                "Payloads",
+                `${duration(app.settings.payloadRetentionSeconds)}. After that a delivery can't be sent again.`,
+              ],
+              [
+                "History",
+                `${duration(app.settings.historyRetentionSeconds)}: events, deliveries, attempts and the audit log.`,
+              ],
+            ]}
+          />
+        </Section>
+        <Section title="Limits" about="The operator sets these. They hold for all destinations together.">
+          <Facts
+            of={[
+              ["Requests at once", count(limits.concurrency)],
+              ["Requests a second", count(limits.rate_per_second)],
+              ["Backlog ceiling", count(limits.max_pending)],
+              ["Outage reserve", count(limits.outage_reserve)],
+              ["Importing credentials", import_credentials ? "Allowed" : "Not allowed"],
+            ]}
+          />
+          {session.operator && (
+            <div class="row">
+              <DialogLink to={`/settings/workspaces/${id}`}>Change limits</DialogLink>
+            </div>
+          )}
+        </Section>
+        {hasRole(actor, "owner") && (
+          <Section title="Deletion" about="Stops all traffic at once and removes all of its data.">
+            <div class="row">
+              <DialogLink to="/settings/delete" look="danger">
+                Delete this workspace
+              </DialogLink>
+            </div>
+          </Section>
+        )}
+      </Card>
+    </SettingsPage>
+  );
+}
+
+async function editView({ app, actor }: MemberVisit): Promise<Answer> {
+  const { name, reading_retention_seconds } = await getWorkspace(app, actor);
+  return (
+    <DialogForm title="Name and retention" back="/settings" submit="Save">
+      <Input name="name" label="Name" value={name} required />
+      <NumberInput
+        name="reading_retention_seconds"
+        label="Days to keep readings"
+        value={reading_retention_seconds / DAY_SECONDS}
+        hint="Shortening this deletes older readings for good."
+        required
+      />
+    </DialogForm>
+  );
+}
+
+async function save(visit: MemberVisit): Promise<Answer> {
+  const seconds = numberOf(visit.form, "reading_retention_seconds", DAY_SECONDS);
+  const input = given({ name: typed(visit.form, "name"), reading_retention_seconds: seconds && Math.round(seconds) });
+  await updateWorkspaceSettings(visit.app, visit.actor, parseInput(WorkspaceSettings, input));
+  return redirect(visit, "/settings", "Saved.");
+}
+
+async function deleteView({ app, actor }: MemberVisit): Promise<Answer> {
+  const { name } = await getWorkspace(app, actor);
+  return (
+    <DialogForm title={`Delete ${name}?`} back="/settings" submit="Delete for good" danger>
+      <p>
+        Its devices get no more receipts, waiting deliveries are never sent, and all its data is removed. This can't be
+        undone.
+      </p>
+      <Input name="name" label="Type the workspace's name to confirm" required />
+    </DialogForm>
+  );
+}
+
+async function remove(visit: MemberVisit): Promise<Answer> {
+  const { name } = await getWorkspace(visit.app, visit.actor);
+  // A name may hold a line break, which no input can.
+  const bare = (text: string): string => text.replace(/\s/g, "");
+  if (bare(typed(visit.form, "name")) !== bare(name)) throw invalid("name", "must be the name of this workspace");
+  await deleteWorkspace(visit.app, visit.actor);
+  return redirect(visit, "/", `${name} is deleted.`);
+}
+
+export const workspaceRoutes: Route[] = [
+  page("/settings", "viewer", view),
+  ...form("/settings/edit", "admin", editView, save),
+  ...form("/settings/delete", "owner", deleteView, remove),
+];

@@ -1,0 +1,62 @@
+import type { Route } from "./http/route.ts";
+import { eventRoutes } from "./pages/deliveries/event.tsx";
+import { deliveryListRoutes } from "./pages/deliveries/list.tsx";
+import { recoverRoutes } from "./pages/deliveries/recover.tsx";
+import { sweepRoutes } from "./pages/deliveries/sweeps.tsx";
+import { traceRoutes } from "./pages/deliveries/trace.tsx";
+import { destinationControlRoutes } from "./pages/destinations/controls.tsx";
+import { destinationDetailRoutes } from "./pages/destinations/detail.tsx";
+import { destinationEditingRoutes } from "./pages/destinations/editing.tsx";
+import { destinationListRoutes } from "./pages/destinations/list.tsx";
+import { captureRoutes } from "./pages/devices/capture.tsx";
+import { deviceChangeRoutes } from "./pages/devices/changes.tsx";
+import { deviceDetailRoutes } from "./pages/devices/detail.tsx";
+import { enrolmentRoutes } from "./pages/devices/enrolment.tsx";
+import { importRoutes } from "./pages/devices/import.tsx";
+import { deviceListRoutes } from "./pages/devices/list.tsx";
+import { readingRoutes } from "./pages/devices/readings.tsx";
+import { linkRoutes } from "./pages/entry/links.tsx";
+import { signInRoutes } from "./pages/entry/sign-in.tsx";
+import { overviewRoutes } from "./pages/overview/overview.tsx";
+import { profileDetailRoutes } from "./pages/profiles/detail.tsx";
+import { profileListRoutes } from "./pages/profiles/list.tsx";
+import { publishingRoutes } from "./pages/profiles/publishing.tsx";
+import { accountRoutes } from "./pages/settings/account.tsx";
+import { apiKeyRoutes } from "./pages/settings/api-keys.tsx";
+import { apiReferenceRoutes } from "./pages/settings/api-reference.tsx";
+import { auditRoutes } from "./pages/settings/audit.tsx";
+import { memberRoutes } from "./pages/settings/members.tsx";
+import { operatorRoutes } from "./pages/settings/operator.tsx";
+import { workspaceRoutes } from "./pages/settings/workspace.tsx";
+
+export const ROUTES: Route[] = [
+  ...accountRoutes,
+  ...apiKeyRoutes,
+  ...apiReferenceRoutes,
+  ...auditRoutes,
+  ...captureRoutes,
+  ...deliveryListRoutes,
+  ...destinationControlRoutes,
+  ...destinationDetailRoutes,
+  ...destinationEditingRoutes,
+  ...destinationListRoutes,
+  ...deviceChangeRoutes,
+  ...deviceDetailRoutes,
+  ...deviceListRoutes,
+  ...enrolmentRoutes,
+  ...eventRoutes,
+  ...importRoutes,
+  ...linkRoutes,
+  ...memberRoutes,
+  ...operatorRoutes,
+  ...overviewRoutes,
+  ...profileDetailRoutes,
+  ...profileListRoutes,
+  ...publishingRoutes,
+  ...readingRoutes,
+  ...recoverRoutes,
+  ...signInRoutes,
+  ...sweepRoutes,
+  ...traceRoutes,
+  ...workspaceRoutes,
+];

@@ -1,0 +1,72 @@
+/** @jsxImportSource hono/jsx */
+import type { Child, FC, PropsWithChildren } from "hono/jsx";
+import type * as v from "valibot";
+import { Problem } from "../../platform/errors.ts";
+import { parseInput } from "../../platform/input.ts";
+import { queryOf, type Visit } from "../http/visit.ts";
+import { Callout } from "./blocks.tsx";
+import { useVisit } from "./context.ts";
+import { Input } from "./fields.tsx";
+import { Submit } from "./form.tsx";
+import { wallClock, withOffsets } from "./zones.ts";
+
+export type Query = Record<string, string>;
+
+/** A filter that is not valid gives a 400 and a `fault`, so that the page can still show its form. */
+export function readFilters<Schema extends v.GenericSchema>(
+  visit: Visit,
+  schema: Schema,
+): { query: Query; input?: v.InferOutput<Schema>; fault?: string } {
+  const query = withOffsets(queryOf(visit), visit.zone);
+  try {
+    return { query, input: parseInput(schema, query) };
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    visit.c.status(400);
+    return { query, fault: error.message };
+  }
+}
+
+export const FilterForm: FC<PropsWithChildren<{ fault?: string; more?: Child }>> = ({ fault, more, children }) => {
+  const visit = useVisit();
+  const { cursor: _, ...query } = queryOf(visit);
+  return (
+    <form method="get" action={visit.url.pathname} class="filter-form" aria-label="Filters" data-filters>
+      {children}
+      <div class="row">
+        <Submit look="">Apply</Submit>
+        {Object.keys(query).length > 0 && (
+          <a class="button quiet" href={visit.url.pathname}>
+            Clear
+          </a>
+        )}
+      </div>
+      {more}
+      {fault && (
+        <Callout tone="bad" role="alert">
+          {fault}
+        </Callout>
+      )}
+    </form>
+  );
+};
+
+export const RangeFields: FC<{ query: Query }> = ({ query }) => {
+  const { zone } = useVisit();
+  const field = (name: string, label: string) => (
+    <Input
+      name={name}
+      label={`${label} (${zone})`}
+      type="datetime-local"
+      step={1}
+      look="moment"
+      value={wallClock(query[name], zone)}
+    />
+  );
+  return (
+    <>
+      {field("from", "From")}
+      {field("to", "Before")}
+    </>
+  );
+};

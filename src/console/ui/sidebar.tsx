@@ -1,0 +1,73 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import type { Session } from "../../accounts/sessions.ts";
+import { useVisit } from "./context.ts";
+import { Brand } from "./document.tsx";
+import { Icon, type IconName } from "./icon.tsx";
+import { sentence } from "./words.ts";
+
+const PLACES: [path: string, label: string, icon: IconName, also?: string][] = [
+  ["/", "Overview", "overview"],
+  ["/deliveries", "Delivery", "delivery", "/events"],
+  ["/destinations", "Destinations", "destination"],
+  ["/devices", "Devices", "device"],
+  ["/profiles", "Profiles", "profile"],
+  ["/settings", "Settings", "settings", "/account"],
+];
+
+const WorkspaceMenu: FC<{ session: Session }> = ({ session: { workspaces, actor, user } }) => {
+  const current = workspaces.find(({ id }) => id === actor?.workspace_id);
+  return (
+    <details class="menu">
+      <summary>
+        <span>
+          <strong>{current?.name ?? "No workspace"}</strong>
+          <small>{current ? sentence(current.role) : user.email}</small>
+        </span>
+        <Icon name="choose" />
+      </summary>
+      <div class="menu-list">
+        <small>Switch workspace</small>
+        <form method="post" action="/account/workspace">
+          {workspaces.map(({ id, name }) => (
+            <button type="submit" name="id" value={id}>
+              {name}
+              {id === current?.id && <Icon name="tick" />}
+            </button>
+          ))}
+        </form>
+        <hr />
+        <small>{user.email}</small>
+        <a href="/account">Your account</a>
+        <form method="post" action="/logout">
+          <button type="submit">Sign out</button>
+        </form>
+      </div>
+    </details>
+  );
+};
+
+export const Sidebar: FC<{ session: Session }> = ({ session }) => {
+  const { url, zone } = useVisit();
+  const here = `/${url.pathname.split("/")[1]}`;
+  return (
+    <header class="side">
+      <Brand />
+      <WorkspaceMenu session={session} />
+      <nav class="nav" aria-label="Main">
+        {session.actor &&
+          PLACES.map(([path, label, icon, also]) => (
+            <a href={path} aria-current={here === path || here === also ? "true" : undefined}>
+              <Icon name={icon} />
+              {label}
+            </a>
+          ))}
+      </nav>
+      <div class="side-foot">
+        <a class="muted" href="/account">
+          Times in {zone}
+        </a>
+      </div>
+    </header>
+  );
+};

@@ -1,0 +1,40 @@
+/** @jsxImportSource hono/jsx */
+import type { FC } from "hono/jsx";
+import type { ErrorCategory, TerminalReason } from "../../db/tables/history.ts";
+import type { DeliveryStatus } from "../../deliveries/filter.ts";
+import { Badge, type Tone } from "./blocks.tsx";
+import { sentence } from "./words.ts";
+
+const TONES: Record<DeliveryStatus, Tone> = {
+  pending: "warn",
+  delivering: "info",
+  delivered: "good",
+  failed: "bad",
+  skipped: "plain",
+  cancelled: "plain",
+};
+
+export const ERROR_NAMES: Record<ErrorCategory, string> = {
+  http_transient: "HTTP, transient",
+  http_permanent: "HTTP, permanent",
+  timeout: "Timeout",
+  dns: "DNS",
+  network: "Connection",
+  tls: "TLS",
+  configuration: "Forbidden address",
+  integrity: "Integrity",
+  lease_expired: "Lease expired",
+};
+
+export const REASON_NAMES: Record<TerminalReason, string> = {
+  permanent: "Not retried",
+  attempt_limit: "Out of attempts",
+  retry_deadline: "Out of time",
+  payload_expired: "Payload expired",
+  destination_disabled: "Destination disabled",
+  destination_removed: "Destination removed",
+};
+
+export const StatusBadge: FC<{ status: DeliveryStatus }> = ({ status }) => (
+  <Badge tone={TONES[status]}>{sentence(status)}</Badge>
+);
