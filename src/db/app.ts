@@ -12,6 +12,8 @@ import { refuseSharedBackends } from "./pooler.ts";
 /** What every part of one process shares. */
 export type App = {
   settings: Settings;
+  /** The embedded server's, unless the settings name another. */
+  databaseUrl: string;
   db: Database;
   keyring: Keyring;
   log: Log;
@@ -56,7 +58,7 @@ export async function openApp(settings: Settings, options: { log?: Log; attach?:
     const keyring = settings.masterKey
       ? await openKeyring(db, settings.masterKey)
       : await openWithStoredKey(db, settings.dataDir);
-    return { settings, db, keyring, log, metrics: createMetrics(), wake: () => {}, close };
+    return { settings, databaseUrl: server.url, db, keyring, log, metrics: createMetrics(), wake: () => {}, close };
   } catch (error) {
     await close();
     if (error instanceof StartupError) throw error;
