@@ -13,7 +13,7 @@ const TUNED = {
   failJobBatchDelay: 0,
 };
 
-let runner;
+let runner = null;
 
 async function deliver({ url, ...member }, { job }) {
   const request = buildRequest({

@@ -20,10 +20,10 @@ const answeredAt = new Float64Array(MAX_EVENTS);
 const expected = new Map();
 const tagOf = (receipt) => Buffer.prototype.readUIntLE.call(receipt, 5, 6);
 
-let fleet;
-let keys;
-let socket;
-let timer;
+let fleet = null;
+let keys = null;
+let socket = null;
+let timer = null;
 let heardAt = 0;
 let [sealed, sent, answered, givenUp, allowed] = [0, 0, 0, 0, 0];
 

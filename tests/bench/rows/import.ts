@@ -19,7 +19,7 @@ async function timeImport(count) {
 
   const lines = ["name,external_id", ...range(count).map((number) => `new-${number},serial-${number}`)];
   let imported = 0;
-  let rate;
+  let rate = null;
   const { acknowledged, receiptMs } = await paced(load, FRAMES_A_SECOND, async () => {
     const run = async () => {
       await importCsv(adminOf(server, workspace), workspace.profileId, lines);

@@ -1,0 +1,178 @@
+import { LEASE_MS } from "./nodes.ts";
+
+// Each query gives the rows that break one promise. The schema `chaos` holds the harness's own records.
+
+const TALLIED = (name) => `coalesce((l.tally::json ->> '${name}')::int, 0) +
+  coalesce((select sum(${name}) from destination_minutes m where m.destination_id = l.destination_id), 0)`;
+
+/** These hold in every snapshot, so they are also checked between the rounds. */
+export const INVARIANTS = {
+  counters: {
+    "a lane's counters differ from its queue": `
+      select l.*, q.* from lanes l, lateral (
+        select count(*) as queued, count(distinct lease_id) as leased,
+          count(*) filter (where due_ms = 0 and lease_id is null) as tests,
+          min(due_ms) filter (where due_ms > 0 and lease_id is null) as first_due_ms
+        from queue where destination_id = l.destination_id) q
+      where (l.backlog, json_array_length(l.leases::json), l.tests_waiting) <> (queued, leased, tests)
+        or coalesce(l.due_ms, 'infinity') > first_due_ms`,
+    "a workspace's counters differ from its lanes'": `
+      select * from workspace_state s
+      where (backlog, reserved, in_flight) <> (
+        select sum(backlog), sum(reserved), sum(json_array_length(leases::json)) from lanes l
+        where l.workspace_id = s.workspace_id)`,
+  },
+  limits: {
+    "a workspace is over its ceiling or its reserve": `
+      select * from workspace_state where backlog - reserved > max_pending or reserved > outage_reserve`,
+  },
+};
+
+const orphans = (table, parent, on) => ({
+  [`a row of ${table} has no row of ${parent}`]: `select c.* from ${table} c where not exists (
+    select from ${parent} p where p.workspace_id = c.workspace_id and ${on})`,
+});
+
+/**
+ * Each request with its attempt, once for its workspace and once for its destination. A batch names no attempt number,
+ * so one that was sent twice with the same members is left out. `until_ms` is when it surely still held its place:
+ * until its answer, its sender's giving up, or the end of its lease.
+ */
+const REQUESTS = `
+  with first_members as (select distinct on (number) * from chaos.seen order by number, event_id),
+  matched as (
+    select s.*, a.http_status, a.elapsed_ms, extract(epoch from a.started_at) * 1000 as started_ms,
+      count(*) over (partition by s.number) as candidates
+    from first_members s join attempts a on (a.workspace_id, a.delivery_id) = (s.workspace_id, s.delivery_id)
+      and (a.number = s.attempt or a.batch_id = s.batch_id)),
+  requests as (
+    select l.*, number, arrived_ms, started_ms,
+      case when http_status is not null then answered_ms
+        else least(answered_ms, started_ms + coalesce(elapsed_ms, ${LEASE_MS}) - 1) end as until_ms
+    from matched join chaos.limits l on l.id in (workspace_id, destination_id) where candidates = 1)`;
+
+export const FINAL_CHECKS = {
+  "stored once": {
+    "something acknowledged is missing, or something is stored twice": `
+      select s.*, copies from chaos.sent s
+      left join (select number, count(*) as copies from chaos.stored group by 1) c using (number)
+      where copies > 1 or (acknowledged and copies is null)`,
+    "what is stored differs from what was sent": `
+      select t.* from chaos.stored t left join chaos.sent s using (number)
+      left join events e on (e.workspace_id, e.id) = (t.workspace_id, t.event_id)
+      where t.number is not null and (t.workspace_id, t.temperature, e.device_id, t.event_id)
+        is distinct from (s.workspace_id, s.temperature, s.device_id, coalesce(s.event_id, t.event_id))`,
+    "a reading's event has no reading": `
+      select e.* from events e left join readings r on r.event_id = e.id
+      where e.protocol = 'secure-v2' and r.event_id is null`,
+  },
+  "delivered or explained": {
+    "an event has no delivery for a subscriber, or was wrongly skipped": `
+      select t.event_id, u.destination_id, d.status
+      from chaos.stored t join chaos.subscribers u using (workspace_id)
+      left join chaos.deliveries d on (d.event_id, d.destination_id) = (t.event_id, u.destination_id)
+      where t.number is not null and (d.status = 'skipped') is distinct from (t.temperature < least_temperature)`,
+    "an event has two deliveries for one destination": `
+      select event_id, destination_id from chaos.deliveries group by 1, 2 having count(*) > 1`,
+    "a delivery counts as delivered, but its receiver never accepted it": `
+      select * from deliveries d
+      where status = 'delivered' and not exists (select from chaos.seen where delivery_id = d.id and status = 204)`,
+    "a delivery was cancelled unasked": `
+      select * from deliveries d
+      where status = 'cancelled' and not exists (select from chaos.cancelled where delivery_id = d.id)`,
+    "a failure's reason is not true": `
+      select d.* from deliveries d join destinations t on t.id = d.destination_id
+      where d.status = 'failed' and not case d.terminal_reason
+        when 'permanent' then d.id in (select delivery_id from chaos.seen where status = 404)
+        when 'attempt_limit' then d.event_type = 'waybill.test'
+          or d.cycle_attempt_count >= (t.retry::json ->> 'max_attempts')::int
+        when 'destination_disabled' then t.name like '%switched'
+        when 'destination_removed' then t.removed_at is not null
+        else false end`,
+  },
+  "same bytes": {
+    "an event's bytes changed within a cycle": `
+      select s.delivery_id, a.cycle from chaos.seen s
+      join attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
+      group by 1, 2 having min(digest) <> max(digest)`,
+    "a batch's member is not the stored envelope": `
+      select s.* from chaos.seen s join chaos.stored t using (event_id)
+      where s.batch_id is not null and s.digest <> t.digest`,
+  },
+  attempts: {
+    "an attempt number was used twice": `
+      select delivery_id, attempt from chaos.seen where attempt is not null group by 1, 2 having count(*) > 1`,
+    "a request has no attempt, or one with another status": `
+      select s.*, a.http_status from chaos.seen s
+      left join attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
+      where s.attempt is not null and (a.number is null or coalesce(a.http_status, s.status) is distinct from s.status)`,
+    "a batch came more often than its member has attempts": `
+      select * from (select delivery_id, batch_id, count(*) as requests from chaos.seen
+        where batch_id is not null group by 1, 2) s
+      left join (select delivery_id, batch_id, count(*) as attempts from attempts group by 1, 2) a
+        using (delivery_id, batch_id)
+      where requests > coalesce(attempts, 0)`,
+  },
+  limits: {
+    ...INVARIANTS.limits,
+    "too many requests ran at once": `${REQUESTS},
+      steps as (
+        select id, concurrency, at_ms, sum(step) over (partition by id order by at_ms, step rows unbounded preceding) as open
+        from requests, lateral (values (arrived_ms, 1), (until_ms, -1)) as edge(at_ms, step) where until_ms > arrived_ms)
+      select * from steps where open > concurrency`,
+    // Arrivals bunch up behind any delay, so the rate is checked on the starts, and no arrival may precede its start.
+    "requests started faster than their rate allows": `${REQUESTS},
+      excess as (select *, row_number() over (partition by id order by started_ms) - rate_per_second * started_ms / 1000
+        as ahead from requests),
+      bursts as (select *, ahead - min(ahead) over (partition by id order by started_ms) as burst from excess)
+      select * from bursts where burst > greatest(1, rate_per_second / 10) + rate_per_second / 1000
+        or arrived_ms < started_ms - 5`,
+  },
+  counters: {
+    ...INVARIANTS.counters,
+    "a delivery's attempt count differs from its attempts": `
+      select d.* from deliveries d
+      left join (select delivery_id as id, count(*), max(number) from attempts group by 1) a using (id)
+      where d.attempt_count <> coalesce(a.count, 0) or a.count <> a.max`,
+    "a workspace's statistics differ from its events": `
+      select * from workspace_state s
+      where tally_events + coalesce((select sum(events) from workspace_minutes m where m.workspace_id = s.workspace_id), 0)
+        <> (select count(*) from events e where e.workspace_id = s.workspace_id)`,
+    "a destination's statistics differ from its attempts": `
+      select l.*, a.* from lanes l join (
+        select d.destination_id, count(*) filter (where outcome = 'delivered') as delivered,
+          count(*) filter (where outcome in ('retry', 'failed')) as failed,
+          count(*) filter (where outcome = 'unknown') as unknown
+        from attempts a join deliveries d on d.id = a.delivery_id group by 1) a using (destination_id)
+      where (a.delivered, a.failed, a.unknown)
+        <> (${TALLIED("delivered")}, ${TALLIED("failed_attempts")}, ${TALLIED("unknown_attempts")})`,
+  },
+  "no orphans": {
+    ...orphans("events", "payloads", "p.event_id = c.id"),
+    ...orphans("payloads", "events", "p.id = c.event_id"),
+    ...orphans("readings", "events", "p.id = c.event_id"),
+    ...orphans("idempotency_keys", "events", "p.id = c.event_id"),
+    ...orphans("chaos.deliveries", "events", "p.id = c.event_id"),
+    ...orphans("deliveries", "destinations", "p.id = c.destination_id"),
+    ...orphans("attempts", "deliveries", "p.id = c.delivery_id"),
+    ...orphans("delivery_actions", "deliveries", "p.id = c.delivery_id"),
+    ...orphans("queue", "deliveries", "p.id = c.delivery_id and p.status = 'pending'"),
+    ...orphans("queue", "lanes", "p.destination_id = c.destination_id"),
+    ...orphans("lanes", "destinations", "p.id = c.destination_id"),
+  },
+  "nothing stuck": {
+    "a pending delivery is not in the queue": `
+      select * from deliveries d
+      where status = 'pending' and not exists (select from queue q where q.delivery_id = d.id)`,
+  },
+};
+
+export async function runChecks({ sql, violate }, checks) {
+  for (const [check, queries] of Object.entries(checks)) {
+    for (const [meaning, query] of Object.entries(queries)) {
+      const [found] = await sql.unsafe(`select count(*) over () as rows, to_json(broken)::text as example
+        from (${query}) as broken limit 1`);
+      if (found) violate(check, `${meaning} (${found.rows} rows), such as ${found.example}`);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import { destinationFields } from "./tenants.ts";
+
+const TIMEOUT_MS = 4000;
+
+/** Gives the answer, or null when none came. Whatever happens to the database, 500 is never a right answer. */
+export async function request({ nodes, violate }, random, tenant, [method, path, body], node = random.pick(nodes)) {
+  if (!node.server) return null;
+  const answer = await fetch(node.server.url + path, {
+    method,
+    headers: { authorization: `Bearer ${tenant.key}`, "content-type": "application/json" },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  })
+    .then(async (response) => ({ status: response.status, ok: response.ok, text: await response.text() }))
+    .catch(() => null);
+  if (answer && !answer.ok && ![404, 409, 429, 503].includes(answer.status)) {
+    violate("no defect logged", `${method} ${path} was answered ${answer.status}: ${answer.text}`);
+  }
+  return answer?.ok ? JSON.parse(answer.text || "{}") : null;
+}
+
+/** Repeats `step` until `stop`, which waits for the last one. */
+function repeat(step) {
+  let running = true;
+  const done = (async () => {
+    while (running) await step(() => running);
+  })();
+  return () => {
+    running = false;
+    return done;
+  };
+}
+
+/** Sends each request again, with the same idempotency keys, until it is accepted. */
+export function startPublisher(world, random, tenant) {
+  return repeat(async (isRunning) => {
+    const records = Array.from({ length: random.between(1, 4) }, () => world.sent.add(tenant, null));
+    const events = records.map(({ number, temperature }) => ({
+      type: "order.paid",
+      payload: { number, temperature },
+      idempotency_key: `order-${number}`,
+    }));
+    let answer = null;
+    while (!answer && isRunning()) {
+      answer = await request(world, random, tenant, ["POST", "/v1/events", { events }]);
+      await Bun.sleep((1000 * events.length) / tenant.eventsASecond);
+    }
+    for (const [index, event_id] of answer?.ids.entries() ?? []) {
+      Object.assign(records[index], { acknowledged: true, event_id });
+    }
+  });
+}
+
+/** Pauses, switches, adds and removes destinations, and retries, replays, cancels and sweeps, all amid the faults. */
+export function startAdmin(world, random, tenant) {
+  const call = (...what) => request(world, random, tenant, what);
+  const anyDestination = () => `/v1/destinations/${random.pick(tenant.destinations).id}`;
+  const switched = tenant.destinations.find(({ role }) => role === "switched");
+  const confirmed = () => ({ request_id: crypto.randomUUID(), confirm_duplicates: true });
+  let added = 0;
+
+  async function briefly(begin, end) {
+    await call(...begin);
+    await Bun.sleep(random.between(0, 500));
+    await call(...end);
+  }
+
+  async function recover(action, status) {
+    const found = await call("GET", `/v1/deliveries?status=${status}`);
+    const delivery_ids = found?.data.slice(0, random.between(1, 10)).map(({ id }) => id) ?? [];
+    if (delivery_ids.length === 0) return;
+    if (action === "cancel") world.cancelled.push(...delivery_ids);
+    const body = { ...confirmed(), action, delivery_ids };
+    await Promise.all([call("POST", "/v1/recoveries", body), call("POST", "/v1/recoveries", body)]);
+  }
+
+  const actions = [
+    (path = anyDestination()) => briefly(["POST", `${path}/pause`, {}], ["POST", `${path}/resume`, {}]),
+    () => recover("retry", "failed"),
+    () => recover("replay", "delivered"),
+    () => recover("cancel", "pending"),
+    () => call("POST", "/v1/sweeps", { ...confirmed(), filter: {} }),
+  ];
+  if (switched) {
+    const path = `/v1/destinations/${switched.id}`;
+    actions.push(
+      () => call("POST", `${anyDestination()}/test`, {}),
+      () => call("PATCH", anyDestination(), { format: random.pick(["json", "cloudevents", "splunk-hec"]) }),
+      () => briefly(["PATCH", path, { enabled: false }], ["PATCH", path, { enabled: true }]),
+      async () => {
+        const fields = destinationFields(world.receivers.origin, `passing-${added++}-slow`, {});
+        await call("POST", "/v1/destinations", fields);
+        await Bun.sleep(random.between(0, 500));
+        const passing = (await call("GET", "/v1/destinations"))?.data.filter(({ name }) => name.startsWith("passing"));
+        for (const { id } of passing ?? []) await call("DELETE", `/v1/destinations/${id}`);
+      },
+    );
+  }
+
+  return repeat(async () => {
+    await random.pick(actions)();
+    await Bun.sleep(random.between(100, switched ? 600 : 3000));
+  });
+}

@@ -1,0 +1,50 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PROJECT_ROOT } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+/** Deliberate defects, the faults that bring each to light, and the checks of which one must then fail. */
+export const MUTANTS = [
+  {
+    name: "a receipt sent before its commit",
+    file: "src/gateway/gateway.ts",
+    find: /const outcomes = await commitGroup\(app, group\);/,
+    replace: `socket.send(group.map(({ header, sender, datagram }) =>
+      ({ ...datagram, bytes: makeReceipt(sender.keys, header.sequence) })));
+      $&`,
+    // No ceiling, whose refusals would give it away with no fault at all.
+    roomy: true,
+    faults: ["stop database", "cut", "kill"],
+    caughtBy: ["stored once"],
+  },
+  {
+    name: "a settle without the lease check",
+    file: "src/dispatch/settle.ts",
+    find: /\.find\(\(held\) => held\.id === lease_id && held\.expires_ms > ledger\.nowMs\)/,
+    replace: `.find((held) => held.id === lease_id) ??
+      { id: lease_id, started_ms: ledger.nowMs, expires_ms: Infinity, list_form: false, probe: false }`,
+    faults: ["long freeze", "long freeze"],
+    // The late result either upsets the counters, or is refused by the attempts' key.
+    caughtBy: ["counters", "no defect logged"],
+  },
+];
+
+/** Throws when the source has moved on, so that a proof can't quietly run unchanged code. */
+export function mutatedSource({ name, file, find, replace }) {
+  const source = readFileSync(join(PROJECT_ROOT, file), "utf8");
+  if (source.match(new RegExp(find, "g"))?.length !== 1) {
+    throw new Error(`The mutation "${name}" no longer applies: ${file} must match ${find} once.`);
+  }
+  return source.replace(find, replace);
+}
+
+/** A scratch copy of the product, with the defect if one is given. Editing the checkout can't disturb a run on it. */
+export function copyOfProduct(mutant = undefined) {
+  const root = scratchFolder();
+  for (const part of ["src", "drizzle", "package.json", "bunfig.toml"]) {
+    cpSync(join(PROJECT_ROOT, part), join(root, part), { recursive: true });
+  }
+  symlinkSync(join(PROJECT_ROOT, "node_modules"), join(root, "node_modules"));
+  if (mutant) writeFileSync(join(root, mutant.file), mutatedSource(mutant));
+  return root;
+}

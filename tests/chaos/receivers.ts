@@ -1,0 +1,61 @@
+import { hash } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { structSignature } from "../../src/protocol/signature.ts";
+
+export const SECRET = `whsec_${hash("sha256", "chaos", "base64")}`;
+const BETWEEN_ENVELOPES = /(?<=\}),(?=\{"id":")/;
+
+function membersOf(headers, body) {
+  const single = headers["x-struct-event-id"];
+  if (single) return [{ event_id: single, digest: hash("md5", body) }];
+  const envelopes = body.slice(1, -1).split(BETWEEN_ENVELOPES);
+  return envelopes.map((envelope) => ({ event_id: JSON.parse(envelope).id, digest: hash("md5", envelope) }));
+}
+
+/**
+ * One listener for all destinations, each under its own path. It keeps a record of every request.
+ * While `behaviour` holds "fail", "hang" or "reset" for a path, most of its requests meet that.
+ */
+export async function startReceivers(random, violate) {
+  const requests = [];
+  const behaviour = new Map();
+
+  async function answer(request, response, body) {
+    const { headers } = request;
+    const path = request.url.slice(1);
+    if (headers["x-struct-signature"] !== structSignature(SECRET, body))
+      violate("same bytes", `bad signature: ${body}`);
+    const attempt = Number(headers["x-struct-attempt"]) || null;
+    const record = {
+      number: requests.length,
+      path,
+      attempt,
+      batch_id: attempt ? null : headers["webhook-id"],
+      arrived_ms: Date.now(),
+      answered_ms: null,
+      status: null,
+      members: membersOf(headers, body),
+    };
+    requests.push(record);
+
+    // A few events always fail, so that there are dead letters to recover.
+    const isBadEvent = attempt && Bun.hash.crc32(record.members[0].event_id) % 40 === 0;
+    const trouble = isBadEvent ? "fail" : random.chance(0.9) && behaviour.get(path);
+    if (trouble === "hang") return;
+    if (trouble === "reset") return request.socket.resetAndDestroy();
+    // Requests that take a while overlap, and are still running when their sender is hit.
+    await Bun.sleep(random.between(0, path.endsWith("slow") ? 400 : 10));
+    record.status = trouble ? random.pick([500, 503, 429, 404]) : 204;
+    record.answered_ms = Date.now();
+    response.writeHead(record.status, record.status === 429 ? { "retry-after": "1" } : {}).end();
+  }
+
+  const server = createServer({ noDelay: true }, (request, response) => {
+    const chunks = [];
+    request.on("error", () => {}).on("data", (chunk) => chunks.push(chunk));
+    request.on("end", () => answer(request, response, Buffer.concat(chunks).toString()));
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return { origin: `http://127.0.0.1:${server.address().port}`, requests, behaviour };
+}

@@ -1,0 +1,74 @@
+import { request } from "./clients.ts";
+
+/** Longer than the slowest honest recovery: a connection that has silently died takes the query timeout, twice. */
+export const PATIENCE_MS = 90_000;
+
+async function eventually(probe, deadlineMs) {
+  while (!(await Promise.try(probe).catch(() => false))) {
+    if (Date.now() > deadlineMs) return false;
+    await Bun.sleep(100);
+  }
+  return true;
+}
+
+/** Waits until the process has done new work in each of its roles, and has held every workspace's lock. */
+async function showRecovery(world, node, after) {
+  const { tenants, devices, random, violate } = world;
+  const sinceMs = Date.now();
+  let attemptsBefore = null;
+  const roles = {
+    // The ceiling may rightly refuse every new frame of the tight workspace.
+    gateway: () =>
+      tenants.every((tenant) => tenant.name === "tight" || devices.hasAnswered(node.server.udpPort, tenant, sinceMs)),
+    async worker() {
+      attemptsBefore ??= await node.attemptsRecorded();
+      return (await node.attemptsRecorded()) > attemptsBefore;
+    },
+    async web() {
+      const probe = ["PATCH", "/v1/workspace", { reading_retention_seconds: 86_400 }];
+      return (await Promise.all(tenants.map((tenant) => request(world, random, tenant, probe, node)))).every(Boolean);
+    },
+  };
+  await Promise.all(
+    Object.entries(roles).map(async ([role, probe]) => {
+      const settled = () => world.violations.size > 0 || probe();
+      if (await eventually(settled, sinceMs + PATIENCE_MS)) return;
+      const waits =
+        await world.sql`select pid, state, wait_event, now() - state_change as since, left(query, 60) as query
+        from pg_stat_activity where application_name = 'waybill' and state <> 'idle'`;
+      const log = node.server?.text.stderr.slice(-1000);
+      violate("recovered", `${node.name} did no work as ${role} ${after}.\n${JSON.stringify(waits)}\n${log}`);
+    }),
+  );
+}
+
+/** Gives how long it took. */
+export async function awaitRecovery(world, nodes, after) {
+  const startMs = Date.now();
+  await Promise.all(nodes.map((node) => showRecovery(world, node, after)));
+  return Date.now() - startMs;
+}
+
+/** Waits for every frame to be answered and the queue to empty, for as long as either makes progress. */
+export async function awaitQuiet(world) {
+  const { sql, tenants, random, devices, violate } = world;
+  let least = Infinity;
+  let progressMs = Date.now();
+  while (world.violations.size === 0) {
+    // A pause that was given up on may still have taken effect, late.
+    for (const { workspace_id, destination_id } of await sql`select * from lanes where paused`) {
+      const tenant = tenants.find(({ id }) => id === workspace_id);
+      await request(world, random, tenant, ["POST", `/v1/destinations/${destination_id}/resume`, {}]);
+    }
+    const [{ queued, sweeps }] = await sql`select (select count(*)::int from queue) as queued,
+      (select count(*)::int from sweeps where status = 'running') as sweeps`;
+    const left = devices.unanswered() + queued + sweeps;
+    if (left === 0) return;
+    if (left < least) [least, progressMs] = [left, Date.now()];
+    if (Date.now() - progressMs > PATIENCE_MS) {
+      const lanes = JSON.stringify(await sql`select * from lanes where backlog > 0`);
+      violate("nothing stuck", `${devices.unanswered()} frames, ${queued} deliveries and ${sweeps} sweeps: ${lanes}`);
+    }
+    await Bun.sleep(200);
+  }
+}

@@ -1,0 +1,78 @@
+import { createWorkspace, THERMOMETER } from "../support/client.ts";
+import { SECRET } from "./receivers.ts";
+
+/** Every reading and published event carries a number of its own, by which the harness finds it again. */
+export const DEFINITION = {
+  ...THERMOMETER,
+  fields: [...THERMOMETER.fields, { name: "number", type: "uint", width: 32 }],
+};
+export const RULE = { key: "temperature", operator: ">=", value: 20 };
+
+const IMPATIENT = {
+  retry: { max_attempts: 3, timeout_seconds: 1, backoff_seconds: 0.1, jitter_seconds: 0.1 },
+  breaker: { failures: 5, pause_seconds: 0.5 },
+};
+const ROOMY = { max_pending: 10_000_000, outage_reserve: 0 };
+const limits = (concurrency, rate_per_second) => ({ concurrency, rate_per_second });
+
+const bulk = (name, readingsASecond) => ({
+  name,
+  limits: { ...limits(3, 200), ...ROOMY },
+  devices: 100,
+  largestFrame: 16,
+  readingsASecond,
+  destinations: { batched: { limits: limits(2, 50), batch: { max_events: 200 } } },
+});
+
+/** Three workspaces carry the volume, one has every kind of destination, and one lives at its limits. */
+function describeTenants(readingsASecond, roomy) {
+  return [
+    ...["north", "south", "west"].map((name) => bulk(name, readingsASecond / 3)),
+    {
+      name: "mixed",
+      limits: { ...limits(16, 1000), ...ROOMY },
+      devices: 10,
+      largestFrame: 2,
+      readingsASecond: 12,
+      eventsASecond: 8,
+      destinations: {
+        single: { limits: limits(2, 100), auto_recover: true },
+        slow: { limits: limits(14, 100) },
+        ruled: { limits: limits(2, 100), rule: RULE },
+        switched: { limits: limits(2, 100) },
+        alerts: { limits: limits(1, 100), event_types: ["waybill.*"] },
+      },
+    },
+    {
+      name: "tight",
+      limits: { ...limits(2, 30), max_pending: 60, outage_reserve: 30, ...(roomy && ROOMY) },
+      devices: 4,
+      largestFrame: 2,
+      readingsASecond: 8,
+      eventsASecond: 4,
+      destinations: { first: { limits: limits(1, 20) }, second: { limits: limits(2, 100) } },
+    },
+  ];
+}
+
+export function destinationFields(origin, path, fields) {
+  return { name: path, url: `${origin}/${path}`, secret: SECRET, ...IMPATIENT, ...fields };
+}
+
+export async function createTenants(url, origin, { readingsASecond, roomy }) {
+  const tenants = [];
+  for (const tenant of describeTenants(readingsASecond, roomy)) {
+    const admin = await createWorkspace(url, { name: tenant.name, limits: tenant.limits });
+    const csv = ["name", ...Array.from({ length: tenant.devices }, (_, index) => `sensor-${index}`)].join("\n");
+    const importPath = `/v1/devices/import?profile_id=${await admin.createProfile(DEFINITION)}`;
+    const { body } = await admin.call("POST", importPath, csv, { "content-type": "text/csv" });
+    const destinations = [];
+    for (const [role, fields] of Object.entries(tenant.destinations)) {
+      const path = `${tenant.name}-${role}`;
+      const { id } = await admin.post("/v1/destinations", destinationFields(origin, path, fields));
+      destinations.push({ id, role, path, ...fields });
+    }
+    tenants.push({ ...tenant, id: admin.id, key: admin.key, devices: body.data, destinations });
+  }
+  return tenants;
+}
