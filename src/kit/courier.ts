@@ -27,7 +27,7 @@ export function resendDelay(resendMs: number, silences: number): number {
 /** Receipts are recognised by their bytes, so one courier can serve any number of credentials. */
 export function openCourier(gateway: GatewayAddress, maxAttempts: number, resendMs: number): Courier {
   const awaited = new Map<string, (status: Outcome["status"]) => void>();
-  const link = openLink(gateway, (datagram) => awaited.get(datagram.toString("hex"))?.("committed"));
+  const link = openLink(gateway, (datagram) => awaited.get(Buffer.from(datagram).toString("hex"))?.("committed"));
 
   function confirm(frame: Uint8Array, receiptHex: string): Promise<Outcome> {
     return new Promise((resolve) => {

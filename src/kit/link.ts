@@ -20,7 +20,7 @@ export function parseGateway(text: string): GatewayAddress {
 }
 
 /** A UDP socket towards the gateway. It does not keep the process alive; whoever awaits a receipt holds a timer. */
-export function openLink({ host, port }: GatewayAddress, onDatagram: (datagram: Buffer) => void): Link {
+export function openLink({ host, port }: GatewayAddress, onDatagram: (datagram: Uint8Array) => void): Link {
   const socket = createSocket(isIPv6(host) ? "udp6" : "udp4").unref();
   socket.on("message", onDatagram);
   // A gateway that is down shows as a socket error or as silence. Resending answers both.

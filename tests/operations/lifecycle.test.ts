@@ -5,11 +5,11 @@ import { apiClient, createWorkspace, workspaceClient } from "../support/client.t
 import { createTestDatabase } from "../support/database.ts";
 import { PROJECT_ROOT, runWaybill, serveWaybill } from "../support/process.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
+import { startRelay } from "../support/relay.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { openUdp } from "../support/udp.ts";
 import { until } from "../support/until.ts";
 import { startWaybill, testEnv } from "../support/waybill.ts";
-import { startRelay } from "./relay.ts";
 import { createFleet } from "./traffic.ts";
 
 const LAUNCHER = { command: ["node", join(PROJECT_ROOT, "bin/waybill.js")] };

@@ -3,8 +3,8 @@ import postgres from "postgres";
 import { createEmptyDatabase } from "../support/database.ts";
 import { freeTcpPort } from "../support/ports.ts";
 import { spawnWaybill } from "../support/process.ts";
+import { startRelay } from "../support/relay.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { startRelay } from "./relay.ts";
 
 export const pgbouncerProgram = Bun.which("pgbouncer", { PATH: `${process.env.PATH}:/usr/sbin` });
 
