@@ -56,6 +56,7 @@ export async function loadHistory(waybill, rows) {
     await tx`update lanes set (backlog, due_ms) = (select count(*), min(due_ms) from queue where destination_id = lanes.destination_id)`;
     await tx`insert into destination_minutes (workspace_id, destination_id, minute_ms, queued)
       select workspace_id, destination_id, ms - ms % 60000, count(*) from made where ms > ${endMs - DAY_MS} group by 1, 2, 3`;
+    await tx`update workspace_state set backlog = ${WAITING_ROWS} where workspace_id = ${workspace.id}`;
     await tx`drop view made`;
   });
 

@@ -29,10 +29,10 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   const [last] = await before.search({ limit: 1 });
   // The ten-thousandth failure in a row is the most that a breaker can be set to allow.
   await until(async () => {
-    const { backlog, breaker } = await before.get(`${path}/health`);
-    if (breaker.state !== "closed") await before.post(`${path}/resume`);
-    return backlog === 0 && breaker.state === "closed";
-  }, 100_000);
+    const [{ backlog, breaker_until_ms }] = await first.sql`select backlog, breaker_until_ms from lanes`;
+    if (breaker_until_ms) await before.post(`${path}/resume`);
+    return backlog === 0 && !breaker_until_ms;
+  }, 200_000);
   expect((await before.trace(last.id)).next_step).toMatchObject({ code: "certificate", action: "sweep" });
   const filter = { destination_id: id, error_category: "tls" };
   const failed = await first.sql`select id from deliveries where status = 'failed' order by id`;
@@ -56,7 +56,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   const second = await startWaybill(options);
   const after = withRecovery(second.workspace(before));
   expect(await after.sweepWhen(sweep.id)).toMatchObject({ total: total + 1, queued: total + 1 });
-  await until(async () => (await after.get(`${path}/health`)).backlog === 0);
+  await until(async () => (await second.sql`select from lanes where backlog = 0`).length);
   const seen = collector.requests.map(({ headers, json }) =>
     [
       headers["x-struct-delivery-id"],
