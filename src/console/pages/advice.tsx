@@ -30,6 +30,12 @@ const TONES: Record<string, Exclude<Tone, "plain">> = {
   skipped_by_rule: "info",
 };
 
+const toneOf = ({ code }: Advice): Exclude<Tone, "plain"> => TONES[code] ?? "warn";
+
+export function urgencyOf(advice: Advice): number {
+  return ["good", "info", "warn", "bad"].indexOf(toneOf(advice));
+}
+
 /** Nothing, where the reader's role can't take the step. */
 const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code }, subject }) => {
   const { destination_id, device_id, delivery_id, profile_id } = subject;
@@ -87,12 +93,12 @@ type Props = { advice: Advice; subject: Subject; title?: Child; tone?: Exclude<T
 
 export const AdviceCallout: FC<Props> = ({ advice, subject, title, tone }) => (
   <Callout
-    tone={tone ?? TONES[advice.code] ?? "warn"}
+    tone={tone ?? toneOf(advice)}
     action={
       <div class="row">
         {advice.code === "dead_letters" && (
           <a
-            class="button quiet"
+            class="button"
             href={withQuery("/deliveries", { destination_id: subject.destination_id, status: "failed" })}
           >
             View failures

@@ -70,8 +70,9 @@ export const Copyable: FC<{ label: string; text: string }> = ({ label, text }) =
     <pre tabindex={0} role="group" aria-label={label}>
       {text}
     </pre>
-    <button type="button" class="button small scripted" data-copy aria-label={`Copy: ${label}`}>
-      Copy
+    <button type="button" class="button small scripted" data-copy>
+      <span aria-live="polite">Copy</span>
+      <span class="unseen"> {label}</span>
     </button>
   </div>
 );

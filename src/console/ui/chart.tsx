@@ -5,16 +5,16 @@ import { useVisit } from "./context.ts";
 
 export type Series = {
   label: string;
-  tone: "accent" | "good" | "warn" | "bad";
-  shape: "line" | "area" | "faint";
+  tone: "accent" | "good" | "bad";
+  shape: "line" | "bars" | "faint";
   values: (number | null)[];
 };
 
-type ChartProps = { id: string; label: string; times: string[]; series: Series[]; counts?: boolean };
+type ChartProps = { id: string; label: string; times: string[]; series: Series[] };
 
 /** charts.js draws it, and keeps it through a refresh. `label` says in words what it shows. */
-export const Chart: FC<ChartProps> = ({ id, label, times, series, counts }) => {
-  const chart = { zone: useVisit().zone, times: times.map((time) => Date.parse(time) / 1000), series, counts };
+export const Chart: FC<ChartProps> = ({ id, label, times, series }) => {
+  const chart = { zone: useVisit().zone, times: times.map((time) => Date.parse(time) / 1000), series };
   return (
     <div id={id} class="chart" role="img" aria-label={label} data-chart={JSON.stringify(chart)} hx-morph-skip-children>
       <small>{label}</small>

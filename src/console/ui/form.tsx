@@ -3,7 +3,6 @@ import { type Child, createContext, type FC, type PropsWithChildren, useContext 
 import type { FieldError } from "../../platform/input.ts";
 import { Callout } from "./blocks.tsx";
 import { useVisit } from "./context.ts";
-import { sentence } from "./words.ts";
 
 /** A refused form's values and faults. Fields are named as the API names them, so its faults find their fields. */
 type Refused = { values: FormData; errors: FieldError[] };
@@ -80,5 +79,5 @@ export const Section: FC<PropsWithChildren<{ title: string; about: Child }>> = (
 
 export function useFault(name: string): string | undefined {
   const error = useRefused()?.errors.find(({ field }) => field === name || field.startsWith(`${name}.`));
-  return error && `${sentence(error.message.charAt(0))}${error.message.slice(1).replace(/\.$/, "")}.`;
+  return error && `${error.message.charAt(0).toUpperCase()}${error.message.slice(1).replace(/\.$/, "")}.`;
 }

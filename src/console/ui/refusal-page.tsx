@@ -20,6 +20,9 @@ export const RefusalPage: FC<{ status: number; message: string }> = ({ status, m
   return visit.session || visit.c.req.header("hx-request") ? (
     <Dialog title={title} back={back}>
       <p role="alert">{message}</p>
+      {status === 404 && Number(visit.session?.workspaces.length) > 1 && (
+        <p class="muted">It may be in another of your workspaces. Switch, and open the link again.</p>
+      )}
       <div class="row">
         <CloseButton back={back} />
       </div>

@@ -31,7 +31,7 @@ export function roughly(ms: number): string {
 
 /** `attempt_limit` becomes `Attempt limit`. */
 export function sentence(code: string): string {
-  return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+  return code.replace(/[_-]/g, " ").replace(/^(api\b|.)/, (start) => start.toUpperCase());
 }
 
 /** The end of a time-ordered ID is the part that tells it from its neighbours. */

@@ -3,7 +3,13 @@ const DAY_SECONDS = 86_400;
 const plots = new Map();
 
 const token = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+
+/** Short, unless that would give two ticks one label. */
+function tickFormat(ticks) {
+  const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
+  const exact = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 }).format;
+  return new Set(ticks.map(short)).size === ticks.length ? short : exact;
+}
 
 function timeFormat(timeZone, parts) {
   const format = new Intl.DateTimeFormat("en-GB", { timeZone, ...parts });
@@ -16,13 +22,27 @@ function seriesOf({ label, tone, shape }) {
     label,
     stroke: colour,
     width: shape === "faint" ? 0.5 : 1.5,
-    fill: shape === "area" ? () => `${colour()}22` : undefined,
+    ...(shape === "bars" && { width: 0, fill: colour, paths: uPlot.paths.bars({ size: [0.72, 24] }) }),
     points: { show: (plot) => shape === "line" && plot.data[0].length < 40, size: 4, fill: colour },
-    value: (_plot, value) => value?.toLocaleString("en", { maximumFractionDigits: 6 }) ?? "",
+    value: (plot, value, index, at) => {
+      const above = shape === "bars" ? plot.data[index + 1]?.[at] : 0;
+      return value === null ? "" : (value - (above ?? 0)).toLocaleString("en", { maximumFractionDigits: 6 });
+    },
   };
 }
 
-function draw(figure, { zone, series, counts }, data) {
+/** Bars are stacked: each is drawn as high as itself and all later ones, which then cover their share of it. */
+function columnsOf({ times, series }) {
+  const stacked = (index) => times.map((_, at) => series.slice(index).reduce((sum, { values }) => sum + values[at], 0));
+  return [times, ...series.map(({ shape, values }, index) => (shape === "bars" ? stacked(index) : values))];
+}
+
+const COUNT_SCALES = {
+  x: { range: ({ data: [times] }, min, max) => [min - (times[1] - times[0]) / 2, max + (times[1] - times[0]) / 2] },
+  y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.1)] },
+};
+
+function draw(figure, { zone, series }, data) {
   const day = { day: "numeric", month: "short" };
   const clock = { hour: "2-digit", minute: "2-digit" };
   const moment = timeFormat(zone, { ...day, ...clock, second: "2-digit", timeZoneName: "short" });
@@ -33,9 +53,9 @@ function draw(figure, { zone, series, counts }, data) {
     height: HEIGHT,
     padding: [8, 16, 0, 0],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), zone),
-    cursor: { y: false, drag: { x: false } },
+    cursor: { y: false, points: { show: false }, drag: { x: false } },
     legend: { markers: { width: 0, fill: (plot, index) => plot.series[index].stroke?.() } },
-    scales: counts ? { y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.1)] } } : {},
+    scales: series[0].shape === "bars" ? COUNT_SCALES : {},
     series: [{ label: " ", value: (_plot, seconds) => (seconds ? moment(seconds) : "") }, ...series.map(seriesOf)],
     axes: [
       {
@@ -47,9 +67,9 @@ function draw(figure, { zone, series, counts }, data) {
       },
       {
         ...axis,
-        size: 46,
+        size: (_plot, labels) => 14 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length)),
         grid: { stroke: () => token("line"), width: 1 },
-        values: (_plot, ticks) => ticks.map(compact.format),
+        values: (_plot, ticks) => ticks.map(tickFormat(ticks)),
       },
     ],
   };
@@ -64,8 +84,8 @@ const sizes = new ResizeObserver((entries) => {
 function drawAll() {
   for (const figure of document.querySelectorAll("[data-chart]")) {
     const chart = JSON.parse(figure.dataset.chart);
-    const data = [chart.times, ...chart.series.map((series) => series.values)];
-    if (plots.get(figure)?.series.length === data.length) plots.get(figure).setData(data);
+    const data = columnsOf(chart);
+    if (plots.has(figure)) plots.get(figure).setData(data);
     else plots.set(figure, draw(figure, chart, data));
     sizes.observe(figure);
   }

@@ -18,7 +18,7 @@ document.addEventListener("htmx:config:request", (event) => {
 document.addEventListener("htmx:before:swap", (event) => {
   const { ctx } = event.detail;
   const refusal = ctx.response.headers.get("x-refusal");
-  const isLost = isPoll(ctx) ? ctx.response.status >= 400 : ctx.response.status >= 500 && !refusal;
+  const isLost = ctx.select ? ctx.response.status >= 400 : ctx.response.status >= 500 && !refusal;
   connection.textContent = isLost ? `Not up to date. ${decodeURIComponent(refusal ?? "Waybill does not answer.")}` : "";
   if (isLost) event.preventDefault();
 });

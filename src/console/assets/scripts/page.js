@@ -20,9 +20,9 @@ async function copy(button) {
   if (!navigator.clipboard) return;
   await navigator.clipboard.writeText(source.textContent);
   getSelection().removeAllRanges();
-  button.textContent = "Copied";
+  button.firstChild.textContent = "Copied";
   setTimeout(() => {
-    button.textContent = "Copy";
+    button.firstChild.textContent = "Copy";
   }, 1500);
 }
 
@@ -47,6 +47,9 @@ document.addEventListener("click", (event) => {
     dialog.close();
   }
 });
+
+// What it held may be a secret.
+dialog.addEventListener("close", () => dialog.replaceChildren());
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") closeMenus(null);

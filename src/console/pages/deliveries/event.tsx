@@ -21,7 +21,13 @@ async function view(visit: MemberVisit): Promise<Answer> {
     ? { href: `/devices/${event.device_id}`, label: "Device" }
     : { href: "/deliveries", label: "Delivery" };
   return (
-    <Page title={event.type} about={about} back={back} live>
+    <Page
+      title={event.type}
+      about={about}
+      back={back}
+      live
+      slow={event.deliveries.every((delivery) => delivery.finished_at)}
+    >
       {event.next_step && <AdviceCallout advice={event.next_step} subject={{}} title="No deliveries" />}
       {event.deliveries.length > 0 && (
         <Card title="Deliveries" flush>

@@ -1,5 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
+import type { DeliveryFilter } from "../../../deliveries/filter.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { SweepInput } from "../../../recovery/input.ts";
 import { previewRecovery } from "../../../recovery/preview.ts";
@@ -58,8 +59,14 @@ export const SweepProgress: FC<{ sweep: Sweep }> = ({ sweep }) => {
   );
 };
 
+function scopeOf({ destination_id, ...others }: DeliveryFilter): string {
+  if (Object.keys(others).length > 0) return "that matches the filters";
+  return destination_id ? "of this destination" : "in the workspace";
+}
+
 async function view(visit: MemberVisit): Promise<Answer> {
-  const preview = await previewRecovery(visit.app, visit.actor, { filter: filterOf(visit) });
+  const { status: _, ...filter } = filterOf(visit);
+  const preview = await previewRecovery(visit.app, visit.actor, { filter });
   const back = backOf(visit);
   if (preview.total === 0) {
     return (
@@ -80,7 +87,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       submit="Start the sweep"
     >
       <p>
-        Every eligible failure that matches now is queued once, with its destination's present settings. The sweep runs
+        Every eligible failure {scopeOf(filter)} is queued once, with its destination's present settings. The sweep runs
         in the background, leaves room for new events, and can be stopped.
       </p>
       {preview.total_skipped > 0 && (

@@ -1,10 +1,11 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import type { DeliverySummary } from "../../../evidence/search.ts";
+import { useVisit } from "../../ui/context.ts";
 import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { Ago, Time } from "../../ui/time.tsx";
-import { shortId } from "../../ui/words.ts";
+import { Time } from "../../ui/time.tsx";
+import { roughly, shortId } from "../../ui/words.ts";
 
 export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }) =>
   name === null ? (
@@ -17,19 +18,15 @@ export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }
 
 const Detail: FC<{ delivery: DeliverySummary }> = ({
   delivery: { error_category, terminal_reason, next_attempt_at },
-}) => (
-  <span class="muted">
-    {[error_category && ERROR_NAMES[error_category], terminal_reason && REASON_NAMES[terminal_reason]]
-      .filter(Boolean)
-      .join(" · ")}
-    {next_attempt_at && (
-      <>
-        {error_category ? " · due " : "Due "}
-        <Ago at={next_attempt_at} />
-      </>
-    )}
-  </span>
-);
+}) => {
+  const dueInMs = Date.parse(next_attempt_at ?? "") - useVisit().nowMs;
+  const parts = [
+    error_category && ERROR_NAMES[error_category],
+    terminal_reason && REASON_NAMES[terminal_reason],
+    next_attempt_at && (dueInMs >= 1000 ? `Next in ${roughly(dueInMs)}` : "In line"),
+  ];
+  return <span class="muted">{parts.filter(Boolean).join(" · ")}</span>;
+};
 
 const SELECTION: Column<DeliverySummary> = {
   head: (
@@ -67,7 +64,9 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
         cell: (row) => (
           <>
             <a href={`/deliveries/${row.id}`}>{row.event_type}</a>
-            <small class="phone">{oneDestination ? row.device_name : row.destination_name}</small>
+            <small class="phone">
+              {[row.device_name, !oneDestination && row.destination_name].filter(Boolean).join(" → ")}
+            </small>
             <small class="phone">
               <Time at={row.created_at} />
             </small>

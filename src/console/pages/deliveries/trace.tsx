@@ -126,6 +126,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       back={{ href: "/deliveries", label: "Delivery" }}
       actions={actions}
       live
+      slow={!trace.queue}
     >
       <AdviceCallout
         advice={next_step}

@@ -29,7 +29,7 @@ export const HealthBadge: FC<{ health: Health }> = ({ health }) => {
       </Badge>
     );
   if (!health.worker_running) return <Badge tone="bad">No worker</Badge>;
-  if (breaker.failures_in_row > 0) return <Badge tone="warn">Failing</Badge>;
+  if (health.attention.some(({ code }) => code === "failing")) return <Badge tone="warn">Failing</Badge>;
   if (health.attention.length > 0) return <Badge tone="warn">Needs attention</Badge>;
   return health.last_success_at ? <Badge tone="good">Healthy</Badge> : <Badge tone="plain">Nothing sent yet</Badge>;
 };
@@ -38,19 +38,14 @@ export function deadLettersOf({ dead_letters, dead_letters_capped }: Health): st
   return count(dead_letters) + (dead_letters_capped ? "+" : "");
 }
 
-export const DeliveryChart: FC<{ points: Point[] }> = ({ points }) => {
-  const of = (name: "delivered" | "failed_attempts" | "failed"): number[] => points.map((point) => point[name]);
-  return (
-    <Chart
-      id="deliveries-chart"
-      label="Deliveries, failed attempts and dead letters over time"
-      times={points.map((point) => point.at)}
-      counts
-      series={[
-        { label: "Dead letters", tone: "bad", shape: "line", values: of("failed") },
-        { label: "Failed attempts", tone: "warn", shape: "line", values: of("failed_attempts") },
-        { label: "Delivered", tone: "good", shape: "area", values: of("delivered") },
-      ]}
-    />
-  );
-};
+export const DeliveryChart: FC<{ points: Point[] }> = ({ points }) => (
+  <Chart
+    id="deliveries-chart"
+    label="Deliveries and failed attempts over time"
+    times={points.map((point) => point.at)}
+    series={[
+      { label: "Delivered", tone: "good", shape: "bars", values: points.map((point) => point.delivered) },
+      { label: "Failed attempts", tone: "bad", shape: "bars", values: points.map((point) => point.failed_attempts) },
+    ]}
+  />
+);

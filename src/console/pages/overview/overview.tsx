@@ -1,33 +1,46 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import { type Overview, type Traffic, workspaceOverview } from "../../../evidence/overview.ts";
+import { type AttentionItem, type Overview, type Traffic, workspaceOverview } from "../../../evidence/overview.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, queryOf } from "../../http/visit.ts";
 import { Callout, Card, Links, Stat } from "../../ui/blocks.tsx";
 import { Chart } from "../../ui/chart.tsx";
 import { Page } from "../../ui/page.tsx";
-import { count, plural } from "../../ui/words.ts";
-import { AdviceCallout } from "../advice.tsx";
+import { count, plural, sentence } from "../../ui/words.ts";
+import { AdviceCallout, urgencyOf } from "../advice.tsx";
 import { DeliveryChart } from "../destinations/health.tsx";
 import { FirstSteps, readFirstSteps } from "./first-steps.tsx";
 
-const Attention: FC<{ items: Overview["attention"] }> = ({ items }) =>
+const HEADLINES: Record<string, string> = {
+  limits_below_incoming: "Limits below the incoming rate",
+  backlog_high: "Backlog near the ceiling",
+  no_alert_destination: "Nobody is subscribed to alerts",
+};
+
+const Headline: FC<{ item: AttentionItem }> = ({ item: { code, destination_id, destination_name } }) => (
+  <>
+    {destination_id && (
+      <>
+        <a href={`/destinations/${destination_id}`}>{destination_name}</a> ·{" "}
+      </>
+    )}
+    {HEADLINES[code] ?? sentence(code)}
+  </>
+);
+
+const Attention: FC<{ items: AttentionItem[] }> = ({ items }) =>
   items.length === 0 ? (
     <Callout tone="good">Nothing needs attention.</Callout>
   ) : (
     <Card title="Needs attention" flush id="attention">
       <ul class="attention">
-        {items.map((item) => (
-          <li id={`attention-${item.code}-${item.destination_id}`}>
-            <AdviceCallout
-              advice={item}
-              subject={item}
-              title={
-                item.destination_id && <a href={`/destinations/${item.destination_id}`}>{item.destination_name}</a>
-              }
-            />
-          </li>
-        ))}
+        {items
+          .toSorted((a, b) => urgencyOf(b) - urgencyOf(a))
+          .map((item) => (
+            <li id={`attention-${item.code}-${item.destination_id}`}>
+              <AdviceCallout advice={item} subject={item} title={<Headline item={item} />} />
+            </li>
+          ))}
       </ul>
     </Card>
   );
@@ -53,8 +66,7 @@ const Totals: FC<{ overview: Overview; points: Traffic[]; period: string }> = ({
           max={max_pending}
           aria-label="Backlog against the ceiling"
         />
-        {count(counted)} of the {count(max_pending)} ceiling
-        {reserved > 0 && `, ${count(reserved)} in the outage reserve`}
+        {count(counted)} of {count(max_pending)} allowed{reserved > 0 && `, ${count(reserved)} in reserve`}
       </Stat>
     </dl>
   );
@@ -64,8 +76,8 @@ async function view(visit: MemberVisit): Promise<Answer> {
   const [overview, steps] = await Promise.all([workspaceOverview(visit.app, visit.actor), readFirstSteps(visit)]);
   const isDay = queryOf(visit).range === "day";
   const [points, period, step] = isDay
-    ? [overview.day, "Last 24 hours", "every 15 minutes"]
-    : [overview.hour, "Last hour", "a minute"];
+    ? [overview.day, "Last 24 hours", "the quarter hour"]
+    : [overview.hour, "Last hour", "the minute"];
   const ranges = [
     { label: "Last hour", href: "/", current: !isDay },
     { label: "24 hours", href: "/?range=day", current: isDay },
@@ -86,16 +98,15 @@ async function view(visit: MemberVisit): Promise<Answer> {
       {(!steps || attention.length > 0) && <Attention items={attention} />}
       {hasTraffic && (
         <div class="halves" id="charts">
-          <Card title="Events in" aside={<small>Accepted {step}</small>}>
+          <Card title="Events in" aside={<small>By {step}</small>}>
             <Chart
               id="events-chart"
-              label={`Events accepted ${step}`}
+              label={"Events accepted over time"}
               times={points.map((point) => point.at)}
-              counts
-              series={[{ label: "Events", tone: "accent", shape: "area", values: points.map((point) => point.events) }]}
+              series={[{ label: "Events", tone: "accent", shape: "bars", values: points.map((point) => point.events) }]}
             />
           </Card>
-          <Card title="Deliveries out" aside={<small>Results {step}</small>}>
+          <Card title="Deliveries out" aside={<small>By {step}</small>}>
             <DeliveryChart points={points} />
           </Card>
         </div>

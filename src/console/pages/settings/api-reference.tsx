@@ -141,7 +141,7 @@ function view({ site }: UserVisit): Answer {
         />
       </Card>
       {[...Map.groupBy(operations, ({ operation }) => operation.tags[0] ?? "")].map(([tag, group]) => (
-        <Card title={sentence(tag).replace("Api-", "API ")} flush>
+        <Card title={sentence(tag)} flush>
           {group.map((each) => (
             <OperationView {...each} />
           ))}

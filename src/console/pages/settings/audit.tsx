@@ -70,8 +70,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
                   head: "By",
                   cell: ({ actor }) => (
                     <>
-                      {actor.label}{" "}
-                      {actor.kind !== "user" && <span class="tag">{actor.kind.replace("api_key", "API key")}</span>}
+                      {actor.label} {actor.kind !== "user" && <span class="tag">{sentence(actor.kind)}</span>}
                     </>
                   ),
                   look: "wide clip",

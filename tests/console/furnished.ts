@@ -1,0 +1,46 @@
+import { systemActor } from "../../src/accounts/actor.ts";
+import { createInvitation } from "../../src/accounts/invitations.ts";
+import { ROUTES } from "../../src/console/routes.ts";
+import { openScene } from "../recovery/scene.ts";
+import { THERMOMETER } from "../support/client.ts";
+import { framesOf } from "../support/udp.ts";
+import { addMember } from "./visitor.ts";
+
+/** A workspace with one of everything, all under this name. `pathOf` gives a route's path with their IDs. */
+export async function furnish(waybill, name) {
+  const scene = await openScene(waybill, { destination: { name } });
+  await scene.patch(scene.destination.path, { url: `${scene.receiver.url}/secret-path` });
+  await waybill.operator.patch(`/v1/workspaces/${scene.id}`, { name });
+  const profile = await scene.post("/v1/profiles", { name });
+  await scene.put(`/v1/profiles/${profile.id}/slots/0`, THERMOMETER);
+  const device = await scene.createDevice({ name, external_id: name, profile_id: profile.id });
+  await (await waybill.udp()).confirm(framesOf(device.credential)(0));
+  const [delivery] = await scene.settled({ status: "failed" });
+  const ids = {
+    "/deliveries/sweeps": (await scene.sweep({ event_type: "no.such" })).id,
+    "/deliveries": delivery,
+    "/events": (await scene.trace(delivery)).event_id,
+    "/destinations": scene.destination.id,
+    "/devices": device.id,
+    "/profiles": profile.id,
+    "/settings/api-keys": (await scene.post("/v1/api-keys", { name, role: "viewer" })).id,
+    "/settings/members": (await addMember(waybill, scene, "viewer")).id,
+    "/settings/invitations": (
+      await createInvitation(waybill.app, systemActor(scene.id), { email: "guest@example.com", role: "viewer" })
+    ).id,
+    "/settings/workspaces": scene.id,
+  };
+  const queries = {
+    "/deliveries/recover": `?action=retry&delivery_ids=${delivery}`,
+    "/destinations/new": "?kind=device",
+  };
+  const pathOf = ({ path }) =>
+    path.replace(/^(.*)\/:id/, (_, list) => `${list}/${ids[list]}`).replace(":token", "0".repeat(64)) +
+    (queries[path] ?? "");
+  return { ...scene, device, pathOf };
+}
+
+export const PAGES = ROUTES.filter(
+  ({ method, access, path }) => method === "GET" && access !== "public" && !path.endsWith(".csv"),
+);
+export const CHANGES = ROUTES.filter(({ method }) => method === "POST");
