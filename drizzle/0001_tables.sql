@@ -246,8 +246,7 @@ CREATE TABLE "devices" (
 	"capture_until_ms" double precision,
 	"capture_frames_left" integer DEFAULT 0 NOT NULL,
 	"created_at" timestamp (3) with time zone DEFAULT waybill_now() NOT NULL,
-	CONSTRAINT "devices_workspace_id_id_pk" PRIMARY KEY("workspace_id","id"),
-	CONSTRAINT "devices_workspace_id_external_id_unique" UNIQUE("workspace_id","external_id")
+	CONSTRAINT "devices_workspace_id_id_pk" PRIMARY KEY("workspace_id","id")
 );
 --> statement-breakpoint
 CREATE TABLE "profiles" (
@@ -449,7 +448,7 @@ ALTER TABLE "workspace_state" ADD CONSTRAINT "workspace_state_workspace_id_works
 CREATE INDEX "api_keys_workspace_id_index" ON "api_keys" USING btree ("workspace_id");--> statement-breakpoint
 CREATE INDEX "memberships_user_id_index" ON "memberships" USING btree ("user_id");--> statement-breakpoint
 CREATE INDEX "sessions_user_id_index" ON "sessions" USING btree ("user_id");--> statement-breakpoint
-CREATE INDEX "deliveries_destination" ON "deliveries" USING btree ("destination_id","protocol","id" NULLS FIRST);--> statement-breakpoint
+CREATE INDEX "deliveries_destination" ON "deliveries" USING btree ("destination_id","protocol","id" NULLS FIRST) WHERE "deliveries"."destination_id" is not null;--> statement-breakpoint
 CREATE INDEX "deliveries_device" ON "deliveries" USING btree ("device_id","id" NULLS FIRST) WHERE "deliveries"."device_id" is not null;--> statement-breakpoint
 CREATE INDEX "deliveries_type" ON "deliveries" USING btree ("workspace_id","event_type","id" NULLS FIRST) WHERE "deliveries"."protocol" <> 'secure-v2';--> statement-breakpoint
 CREATE INDEX "deliveries_correlation" ON "deliveries" USING btree ("workspace_id","correlation_id","id" NULLS FIRST) WHERE "deliveries"."correlation_id" is not null;--> statement-breakpoint
@@ -461,9 +460,10 @@ CREATE INDEX "idempotency_keys_workspace_id_event_id_index" ON "idempotency_keys
 CREATE INDEX "destinations_workspace_id_index" ON "destinations" USING btree ("workspace_id");--> statement-breakpoint
 CREATE INDEX "captures_workspace_id_device_id_id_index" ON "captures" USING btree ("workspace_id","device_id","id");--> statement-breakpoint
 CREATE INDEX "credentials_workspace_id_device_id_index" ON "credentials" USING btree ("workspace_id","device_id");--> statement-breakpoint
-CREATE INDEX "devices_workspace_id_name_id_index" ON "devices" USING btree ("workspace_id","name","id");--> statement-breakpoint
+CREATE UNIQUE INDEX "devices_external_id" ON "devices" USING btree ("workspace_id","external_id") WHERE "devices"."external_id" is not null;--> statement-breakpoint
+CREATE INDEX "devices_name" ON "devices" USING btree ("workspace_id","name","id") WHERE "devices"."name" <> '';--> statement-breakpoint
 CREATE INDEX "devices_profile_id_index" ON "devices" USING btree ("profile_id");--> statement-breakpoint
 CREATE INDEX "profiles_workspace_id_index" ON "profiles" USING btree ("workspace_id");--> statement-breakpoint
 CREATE INDEX "lanes_scheduled" ON "lanes" USING btree ("workspace_id") WHERE "lanes"."scheduled";--> statement-breakpoint
-CREATE INDEX "queue_due" ON "queue" USING btree ("destination_id","due_ms","delivery_id");--> statement-breakpoint
+CREATE INDEX "queue_due" ON "queue" USING btree ("destination_id","due_ms","delivery_id") WHERE "queue"."destination_id" is not null;--> statement-breakpoint
 CREATE INDEX "sweeps_running" ON "sweeps" USING btree ("id") WHERE "sweeps"."status" = 'running';

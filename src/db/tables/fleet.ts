@@ -1,5 +1,16 @@
 import { sql } from "drizzle-orm";
-import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
+import {
+  boolean,
+  check,
+  index,
+  integer,
+  pgTable,
+  primaryKey,
+  smallint,
+  text,
+  uniqueIndex,
+  uuid,
+} from "drizzle-orm/pg-core";
 import type { SlotDefinition } from "../../protocol/schema.ts";
 import { inWorkspace } from "./accounts.ts";
 import { bytes, count, createdAt, epochMs, jsonText, randomId, wide } from "./columns.ts";
@@ -47,8 +58,9 @@ export const devices = pgTable(
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.id] }),
-    unique().on(t.workspace_id, t.external_id),
-    index().on(t.workspace_id, t.name, t.id),
+    // The conditions keep the gateway's look-ups by key, which don't imply them, off these two.
+    uniqueIndex("devices_external_id").on(t.workspace_id, t.external_id).where(sql`${t.external_id} is not null`),
+    index("devices_name").on(t.workspace_id, t.name, t.id).where(sql`${t.name} <> ''`),
     index().on(t.profile_id),
   ],
 );

@@ -113,7 +113,9 @@ export const deliveries = pgTable(
   // by the order that it asks for, whatever the planner's statistics say.
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.id] }),
-    index("deliveries_destination").on(t.destination_id, t.protocol, t.id.nullsFirst()),
+    index("deliveries_destination")
+      .on(t.destination_id, t.protocol, t.id.nullsFirst())
+      .where(sql`${t.destination_id} is not null`),
     index("deliveries_device").on(t.device_id, t.id.nullsFirst()).where(sql`${t.device_id} is not null`),
     index("deliveries_type")
       .on(t.workspace_id, t.event_type, t.id.nullsFirst())

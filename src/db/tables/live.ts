@@ -130,7 +130,8 @@ export const queue = pgTable(
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.delivery_id] }),
-    index("queue_due").on(t.destination_id, t.due_ms, t.delivery_id),
+    // The condition keeps look-ups by key, which don't imply it, off this index.
+    index("queue_due").on(t.destination_id, t.due_ms, t.delivery_id).where(sql`${t.destination_id} is not null`),
   ],
 );
 
