@@ -76,3 +76,13 @@ export function overRows<Input, Row = unknown>(
 export function assignments(names: readonly string[]): SQL {
   return sql.raw(names.map((name) => `${name} = r.${name}`).join(", "));
 }
+
+/**
+ * The FROM and WHERE of an update or delete that finds each of `rows` in `table` by its key, under the workspace's lock.
+ * A plain join lets the planner scan the table instead whenever its statistics say that it is nearly empty.
+ */
+export function matching(table: string, rows: SQL, key: string[]): SQL {
+  const sameKey = sql.raw(key.map((name) => `${name} = r.${name}`).join(" and "));
+  return sql`${rows} cross join lateral (select ctid as place from ${sql.raw(table)} where ${sameKey} limit 1) as found
+    where ${sql.raw(table)}.ctid = found.place`;
+}

@@ -20,24 +20,28 @@ const begin = prepared(sql`begin isolation level read committed`)({});
 const commit = prepared(sql`commit`)({});
 
 // Set for each transaction, since poolers refuse them at connection time. The timeouts keep a frozen process from
-// stalling the others, and an acknowledgement needs a flushed commit whatever the server's default is.
+// stalling the others, and an acknowledgement needs a flushed commit whatever the server's default is. The queue
+// swings between empty and millions of rows faster than statistics follow, so no kept plan may scan a table.
 const guards = sql`
   set_config('lock_timeout', '10s', true),
   set_config('idle_in_transaction_session_timeout', '5s', true),
   set_config('jit', 'off', true),
+  set_config('enable_seqscan', 'off', true),
   case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end`;
 const guarded = prepared(sql`select ${guards}`)({});
 
-// The queue swings between empty and millions of rows faster than statistics follow, and a cached plan that was made
-// for an empty table would scan it whole. The hot paths only ever want index look-ups.
+// The hot paths only ever want index look-ups, and no time spent on planning them.
 const guardedByIndex = prepared(sql`select ${guards},
   set_config('plan_cache_mode', 'force_generic_plan', true),
-  set_config('enable_seqscan', 'off', true),
   set_config('enable_bitmapscan', 'off', true),
   set_config('enable_hashjoin', 'off', true),
   set_config('enable_mergejoin', 'off', true),
   set_config('enable_material', 'off', true),
   set_config('enable_memoize', 'off', true)`)({});
+
+function queriesOf(client: Parameters<Statement>[0], statements: Statement[]): postgres.PendingQuery<postgres.Row[]>[] {
+  return statements.map((statement) => statement(client) as postgres.PendingQuery<postgres.Row[]>);
+}
 
 /**
  * Runs `work` in a transaction and resolves once it has committed. BEGIN travels with the first statements and COMMIT
@@ -55,9 +59,8 @@ export async function transaction<Result>(
 
   async function send(...statements: Statement[]): Promise<postgres.RowList<postgres.Row[]>[]> {
     const batch = [...deferred.splice(0), ...statements];
-    const queries = batch.map((statement) => statement(connection) as postgres.PendingQuery<postgres.Row[]>);
     // Calling `then` starts the batch now, ahead of whatever the caller sends next.
-    const results = await connection.batch(queries).then((all) => all);
+    const results = await connection.batch(queriesOf(connection, batch)).then((all) => all);
     return results.slice(batch.length - statements.length);
   }
 
@@ -93,4 +96,10 @@ export async function transaction<Result>(
   } finally {
     connection.release();
   }
+}
+
+/** One read on a hot path, in one round trip and planned as in a `byIndex` transaction. */
+export async function readByIndex<Row>(db: Database, read: Statement<Row>): Promise<Row[]> {
+  const [, rows] = await db.$client.batch(queriesOf(db.$client, [guardedByIndex, read]));
+  return rows as unknown as Row[];
 }

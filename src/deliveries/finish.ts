@@ -1,29 +1,31 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { prepared } from "../db/statement.ts";
+import { overRows, prepared } from "../db/statement.ts";
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Job } from "../platform/jobs.ts";
 import { closedReason, removeFromBacklog, TEST_DUE_MS } from "./lane.ts";
+import { inDeliveries, inQueue } from "./leases.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { countOnLane } from "./tally.ts";
 
 export const CHUNK = 500;
 
 type Ended = { delivery_id: string; destination_id: string; due_ms: number; is_alert: boolean };
-type Ending = { workspaceId: string; ids: string[]; reason: TerminalReason | null; nowMs: number };
 
 const value = sql.placeholder;
-const endUnleased = prepared<Ending, Ended>(sql`
-  with gone as (
-    delete from queue
-    where workspace_id = ${value("workspaceId")} and delivery_id = any(${value("ids")}::uuid[]) and lease_id is null
-    returning workspace_id, delivery_id, destination_id, due_ms, is_alert)
-  update deliveries set
-    status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
-    terminal_reason = ${value("reason")},
-    finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
-  from gone where deliveries.workspace_id = gone.workspace_id and deliveries.id = gone.delivery_id
-  returning gone.delivery_id, gone.destination_id, gone.due_ms, gone.is_alert`);
+const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ended>(
+  { workspace_id: "uuid", delivery_id: "uuid" },
+  (rows) => sql`
+    with gone as (
+      delete from queue using ${inQueue(rows)} and lease_id is null
+      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert)
+    update deliveries set
+      status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
+      terminal_reason = ${value("reason")},
+      finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
+    from ${inDeliveries(sql`gone as r`)}
+    returning r.id as delivery_id, r.destination_id, r.due_ms, r.is_alert`,
+);
 
 const readWaiting = prepared<{ destinationId: string }, { delivery_id: string }>(sql`
   select delivery_id from queue
@@ -47,9 +49,8 @@ export async function endWaiting(
   ids: string[],
   reason: TerminalReason | null,
 ): Promise<string[]> {
-  const [ended] = await ledger.tx.send(
-    endUnleased({ workspaceId: workspace.workspace_id, ids, reason, nowMs: ledger.nowMs }),
-  );
+  const rows = ids.map((delivery_id) => ({ workspace_id: workspace.workspace_id, delivery_id }));
+  const [ended] = await ledger.tx.send(endUnleased(rows, { reason, nowMs: ledger.nowMs }));
   for (const row of ended) {
     const lane = laneOf(workspace, row.destination_id);
     if (row.due_ms === TEST_DUE_MS) lane.tests_waiting -= 1;

@@ -1,5 +1,5 @@
-import { sql } from "drizzle-orm";
-import { assignments, overRows, prepared } from "../db/statement.ts";
+import { type SQL, sql } from "drizzle-orm";
+import { assignments, matching, overRows, prepared } from "../db/statement.ts";
 import type { AttemptOutcome, ErrorCategory, TerminalReason } from "../db/tables/history.ts";
 import type { Lease, queue } from "../db/tables/live.ts";
 
@@ -30,7 +30,10 @@ export type Released = Key & Pick<Member, (typeof RELEASED_COLUMNS)[number]>;
 
 const value = sql.placeholder;
 const KEY_TYPES = { workspace_id: "uuid", delivery_id: "uuid", lease_id: "uuid" };
-const sameRow = sql`q.workspace_id = r.workspace_id and q.delivery_id = r.delivery_id`;
+
+export const inQueue = (rows: SQL): SQL => matching("queue", rows, ["workspace_id", "delivery_id"]);
+export const inDeliveries = (rows: SQL): SQL => matching("deliveries", rows, ["workspace_id", "id"]);
+
 const selectMembers = sql`
   select delivery_id, due_ms, first_attempt_ms, deadline_ms, attempts, envelope_bytes, spent, batch_limit, is_alert,
     rendering, encode(mac, 'hex') as mac
@@ -64,7 +67,7 @@ export const readLeased = prepared<Lease & { destinationId: string }, Member>(sq
 
 export const leaseRows = overRows<Key>(
   KEY_TYPES,
-  (rows) => sql`update queue q set lease_id = r.lease_id from ${rows} where ${sameRow}`,
+  (rows) => sql`update queue set lease_id = r.lease_id from ${inQueue(rows)}`,
 );
 
 /** An attempt without `next_ms` ends its delivery. */
@@ -83,18 +86,18 @@ export const recordAttempts = overRows<FinishedAttempt>(
     terminal_reason: "text",
   },
   (rows) => sql`
-    with r as (select * from ${rows}),
-    ended as (delete from queue q using r where ${sameRow} and q.lease_id = r.lease_id and r.next_ms is null),
+    with r as (select *, delivery_id as id from ${rows}),
+    ended as (delete from queue using ${inQueue(sql`r`)} and queue.lease_id = r.lease_id and r.next_ms is null),
     counted as (
-      update deliveries d set
+      update deliveries set
         attempt_count = r.number,
-        cycle_attempt_count = d.cycle_attempt_count + 1,
+        cycle_attempt_count = cycle_attempt_count + 1,
         error_category = r.error_category,
         terminal_reason = r.terminal_reason,
         status = case when r.next_ms is not null then 'pending' when r.outcome = 'delivered' then 'delivered' else 'failed' end,
         finished_at = case when r.next_ms is null then to_timestamp(${value("nowMs")}::float8 / 1000) end
-      from r where d.workspace_id = r.workspace_id and d.id = r.delivery_id
-      returning r.*, d.cycle)
+      from ${inDeliveries(sql`r`)}
+      returning r.*, cycle)
     insert into attempts (workspace_id, delivery_id, number, cycle, outcome, error_category, http_status, started_at,
       elapsed_ms, next_attempt_at, batch_id, batch_size)
     select workspace_id, delivery_id, number, cycle, outcome, error_category, http_status,
@@ -112,6 +115,6 @@ export const releaseRows = overRows<Released>(
     first_attempt_ms: "float8",
     deadline_ms: "float8",
   },
-  (rows) => sql`update queue q set lease_id = null, ${assignments(RELEASED_COLUMNS)}
-    from ${rows} where ${sameRow} and q.lease_id = r.lease_id`,
+  (rows) => sql`update queue set lease_id = null, ${assignments(RELEASED_COLUMNS)}
+    from ${inQueue(rows)} and queue.lease_id = r.lease_id`,
 );

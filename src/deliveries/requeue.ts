@@ -3,6 +3,7 @@ import { overRows } from "../db/statement.ts";
 import { eventIdOf } from "../platform/ids.ts";
 import { ALERT_PREFIX } from "./event.ts";
 import { addToBacklog } from "./lane.ts";
+import { inDeliveries } from "./leases.ts";
 import { type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { renderingOf } from "./routing.ts";
 import { countOnLane } from "./tally.ts";
@@ -14,14 +15,15 @@ const requeueFinished = overRows<{ workspace_id: string; id: string; event_id: s
   { workspace_id: "uuid", id: "uuid", event_id: "uuid", rendering: "text" },
   (rows) => sql`
     with reopened as (
-      update deliveries d set
+      update deliveries set
         status = 'pending', terminal_reason = null, finished_at = null, skipped_by = null, rendering = r.rendering,
-        cycle = d.cycle + 1, cycle_attempt_count = 0,
-        manual_cycles = d.manual_cycles + (not ${value("automatic")}::bool)::int,
-        auto_recovered = d.auto_recovered or ${value("automatic")}::bool
-      from ${rows} join payloads p on p.workspace_id = r.workspace_id and p.event_id = r.event_id
-      where d.workspace_id = r.workspace_id and d.id = r.id and d.status <> 'pending'
-      returning d.*, octet_length(p.envelope) as envelope_bytes),
+        cycle = cycle + 1, cycle_attempt_count = 0,
+        manual_cycles = manual_cycles + (not ${value("automatic")}::bool)::int,
+        auto_recovered = auto_recovered or ${value("automatic")}::bool
+      from ${inDeliveries(sql`${rows} cross join lateral (
+        select octet_length(envelope) as envelope_bytes from payloads
+        where workspace_id = r.workspace_id and event_id = r.event_id limit 1) as payload`)} and status <> 'pending'
+      returning deliveries.*, envelope_bytes),
     queued as (
       insert into queue (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac)
       select workspace_id, id, destination_id, ${value("nowMs")}, attempt_count, envelope_bytes,

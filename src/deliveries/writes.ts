@@ -1,5 +1,5 @@
 import { getTableColumns, sql } from "drizzle-orm";
-import { assignments, columnTypes, overRows } from "../db/statement.ts";
+import { assignments, columnTypes, matching, overRows } from "../db/statement.ts";
 import { deliveries, events } from "../db/tables/history.ts";
 import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/live.ts";
 import type { NewEvent } from "./event.ts";
@@ -84,18 +84,18 @@ const WORKSPACE_COLUMNS = [
 const updateWorkspaces = overRows<WorkspaceRow>(
   columnTypes(workspaceState, ["workspace_id", ...WORKSPACE_COLUMNS]),
   (rows) => sql`update workspace_state set ${assignments(WORKSPACE_COLUMNS)}
-    from ${rows} where workspace_state.workspace_id = r.workspace_id`,
+    from ${matching("workspace_state", rows, ["workspace_id"])}`,
 );
 
 const LANE_COLUMNS = Object.keys(getTableColumns(lanes)).filter((name) => name !== "scheduled") as (keyof LaneRow)[];
-const sameLane = sql`lanes.workspace_id = r.workspace_id and lanes.destination_id = r.destination_id`;
+const LANE_KEY: (keyof LaneRow)[] = ["workspace_id", "destination_id"];
 const updateLanes = overRows<LaneRow>(
   { ...columnTypes(lanes, LANE_COLUMNS), leases: "json", tally: "json" },
-  (rows) => sql`update lanes set ${assignments(LANE_COLUMNS)} from ${rows} where ${sameLane}`,
+  (rows) => sql`update lanes set ${assignments(LANE_COLUMNS)} from ${matching("lanes", rows, LANE_KEY)}`,
 );
 const deleteLanes = overRows<LaneRow>(
-  columnTypes(lanes, ["workspace_id", "destination_id"]),
-  (rows) => sql`delete from lanes using ${rows} where ${sameLane}`,
+  columnTypes(lanes, LANE_KEY),
+  (rows) => sql`delete from lanes using ${matching("lanes", rows, LANE_KEY)}`,
 );
 
 // A minute comes twice only if the database's clock is set back.

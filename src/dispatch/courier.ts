@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { overRows } from "../db/statement.ts";
 import type { Destination } from "../db/tables/destinations.ts";
+import { readByIndex } from "../db/transaction.ts";
 import type { Member } from "../deliveries/leases.ts";
 import { createAddressGuard } from "../destinations/address-guard.ts";
 import { eventIdOf } from "../platform/ids.ts";
@@ -33,7 +34,7 @@ export async function loadEnvelopes(app: App, claims: Claim[]): Promise<Envelope
     members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
   );
   const envelopes: Envelopes = new Map();
-  for (const { event_id, envelope } of await readEnvelopes(wanted)(app.db.$client)) {
+  for (const { event_id, envelope } of await readByIndex(app.db, readEnvelopes(wanted))) {
     if (envelope !== null) envelopes.set(event_id, envelope);
   }
   return envelopes;

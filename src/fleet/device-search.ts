@@ -105,6 +105,8 @@ export async function listDevices(app: App, actor: Actor, query: DeviceQuery): P
     search ? matches(actor.workspace_id, search) : undefined,
     query.state && eq(STATE, query.state),
     afterName(devices, query.cursor),
+    // Always true, and the condition of the index that has this order.
+    sql`${devices.name} <> ''`,
   );
   // In a transaction, JIT compilation is off. It would take longer than the query.
   const rows = await transaction(app.db, (tx) =>

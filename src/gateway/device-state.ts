@@ -1,5 +1,5 @@
 import { getTableColumns, sql } from "drizzle-orm";
-import { columnTypes, overRows } from "../db/statement.ts";
+import { columnTypes, matching, overRows } from "../db/statement.ts";
 import { captures, refusals } from "../db/tables/fleet.ts";
 import { WINDOW_BYTES } from "../protocol/replay-window.ts";
 
@@ -43,12 +43,12 @@ export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, De
 export const advanceWindows = overRows<WindowChange>(
   { wire_id: "bigint", highest: "bigint", digests: "hex", whole: "bool" },
   (rows) => sql`
-    update credentials c set
+    update credentials set
       highest_sequence = r.highest,
       last_seen_ms = ${sql.placeholder("nowMs")},
       digests = substring(
-        decode(r.digests, 'hex') || case when r.whole then ''::bytea else c.digests end for ${sql.raw(String(WINDOW_BYTES))})
-    from ${rows} where c.wire_id = r.wire_id`,
+        decode(r.digests, 'hex') || case when r.whole then ''::bytea else credentials.digests end for ${sql.raw(String(WINDOW_BYTES))})
+    from ${matching("credentials", rows, ["wire_id"])}`,
 );
 
 const REFUSAL_COLUMNS = Object.keys(getTableColumns(refusals)) as (keyof RefusalRow)[];

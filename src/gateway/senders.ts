@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { prepared } from "../db/statement.ts";
+import { readByIndex } from "../db/transaction.ts";
 import { type Codec, compileCodec } from "../protocol/codec.ts";
 import { deriveKeys, type FrameKeys } from "../protocol/keys.ts";
 import type { SlotDefinition } from "../protocol/schema.ts";
@@ -83,7 +84,7 @@ export function createSenders(app: App): Senders {
     get: (wireId) => senders.get(wireId),
     forget: (wireId) => void senders.delete(wireId),
     async load(wireIds: number[]): Promise<void> {
-      const rows = await readCredentials({ wireIds: `{${wireIds.join()}}` })(app.db.$client);
+      const rows = await readByIndex(app.db, readCredentials({ wireIds: `{${wireIds.join()}}` }));
       if (rows.length > 0) await loadProfiles(rows);
       for (const oldest of senders.keys()) {
         if (senders.size + rows.length <= MAX_CACHED) break;
