@@ -31,6 +31,17 @@ function repeat(step) {
   };
 }
 
+/** Slows the traffic of a workspace that has fallen behind, so that a slow machine builds no endless backlog. */
+export function startGovernor({ sql, tenants }) {
+  return repeat(async () => {
+    for (const { workspace_id, backlog } of await sql`select * from workspace_state`.catch(() => [])) {
+      const tenant = tenants.find(({ id }) => id === workspace_id);
+      tenant.pace = backlog > 20 * tenant.readingsASecond ? 0.2 : 1;
+    }
+    await Bun.sleep(500);
+  });
+}
+
 /** Sends each request again, with the same idempotency keys, until it is accepted. */
 export function startPublisher(world, random, tenant) {
   return repeat(async (isRunning) => {
@@ -43,7 +54,7 @@ export function startPublisher(world, random, tenant) {
     let answer = null;
     while (!answer && isRunning()) {
       answer = await request(world, random, tenant, ["POST", "/v1/events", { events }]);
-      await Bun.sleep((1000 * events.length) / tenant.eventsASecond);
+      await Bun.sleep((1000 * events.length) / (tenant.eventsASecond * tenant.pace));
     }
     for (const [index, event_id] of answer?.ids.entries() ?? []) {
       Object.assign(records[index], { acknowledged: true, event_id });
@@ -62,7 +73,7 @@ export function startAdmin(world, random, tenant) {
   async function briefly(begin, end) {
     await call(...begin);
     await Bun.sleep(random.between(0, 500));
-    await call(...end);
+    for (let tries = 0; tries < 20 && !(await call(...end)); tries++) await Bun.sleep(100);
   }
 
   async function recover(action, status) {

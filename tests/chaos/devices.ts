@@ -4,9 +4,10 @@ import { mutated } from "./random.ts";
 import { DEFINITION } from "./tenants.ts";
 
 const TICK_MS = 20;
-const RESEND_MS = 700;
+const RESEND_MS = [500, 1000, 2000];
+const CATCH_UP_SECONDS = 2;
 /** How far a device runs ahead of its oldest unanswered frame. It is well inside the replay window. */
-const LEAD = 8;
+const LEAD = 4;
 
 /** Devices send each frame to any gateway until it has a receipt, and then never again. */
 export async function startDevices({ tenants, nodes, sent, violate }, random) {
@@ -15,7 +16,7 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
   const genuine = new Set();
   /** For each gateway port and workspace, when the newest frame that it has acknowledged was made. */
   const freshest = new Map();
-  const startMs = Date.now();
+  let tickMs = Date.now();
   let making = true;
 
   function receive(_socket, bytes, port) {
@@ -42,7 +43,7 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
   }
 
   function transmit(frame) {
-    frame.sentMs = Date.now();
+    frame.resendMs = Date.now() + (RESEND_MS[frame.sends++] ?? RESEND_MS.at(-1));
     send(frame.bytes);
     if (random.chance(0.05)) send(frame.bytes);
     if (random.chance(0.02)) send(mutated(random, frame.bytes));
@@ -55,14 +56,14 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
     const { bytes, receipt } = device.seal(sequence, readings.length > 1 ? readings : readings[0]);
     device.open.add(sequence);
     genuine.add(receipt);
-    unanswered.set(receipt, { bytes, device, sequence, records, madeMs: Date.now() });
+    unanswered.set(receipt, { bytes, device, sequence, records, sends: 0, madeMs: Date.now() });
     transmit(unanswered.get(receipt));
     return records.length;
   }
 
   const fleets = tenants.map((tenant) => ({
     tenant,
-    made: 0,
+    owed: 0,
     devices: tenant.devices.map(({ id, credential }) => ({
       id,
       seal: framesOf(credential, DEFINITION),
@@ -72,15 +73,16 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
   }));
 
   const timer = setInterval(() => {
-    for (const frame of unanswered.values()) if (Date.now() - frame.sentMs > RESEND_MS) transmit(frame);
+    const seconds = (Date.now() - tickMs) / 1000;
+    tickMs = Date.now();
+    for (const frame of unanswered.values()) if (frame.resendMs <= tickMs) transmit(frame);
     for (const fleet of making ? fleets : []) {
-      const due = (fleet.tenant.readingsASecond * (Date.now() - startMs)) / 1000;
-      // After an outage a fleet catches up, at several times its usual rate.
-      const most = fleet.made + (4 * fleet.tenant.readingsASecond * TICK_MS) / 1000;
-      while (fleet.made < Math.min(due, most)) {
+      const rate = fleet.tenant.readingsASecond * fleet.tenant.pace;
+      fleet.owed = Math.min(fleet.owed + rate * seconds, rate * CATCH_UP_SECONDS);
+      while (fleet.owed > 0) {
         const device = random.pick(fleet.devices);
         if (device.next - Math.min(device.next, ...device.open) >= LEAD) break;
-        fleet.made += makeFrame(fleet.tenant, device);
+        fleet.owed -= makeFrame(fleet.tenant, device);
       }
     }
   }, TICK_MS);

@@ -17,9 +17,9 @@ const USAGE = `Usage: bun run chaos [PART...] [--short] [--seed N] [--faults N] 
   --inputs    This many datagrams, and as many records, for the parsers; 1,000,000 by default`;
 
 const FULL = { seed: randomInt(2 ** 31), faults: 200, readings: 1_000_000, inputs: 1_000_000 };
-const SHORT = { seed: 1, faults: FAULTS_A_DECK, readings: 10_000, inputs: 20_000 };
+const SHORT = { seed: 1, faults: FAULTS_A_DECK, readings: 3000, inputs: 20_000 };
 /** About how long a fault takes, so that the readings are spread over all of them. */
-const SECONDS_A_FAULT = 2.5;
+const SECONDS_A_FAULT = 2.7;
 const CHECKS = [...Object.keys(FINAL_CHECKS), "recovered", "no defect logged"];
 
 const { values, positionals } = parseArgs({

@@ -48,7 +48,7 @@ export async function startReceivers(random, violate) {
     await Bun.sleep(random.between(0, path.endsWith("slow") ? 400 : 10));
     record.status = trouble ? random.pick([500, 503, 429, 404]) : 204;
     record.answered_ms = Date.now();
-    response.writeHead(record.status, record.status === 429 ? { "retry-after": "1" } : {}).end();
+    response.writeHead(record.status, record.status === 429 && !isBadEvent ? { "retry-after": "1" } : {}).end();
   }
 
   const server = createServer({ noDelay: true }, (request, response) => {

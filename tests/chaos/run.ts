@@ -1,7 +1,7 @@
 import postgres from "postgres";
 import { createEmptyDatabase } from "../support/database.ts";
 import { FINAL_CHECKS, INVARIANTS, runChecks } from "./checks.ts";
-import { startAdmin, startPublisher } from "./clients.ts";
+import { startAdmin, startGovernor, startPublisher } from "./clients.ts";
 import { startDevices } from "./devices.ts";
 import { inflict, planRounds } from "./faults.ts";
 import { copyOfProduct } from "./mutants.ts";
@@ -78,6 +78,7 @@ export async function runChaos({ kinds, isEnough = () => false, ...options }) {
   world.devices = devices;
   const managed = tenants.filter((tenant) => tenant.eventsASecond);
   const stoppers = [
+    startGovernor(world),
     ...managed.map((tenant) => startPublisher(world, random, tenant)),
     ...[...managed, tenants[0]].map((tenant) => startAdmin(world, random, tenant)),
   ];

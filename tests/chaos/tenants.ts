@@ -10,7 +10,7 @@ export const RULE = { key: "temperature", operator: ">=", value: 20 };
 
 const IMPATIENT = {
   retry: { max_attempts: 3, timeout_seconds: 1, backoff_seconds: 0.1, jitter_seconds: 0.1 },
-  breaker: { failures: 5, pause_seconds: 0.5 },
+  breaker: { failures: 5, pause_seconds: 0.2 },
 };
 const ROOMY = { max_pending: 10_000_000, outage_reserve: 0 };
 const limits = (concurrency, rate_per_second) => ({ concurrency, rate_per_second });
@@ -72,7 +72,7 @@ export async function createTenants(url, origin, { readingsASecond, roomy }) {
       const { id } = await admin.post("/v1/destinations", destinationFields(origin, path, fields));
       destinations.push({ id, role, path, ...fields });
     }
-    tenants.push({ ...tenant, id: admin.id, key: admin.key, devices: body.data, destinations });
+    tenants.push({ ...tenant, pace: 1, id: admin.id, key: admin.key, devices: body.data, destinations });
   }
   return tenants;
 }
