@@ -80,7 +80,7 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
       },
       !oneDestination && { head: "Destination", cell: (row) => row.destination_name, look: "wide clip" },
       { head: "Attempts", cell: (row) => row.attempt_count, look: "number tight wide" },
-      { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide" },
+      { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide clip" },
       { head: "Accepted", cell: (row) => <Time at={row.created_at} />, look: "tight wide" },
     ]}
   />

@@ -47,7 +47,8 @@ export const NewCredential: FC<{ credential: IssuedCredential; slot: Slot | unde
           <Copyable label="Command" text={sendCommand(visit, credential, slot)} />
           <small>
             It sends made-up values, and can be run again. It takes over the credential's counter, so rotate before you
-            give the credential to real hardware.
+            give the credential to real hardware. In a checkout, <code>waybill</code> is{" "}
+            <code>node bin/waybill.js</code>.
           </small>
         </>
       ) : (

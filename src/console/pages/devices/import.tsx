@@ -140,6 +140,7 @@ const ImportPage: FC<PropsWithChildren<{ profiles: Option[]; chosen?: string }>>
             <button type="submit" class="button" name="step" value="preview">
               Preview
             </button>
+            <small class="working">Working. Keep this page open.</small>
           </div>
         </Section>
       </div>
