@@ -16,6 +16,9 @@ type Evidence = {
   nowMs: number;
 };
 
+/** Fewer in a row are routine for a receiver that has worked before. */
+const FAILURES_WORTH_ATTENTION = 3;
+
 function deadLetters({ dead }: Evidence): Advice | null {
   if (dead.count === 0) return null;
   return advice(
@@ -28,8 +31,9 @@ function deadLetters({ dead }: Evidence): Advice | null {
 }
 
 /** Failures that have not tripped the breaker, or never will where it is set high. */
-function failing({ facts: { breaker, backlog } }: Evidence): Advice | null {
-  if (!breaker.error_category || backlog === 0) return null;
+function failing({ facts: { breaker, backlog, last_success_at } }: Evidence): Advice | null {
+  const isPassing = last_success_at !== null && breaker.failures_in_row < FAILURES_WORTH_ATTENTION;
+  if (!breaker.error_category || backlog === 0 || isPassing) return null;
   return advice(
     "failing",
     "view_deliveries",

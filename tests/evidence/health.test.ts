@@ -120,3 +120,19 @@ test("destinations that are each within the workspace's rate, but not together, 
     { action: "raise_limits", destination_id: null },
   ]);
 });
+
+test("a receiver that has worked needs attention from its third failure in a row", async () => {
+  const respond = ({ number }) => (number === 1 ? 200 : 500);
+  await using scene = await openScene(waybill, { respond, destination: { retry: { backoff_seconds: 3000 } } });
+  await scene.publish();
+  await scene.settled({ status: "delivered" });
+  for (const [failures, codes] of [
+    [1, []],
+    [2, []],
+    [3, ["failing"]],
+  ]) {
+    await scene.publish();
+    await scene.settled({ error_category: "http_transient" }, failures);
+    expect(codesOf(await scene.health())).toEqual(codes);
+  }
+});
