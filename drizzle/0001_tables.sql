@@ -316,6 +316,7 @@ CREATE TABLE "lanes" (
 	"failing_since_ms" double precision,
 	"breaker_until_ms" double precision,
 	"last_success_ms" double precision,
+	"success_began_ms" double precision,
 	"last_error_category" text,
 	"last_http_status" smallint,
 	"stopped_total_ms" double precision DEFAULT 0 NOT NULL,

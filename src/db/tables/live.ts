@@ -85,7 +85,9 @@ export const lanes = pgTable(
     failing_since_ms: epochMs(),
     /** Null while the breaker is closed. Once this has passed it is half open. */
     breaker_until_ms: epochMs(),
+    /** When the last success was recorded, and when the latest successful request began. */
     last_success_ms: epochMs(),
+    success_began_ms: epochMs(),
     /** Of the last request that counted toward the breaker. */
     last_error_category: text({ enum: ERROR_CATEGORIES }),
     last_http_status: smallint(),
