@@ -18,6 +18,7 @@ async function answer(app: App, row: Route, c: Context): Promise<Response> {
   const actor = await authenticate(app, row.access, request);
   const params = readParams(row, c.req.param());
   const query = readQuery(row, request.url);
+  using _room = await row.takeRoom?.(app, request);
   const bytes = await readUtf8(row, request);
   const result = await row.handle({
     app,

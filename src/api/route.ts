@@ -42,6 +42,8 @@ type Description<Who, Path, Params, Query, Body> = {
   raw?: string;
   /** 5 MiB unless set. */
   maxBodyBytes?: number;
+  /** Sets memory aside before a large body is read, or refuses the request. */
+  takeRoom?(app: App, request: Request): Promise<Disposable>;
   /** Unless set, 200 with a `response` or a `download`, and 204 without. */
   status?: 200 | 201 | 202;
   /** The answer's shape, for the OpenAPI document. */

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { csvDownload } from "../../fleet/csv-out.ts";
 import { credentialsCsv, importDevices, importedJson, previewImport } from "../../fleet/import.ts";
+import { takeImportRoom } from "../../fleet/import-room.ts";
 import { IMPORT_COLUMNS, MAX_IMPORT_BYTES } from "../../fleet/import-rows.ts";
 import { uuid } from "../../platform/input.ts";
 import { Count, Id, type Route, route } from "../route.ts";
@@ -20,7 +21,13 @@ const Preview = v.object({
   sample: v.array(SampleRow),
 });
 
-const upload = { method: "POST", access: "admin", raw: "text/csv", maxBodyBytes: MAX_IMPORT_BYTES } as const;
+const upload = {
+  method: "POST",
+  access: "admin",
+  raw: "text/csv",
+  maxBodyBytes: MAX_IMPORT_BYTES,
+  takeRoom: takeImportRoom,
+} as const;
 
 export const deviceImportRoutes: Route[] = [
   route({

@@ -53,6 +53,7 @@ async function follow(route: Route, visit: Visit): Promise<Response> {
   }
 
   try {
+    using _room = await route.takeRoom?.(app, c.req.raw);
     if (route.method === "POST") admitted.form = await readForm(c.req.raw, route.maxBodyBytes);
     if (session && "actor" in admitted) refuseOtherWorkspace({ ...admitted, session });
     return await render(admitted, await route.handle(admitted));

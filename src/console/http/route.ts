@@ -1,4 +1,5 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
+import type { App } from "../../db/app.ts";
 import type { MemberVisit, OperatorVisit, UserVisit, Visit } from "./visit.ts";
 
 type Visits = {
@@ -22,6 +23,8 @@ export type Route = {
   /** Shows the form again when `handle` refuses it. */
   again?: Handler<"public">;
   maxBodyBytes?: number;
+  /** Sets memory aside before a large body is read, or refuses the request. */
+  takeRoom?(app: App, request: Request): Promise<Disposable>;
 };
 
 export function page<Kind extends Access>(path: string, access: Kind, view: Handler<Kind>): Route {
@@ -38,8 +41,8 @@ export function form<Kind extends Access>(
   access: Kind,
   view: Handler<Kind>,
   submit: Handler<Kind>,
-  { maxBodyBytes }: { maxBodyBytes?: number } = {},
+  upload: Pick<Route, "maxBodyBytes" | "takeRoom"> = {},
 ): Route[] {
   const shown = page(path, access, view);
-  return [shown, { ...action(path, access, submit), again: shown.handle, maxBodyBytes }];
+  return [shown, { ...action(path, access, submit), again: shown.handle, ...upload }];
 }

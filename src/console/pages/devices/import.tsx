@@ -2,6 +2,7 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
 import * as v from "valibot";
 import { credentialsCsv, type ImportPreview, importDevices, previewImport } from "../../../fleet/import.ts";
+import { takeImportRoom } from "../../../fleet/import-room.ts";
 import {
   IMPORT_COLUMNS,
   MAX_IMPORT_BYTES,
@@ -197,4 +198,5 @@ async function submit(visit: MemberVisit): Promise<Answer> {
 
 export const importRoutes: Route[] = form(HERE, "admin", view, submit, {
   maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
+  takeRoom: takeImportRoom,
 });
