@@ -6,6 +6,7 @@ import type { Protocol } from "../db/tables/history.ts";
 import { payloadOf, readLiveEnvelopes } from "../deliveries/envelopes.ts";
 import { TEST_TYPE } from "../deliveries/event.ts";
 import { selectionOf } from "../deliveries/filter.ts";
+import { memberOf } from "../deliveries/publish-source.ts";
 import { exclusionOf } from "../deliveries/routing.ts";
 import { ruleMatches } from "../deliveries/rule.ts";
 import { findIds } from "../deliveries/selection.ts";
@@ -42,8 +43,8 @@ export type EventView = {
   correlation_id: string | null;
   created_at: string;
   payload_state: "available" | "expired";
-  /** Its numbers keep their digits when it is written with `JSON.stringify`. */
-  payload: unknown;
+  /** The payload as it stands in the envelope. Parsing it would round numbers and reorder keys. */
+  payload_json: string;
   /** The stored bytes. */
   envelope: string | null;
   reading: ReadingEvidence | null;
@@ -106,7 +107,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
     correlation_id: correlationOf(event),
     created_at: iso(timeOfId(id)),
     payload_state: envelope === null ? "expired" : "available",
-    payload: payload ?? null,
+    payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
     envelope,
     reading,
     stages,

@@ -180,3 +180,12 @@ test("each limit holds exactly, and its refusal names it", async () => {
   for (const body of [nested(64), sized(256 * 1024), many(1000)]) expect((await send(ws, body)).status).toBe(202);
   expect(await stored(ws)).toBe(1002);
 });
+
+test("an event is read back with the payload as it was published", async () => {
+  const ws = await wb.createWorkspace();
+  const payload = '{"z":1.10,"2":9007199254740993,"1":{"payload":0}}';
+  const { body } = await send(ws, `{"type":"order.paid","payload":${payload}}`);
+  const read = await ws.call("GET", `/v1/events/${body.id}`);
+  expect(read.text).toContain(`"payload":${payload}`);
+  expect(read.body).toMatchObject({ id: body.id, payload: { z: 1.1 } });
+});

@@ -124,7 +124,11 @@ export const deliveryRoutes: Route[] = [
     access: "viewer",
     summary: "Read an event, its deliveries, and why other destinations got none",
     response: Event,
-    handle: ({ app, actor, params }) => viewEvent(app, actor, params.id),
+    async handle({ app, actor, params }) {
+      const { payload_json, ...event } = await viewEvent(app, actor, params.id);
+      const json = `${JSON.stringify(event).slice(0, -1)},"payload":${payload_json}}`;
+      return new Response(json, { headers: { "content-type": "application/json" } });
+    },
   }),
   route({
     method: "GET",
