@@ -15,6 +15,7 @@ export const ADVICE_ACTIONS = [
   "edit_profile",
   "edit_device",
   "view_deliveries",
+  "view_offline_devices",
 ] as const;
 export type AdviceAction = (typeof ADVICE_ACTIONS)[number];
 

@@ -2,12 +2,14 @@ import { and, eq, gte } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
+import { devices } from "../db/tables/fleet.ts";
 import { workspaceMinutes } from "../db/tables/live.ts";
 import { countedBacklog, outageReserve } from "../deliveries/ceiling.ts";
 import { ALERT_PREFIX } from "../deliveries/event.ts";
 import { exclusionOf } from "../deliveries/routing.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
-import { type Advice, advice, NO_WORKER } from "./advice.ts";
+import { IS_OFFLINE } from "../fleet/presence.ts";
+import { type Advice, advice, counted, NO_WORKER } from "./advice.ts";
 import { type Point, readCounts, type Span, seriesOf, spanUpTo } from "./counts.ts";
 import { type Health, readDestinations, readHealth } from "./health.ts";
 import { type LiveState, readLiveState } from "./live-state.ts";
@@ -75,6 +77,16 @@ function sharedRateTooLow({ workspace }: LiveState, destinations: Destination[],
   );
 }
 
+function offlineDevices(count: number): Advice | null {
+  if (count === 0) return null;
+  return advice(
+    "devices_offline",
+    "view_offline_devices",
+    `${counted(count, "device has", "devices have")} been silent for three expected intervals or more.`,
+    "Each one's page says what to check.",
+  );
+}
+
 function unheardAlerts(destinations: Destination[]): Advice | null {
   const isHeard = destinations.some((destination) =>
     ALERT_KINDS.some((kind) => !exclusionOf(destination, { type: ALERT_PREFIX + kind, device_id: null })),
@@ -91,10 +103,11 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
   requireRole(actor, "viewer");
   return inSnapshot(app, actor.workspace_id, async (snapshot) => {
     const [live, destinations] = await Promise.all([readLiveState(snapshot), readDestinations(snapshot)]);
-    const [hour, day, healths] = await Promise.all([
+    const [hour, day, healths, offline] = await Promise.all([
       readTraffic(snapshot, live, spanUpTo(snapshot.nowMs, MINUTE_MS, 60)),
       readTraffic(snapshot, live, spanUpTo(snapshot.nowMs, 15 * MINUTE_MS, 96)),
       readHealth(snapshot, live, destinations),
+      snapshot.db.$count(devices, and(eq(devices.workspace_id, snapshot.workspaceId), IS_OFFLINE)),
     ]);
     const { workspace, workers } = live;
     const general = (...items: (Advice | null)[]): AttentionItem[] =>
@@ -116,7 +129,7 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
         ...healths.flatMap(({ attention, destination_id, destination_name }) =>
           attention.map((item) => ({ ...item, destination_id, destination_name })),
         ),
-        ...general(sharedRateTooLow(live, destinations, healths), unheardAlerts(destinations)),
+        ...general(sharedRateTooLow(live, destinations, healths), offlineDevices(offline), unheardAlerts(destinations)),
       ],
     };
   });

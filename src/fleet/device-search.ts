@@ -10,7 +10,7 @@ import { type Page, toPage } from "../platform/paging.ts";
 import { afterName, byName, nameKey } from "./by-name.ts";
 import { type CaptureState, captureOf } from "./capture.ts";
 import { found, ownCredentials, ownDevice, requireDevice } from "./own.ts";
-import { LAST_SEEN_MS } from "./presence.ts";
+import { IS_OFFLINE, LAST_SEEN_MS } from "./presence.ts";
 import { type LastRefusal, lastRefusal } from "./refusals.ts";
 
 /** `unmonitored` has sent, but without an expected interval nothing says whether it is still there. */
@@ -61,7 +61,7 @@ const toDate = (ms: number | null): Date | null => (ms === null ? null : new Dat
 
 const STATE = sql<DeviceState>`case
   when not devices.enabled then 'disabled'
-  when devices.offline then 'offline'
+  when ${IS_OFFLINE} then 'offline'
   when not exists (
     select from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id
       and c.last_seen_ms is not null) then 'never_seen'

@@ -1,22 +1,29 @@
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
+import { matching, overRows } from "../db/statement.ts";
 import { devices } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
 import { emitSystemEvent } from "../deliveries/enqueue.ts";
 import { CHUNK } from "../deliveries/finish.ts";
-import { type Ledger, type Workspace, withLedger } from "../deliveries/ledger.ts";
+import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../deliveries/ledger.ts";
 import type { Job } from "../platform/jobs.ts";
 
 const MISSED_INTERVALS = 3;
 const SHORTEST_SILENCE_SECONDS = 300;
 const FOUND_AT_ONCE = 20 * CHUNK;
 
-type NamedDevice = { id: string; name: string; external_id: string | null };
+type Returned = Pick<
+  typeof devices.$inferSelect,
+  "workspace_id" | "id" | "name" | "external_id" | "presence_version" | "expected_interval_seconds"
+>;
 
 const OF_DEVICE = sql`from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id`;
 
 /** For a query on `devices`: the time of the last accepted frame, under any of the device's credentials. */
 export const LAST_SEEN_MS: SQL<number | null> = sql`(select max(c.last_seen_ms) ${OF_DEVICE})`;
+
+/** A device that is no longer monitored keeps its flag, so that its next reading still answers the offline event. */
+export const IS_OFFLINE: SQL = sql`devices.enabled and devices.offline and devices.expected_interval_seconds is not null`;
 
 /** Silence counts only while a gateway listened, so it is measured within the installation's listening time. */
 const SILENT_SINCE_MS = sql`(select date_part('epoch', listening_until) * 1000 from installation)
@@ -35,20 +42,24 @@ function presenceOf(id: string, version: number): { type: string; id: string; ve
   return { type: "device_presence", id, version };
 }
 
-/** For the gateway, in the transaction that accepts an offline device's reading. */
-export async function markOnline(ledger: Ledger, workspace: Workspace, device: NamedDevice): Promise<void> {
-  const [changed] = await ledger.tx
-    .update(devices)
-    .set({ offline: false, presence_version: NEXT_VERSION })
-    .where(and(eq(devices.workspace_id, workspace.workspace_id), eq(devices.id, device.id), eq(devices.offline, true)))
-    .returning({ version: devices.presence_version, interval: devices.expected_interval_seconds });
-  if (!changed) return;
-  emitSystemEvent(ledger, workspace, {
-    type: "device.online",
-    device,
-    resource: presenceOf(device.id, changed.version),
-    payload: { last_seen_at: new Date(ledger.nowMs), expected_interval_seconds: changed.interval },
-  });
+const clearOffline = overRows<{ workspace_id: string; id: string }, Returned>(
+  { workspace_id: "uuid", id: "uuid" },
+  (rows) => sql`update devices set offline = false, presence_version = ${NEXT_VERSION}
+    from ${matching("devices", rows, ["workspace_id", "id"])} and offline
+    returning r.workspace_id, r.id, name, external_id, presence_version, expected_interval_seconds`,
+);
+
+/** For the gateway, in the transaction that accepts readings from these offline devices. */
+export async function markOnline(ledger: Ledger, heard: { workspace_id: string; id: string }[]): Promise<void> {
+  const [changed] = await ledger.tx.send(clearOffline(heard));
+  for (const device of changed) {
+    emitSystemEvent(ledger, lockedWorkspace(ledger, device.workspace_id), {
+      type: "device.online",
+      device,
+      resource: presenceOf(device.id, device.presence_version),
+      payload: { last_seen_at: new Date(ledger.nowMs), expected_interval_seconds: device.expected_interval_seconds },
+    });
+  }
 }
 
 /** Judges again under the lock: a frame or another process may have come first. */

@@ -117,3 +117,16 @@ test("a silent fleet gets one event for each device, however many processes look
   await Promise.all([wb, other, wb, other].map(({ app }) => declareOffline(app)));
   expect(await presenceEvents(ws)).toEqual(Array(1201).fill("device.offline"));
 });
+
+test("the overview points out offline devices for as long as they are monitored", async () => {
+  const { ws, device, state } = await seenDevice(60);
+  const attention = async () =>
+    (await ws.get("/v1/overview")).attention.filter(({ code }) => code === "devices_offline");
+  expect(await attention()).toEqual([]);
+  await listenFor(301);
+  expect(await attention()).toMatchObject([
+    { action: "view_offline_devices", text: expect.stringMatching(/^1 device /) },
+  ]);
+  await ws.patch(`/v1/devices/${device.id}`, { expected_interval_seconds: null });
+  expect([await state(), await attention()]).toEqual(["unmonitored", []]);
+});

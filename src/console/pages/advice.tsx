@@ -51,6 +51,7 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
 
   if (action === "view_deliveries")
     return link(withQuery("/deliveries", { destination_id, device_id }), "View deliveries");
+  if (action === "view_offline_devices") return link("/devices?state=offline", "View devices");
   if (action === "raise_limits") {
     return session?.operator ? dialog(`/settings/workspaces/${session.actor?.workspace_id}`, "Raise limits") : null;
   }
