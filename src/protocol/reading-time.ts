@@ -22,7 +22,7 @@ export function readingTime(
     const ms = Math.round(time_field.unit === "s" ? reported * 1000 : reported);
     if (ms >= EARLIEST_MS && ms <= transactionMs + FURTHEST_AHEAD_MS) return { ms, source: "time_field" };
   } else if (sample_interval_ms && index < count - 1) {
-    return { ms: transactionMs - (count - 1 - index) * sample_interval_ms, source: "sample_interval" };
+    return { ms: transactionMs - Math.round((count - 1 - index) * sample_interval_ms), source: "sample_interval" };
   }
   return { ms: transactionMs, source: "transaction" };
 }

@@ -115,8 +115,17 @@ function findFieldProblem(field: PackedField | LegacyField): string | undefined 
   }
 }
 
+const INTERVAL_MESSAGE = `Must be a number above 0 and up to ${LONGEST_SAMPLE_INTERVAL_MS}`;
+
 const timing = {
-  sample_interval_ms: v.optional(whole(1, LONGEST_SAMPLE_INTERVAL_MS)),
+  // Common sample rates have no whole interval: 400 Hz is 2.5 ms.
+  sample_interval_ms: v.optional(
+    v.pipe(
+      v.number(INTERVAL_MESSAGE),
+      v.gtValue(0, INTERVAL_MESSAGE),
+      v.maxValue(LONGEST_SAMPLE_INTERVAL_MS, INTERVAL_MESSAGE),
+    ),
+  ),
   time_field: v.optional(v.strictObject({ name, unit: v.picklist(["s", "ms"]) })),
 };
 

@@ -71,3 +71,8 @@ test("a time field is used from 2020 until a day ahead", () => {
     expect(time("ms", value)).toEqual({ ms: NOW, source: "transaction" });
   }
 });
+
+test("a sample interval may be a fraction, and times stay whole milliseconds", () => {
+  const definition = v.parse(slotDefinitionSchema, { ...packed(bit), sample_interval_ms: 1000 / 3 });
+  expect([0, 1, 2, 3].map((index) => NOW - readingTime(definition, {}, index, 4, NOW).ms)).toEqual([1000, 667, 333, 0]);
+});

@@ -18,7 +18,7 @@ const Slot = v.object({
   slot: Count,
   encoding: v.string(),
   fields: v.array(v.looseObject({ name: v.string(), type: v.string() })),
-  sample_interval_ms: v.optional(Count),
+  sample_interval_ms: v.optional(v.number()),
   time_field: v.optional(v.object({ name: v.string(), unit: v.string() })),
   record_bytes: Count,
   frame_bytes: v.pipe(Count, v.description("Of a frame with one record.")),
