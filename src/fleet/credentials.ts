@@ -8,7 +8,7 @@ import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
-import { fingerprintOf } from "./retire.ts";
+import { mayBeOfRoot } from "./retire.ts";
 
 export const MAX_UINT32 = 2 ** 32 - 1;
 const NO_SEQUENCE = -1;
@@ -112,8 +112,9 @@ export function asIssued({ wire_id, root_secret }: ImportedCredential): IssuedCr
 const raiseFloors = overRows<{ wire_id: number; highest_sequence: number }>(
   { wire_id: "bigint", highest_sequence: "bigint" },
   (rows) => sql`
-    update credentials c set floor_sequence = greatest(c.floor_sequence, r.highest_sequence)
-    from ${rows} where c.wire_id = r.wire_id`,
+    update credentials c set floor_sequence = greatest(c.floor_sequence, top.highest_sequence)
+    from (select wire_id, max(highest_sequence) as highest_sequence from ${rows} group by wire_id) top
+    where c.wire_id = top.wire_id`,
 );
 
 /** A credential that was here before, with the same root, can't go back below the highest sequence that it reached. */
@@ -133,7 +134,7 @@ export async function adoptCredentials(
   const taken = [...roots.keys()].find((wireId) => !inserted.has(wireId));
   if (taken) throw conflict(`The wire ID ${taken} is in use.`);
   const returning = earlier.filter(({ wire_id, fingerprint }) =>
-    fingerprint.equals(fingerprintOf(Buffer.from(roots.get(wire_id) ?? "", "hex"))),
+    mayBeOfRoot(fingerprint, Buffer.from(roots.get(wire_id) ?? "", "hex")),
   );
   if (returning.length > 0) await tx.send(raiseFloors(returning));
 }

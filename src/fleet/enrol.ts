@@ -8,7 +8,7 @@ import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, profiles } from "../db/tables/fleet.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { conflict, errorCode } from "../platform/errors.ts";
-import { integer, name, text, uuid } from "../platform/input.ts";
+import { integer, name, omissible, text, uuid } from "../platform/input.ts";
 import { UNIQUE_VIOLATION } from "./contention.ts";
 import {
   adoptCredentials,
@@ -30,8 +30,8 @@ export const deviceSettings = {
 
 export const Enrolment = v.strictObject({
   ...deviceSettings,
-  id: v.optional(uuid),
-  credential: v.optional(ImportedCredential),
+  id: omissible(uuid),
+  credential: omissible(ImportedCredential),
 });
 export type Enrolment = v.InferOutput<typeof Enrolment>;
 

@@ -16,8 +16,25 @@ const IS_LONG_EXPIRED = sql`credentials.expires_ms < (select ${NOW_MS} - ${KEEP_
     where later.workspace_id = credentials.workspace_id and later.device_id = credentials.device_id
       and later.last_seen_ms > credentials.last_seen_ms))`;
 
-export function fingerprintOf(root: Uint8Array): Buffer {
+function fingerprintOf(root: Uint8Array): Buffer {
   return createHash("sha256").update("waybill/root-fingerprint").update(root).digest();
+}
+
+/** Stands for a root that could not be read. Any root may be that one, so its floor holds for them all. */
+const UNKNOWN_ROOT = Buffer.alloc(0);
+
+export function mayBeOfRoot(fingerprint: Buffer, root: Uint8Array): boolean {
+  return fingerprint.equals(UNKNOWN_ROOT) || fingerprint.equals(fingerprintOf(root));
+}
+
+/** A damaged credential must not keep its device or workspace from being deleted. */
+function storedFingerprint(app: App, { workspace_id, wire_id, sealed_root }: typeof credentials.$inferSelect): Buffer {
+  try {
+    return fingerprintOf(app.keyring.unseal("root", workspace_id, wire_id, sealed_root));
+  } catch (err) {
+    app.log.error({ err, wire_id }, "a credential's sealed root does not open");
+    return UNKNOWN_ROOT;
+  }
 }
 
 /**
@@ -29,7 +46,7 @@ export async function retireCredentials(app: App, tx: Queries, which: SQL | unde
   for (let start = 0; start < gone.length; start += CHUNK) {
     const remains = gone.slice(start, start + CHUNK).map((row) => ({
       wire_id: row.wire_id,
-      fingerprint: fingerprintOf(app.keyring.unseal("root", row.workspace_id, row.wire_id, row.sealed_root)),
+      fingerprint: storedFingerprint(app, row),
       highest_sequence: Math.max(row.highest_sequence, row.floor_sequence),
     }));
     await tx

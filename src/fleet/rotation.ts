@@ -5,7 +5,7 @@ import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { credentials } from "../db/tables/fleet.ts";
 import { conflict } from "../platform/errors.ts";
-import { integer } from "../platform/input.ts";
+import { decimal } from "../platform/input.ts";
 import { neverWaitForImport } from "./contention.ts";
 import { type IssuedCredential, issueCredentials } from "./credentials.ts";
 import { ownCredentials, requireDevice } from "./own.ts";
@@ -13,7 +13,7 @@ import { ownCredentials, requireDevice } from "./own.ts";
 /** A reading's `resource.version` has 13 bits for the generation before it passes 2^53. */
 const LAST_GENERATION = 2 ** 13 - 1;
 
-export const Rotation = v.strictObject({ grace_seconds: v.optional(integer(0, 86_400), 0) });
+export const Rotation = v.strictObject({ grace_seconds: v.nullish(decimal(0, 86_400), 0) });
 
 export type Rotated = { credential: IssuedCredential; previous_valid_until: Date };
 
@@ -26,7 +26,7 @@ export function rotateCredential(
 ): Promise<Rotated> {
   return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
     await requireDevice(tx, actor, id);
-    const untilMs = ledger.nowMs + grace_seconds * 1000;
+    const untilMs = ledger.nowMs + Math.round(grace_seconds * 1000);
     const earlier = await tx
       .update(credentials)
       .set({ expires_ms: sql`least(${credentials.expires_ms}, ${untilMs})` })

@@ -35,6 +35,16 @@ export function decimal(min: number, max: number): v.GenericSchema<number, numbe
   return v.pipe(v.number(message), v.minValue(min, message), v.maxValue(max, message));
 }
 
+/** For an optional field of something new. Many JSON libraries write a field that is not set as null. */
+export function omissible<Schema extends v.GenericSchema>(schema: Schema) {
+  return v.optional(
+    v.pipe(
+      v.nullable(schema),
+      v.transform((value) => value ?? undefined),
+    ),
+  );
+}
+
 /** A whole number in a query string, path or form. */
 export function queryInteger(min: number, max: number): Parser<number> {
   return v.pipe(

@@ -159,3 +159,29 @@ test("an address that keeps failing to bootstrap is limited", async () => {
   expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([409]));
   expect((await bootstrap(wrong, own)).status).toBe(429);
 });
+
+test("a credential whose root does not open can be deleted, and keeps its floor", async () => {
+  const [old, ws] = [await wb.createWorkspace(), await wb.createWorkspace()];
+  const credential = { wire_id: 4400, root_secret: ROOT };
+  const damage = () => wb.sql`update credentials set sealed_root = 'damaged' where wire_id = ${credential.wire_id}`;
+  await ws.delete(`/v1/devices/${(await ws.createDevice({ credential: { ...credential, highest_sequence: 2 } })).id}`);
+  const { id } = await old.createDevice({ credential });
+  await (await wb.udp()).confirm(framesOf(credential)(9));
+  await damage();
+  await old.delete(`/v1/devices/${id}`);
+
+  await old.createDevice({ credential });
+  await damage();
+  await wb.operator.delete(`/v1/workspaces/${old.id}`);
+  await retireWorkspaceCredentials(wb.app, old.id);
+  const again = await ws.createDevice({ credential });
+  expect((await ws.get(`/v1/devices/${again.id}`)).credentials).toMatchObject([{ floor_sequence: 9 }]);
+});
+
+test("null leaves a new device's ID and credential to Waybill, and a grace time may be a fraction", async () => {
+  const ws = await wb.createWorkspace();
+  const device = await ws.createDevice({ id: null, credential: null });
+  expect(device.credential.bootstrap_token).toBeString();
+  await ws.post(`/v1/devices/${device.id}/rotate`, { grace_seconds: 3600.5 });
+  expect(await statuses(ws, device)).toEqual(["active", "grace"]);
+});
