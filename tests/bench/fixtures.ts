@@ -1,10 +1,11 @@
 import { equal } from "node:assert/strict";
 import { WINDOW_BYTES } from "../../src/protocol/replay-window.ts";
 import { createWorkspace, workspaceClient } from "../support/client.ts";
+import { DEFINITION, SECRET } from "../support/numbered.ts";
 import { sendAll } from "./measure.ts";
 import { options, scaled } from "./options.ts";
 import { openStage, receiverOrigin } from "./stage.ts";
-import { DEFINITION, FIRST_SEQUENCE, rootOf, SECRET } from "./traffic.ts";
+import { FIRST_SEQUENCE, rootOf } from "./traffic.ts";
 
 export const DEVICES = scaled(10_000);
 export const WORKSPACES = options.quick ? 10 : 100;

@@ -1,14 +1,7 @@
 import { hash } from "node:crypto";
-import { THERMOMETER } from "../support/client.ts";
 
-// Every event of a measurement carries its own number, by which the load and the receiver keep their books.
-
+/** The load and the receiver keep their books by event number, up to this. */
 export const MAX_EVENTS = 2 ** 25;
-export const SECRET = `whsec_${hash("sha256", "benchmark", "base64")}`;
-export const DEFINITION = {
-  ...THERMOMETER,
-  fields: [...THERMOMETER.fields, { name: "number", type: "uint", width: 32 }],
-};
 
 /** Devices begin with a full replay window, as those of a running fleet have. */
 export const FIRST_SEQUENCE = 64;

@@ -1,7 +1,7 @@
 import { enlargeReceiveBuffer } from "../../src/gateway/receive-buffer.ts";
+import { DEFINITION } from "../support/numbered.ts";
 import { framesOf } from "../support/udp.ts";
 import { mutated } from "./random.ts";
-import { DEFINITION } from "./tenants.ts";
 
 const TICK_MS = 20;
 const RESEND_MS = [500, 1000, 2000];

@@ -2,8 +2,8 @@ import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { structSignature } from "../../src/protocol/signature.ts";
+import { SECRET } from "../support/numbered.ts";
 
-export const SECRET = `whsec_${hash("sha256", "chaos", "base64")}`;
 const BETWEEN_ENVELOPES = /(?<=\}),(?=\{"id":")/;
 
 function membersOf(headers, body) {

@@ -1,11 +1,6 @@
-import { createWorkspace, THERMOMETER } from "../support/client.ts";
-import { SECRET } from "./receivers.ts";
+import { createWorkspace } from "../support/client.ts";
+import { DEFINITION, SECRET } from "../support/numbered.ts";
 
-/** Every reading and published event carries a number of its own, by which the harness finds it again. */
-export const DEFINITION = {
-  ...THERMOMETER,
-  fields: [...THERMOMETER.fields, { name: "number", type: "uint", width: 32 }],
-};
 export const RULE = { key: "temperature", operator: ">=", value: 20 };
 
 const IMPATIENT = {

@@ -1,8 +1,8 @@
 import { Logger, run, runMigrations } from "graphile-worker";
 import { buildRequest } from "../../../src/dispatch/request.ts";
+import { SECRET } from "../../support/numbered.ts";
 import { serveParent } from "../child.ts";
 import { clockMs } from "../system.ts";
-import { SECRET } from "../traffic.ts";
 
 const logger = new Logger(() => (level, message) => level === "error" && console.error(message));
 const TUNED = {

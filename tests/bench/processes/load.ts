@@ -3,9 +3,10 @@ import { compileCodec } from "../../../src/protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES, sealFrame } from "../../../src/protocol/frame.ts";
 import { deriveKeys } from "../../../src/protocol/keys.ts";
 import { makeReceipt } from "../../../src/protocol/receipt.ts";
+import { DEFINITION } from "../../support/numbered.ts";
 import { serveParent } from "../child.ts";
 import { clockMs, segmentSends } from "../system.ts";
-import { DEFINITION, FIRST_SEQUENCE, MAX_EVENTS, rootOf } from "../traffic.ts";
+import { FIRST_SEQUENCE, MAX_EVENTS, rootOf } from "../traffic.ts";
 
 const codec = compileCodec(DEFINITION);
 const FRAME_BYTES = FRAME_OVERHEAD_BYTES + codec.recordBytes;

@@ -1,7 +1,8 @@
 import { structSignature } from "../../../src/protocol/signature.ts";
+import { SECRET } from "../../support/numbered.ts";
 import { serveParent } from "../child.ts";
 import { clockMs } from "../system.ts";
-import { MAX_EVENTS, SECRET } from "../traffic.ts";
+import { MAX_EVENTS } from "../traffic.ts";
 
 const MARK = '"number":';
 const VERIFY_EVERY = 100;
