@@ -117,7 +117,7 @@ test("times need an offset and a real date, and round up to the millisecond", ()
 
 test("the manual's index lists every route, and no other", async () => {
   const manual = await Bun.file(new URL("../../docs/api.md", import.meta.url)).text();
-  const listed = Array.from(manual.matchAll(/^\| (`\/(?:v1|api)\/.*?) \| (.*?) \|/gm)).flatMap(([, paths, methods]) =>
+  const listed = Array.from(manual.matchAll(/^\| (`\/(?:v1|api)\/.*?) +\| (.*?) +\|/gm)).flatMap(([, paths, methods]) =>
     paths.split(", ").flatMap((path) => methods.split(", ").map((method) => `${method} ${path.slice(1, -1)}`)),
   );
   expect(listed.sort()).toEqual(ROUTES.map(({ method, path }) => `${method} ${path}`).sort());
