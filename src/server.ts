@@ -7,8 +7,8 @@ import { databaseNowMs } from "./db/connection.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
 import { startLockWatch } from "./db/lock-watch.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
-import type { Resolver } from "./dispatch/courier.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
+import type { Resolve } from "./dispatch/send.ts";
 import { gaugesJob } from "./evidence/gauges.ts";
 import { presenceJob } from "./fleet/presence.ts";
 import { startGateway } from "./gateway/gateway.ts";
@@ -50,7 +50,7 @@ function healthRoutes(app: App): Hono {
   return new Hono()
     .get("/healthz", (c) => c.json({ status: "alive" }))
     .get("/readyz", async (c) => {
-      const answered = databaseNowMs(app.db).then(Boolean, () => false);
+      const answered = databaseNowMs(app.hotDb).then(Boolean, () => false);
       const ready = await Promise.race([answered, Bun.sleep(READINESS_TIMEOUT_MS)]);
       return ready ? c.json({ status: "ready" }) : c.json({ status: "database_unavailable" }, 503);
     });
@@ -90,10 +90,7 @@ export function urlOf(host: string, port: number): string {
 }
 
 /** Stopping finishes the commits and the requests that have begun, and only then closes the database. */
-export async function startServer(
-  settings: Settings,
-  options: { log?: Log; resolve?: Resolver } = {},
-): Promise<Server> {
+export async function startServer(settings: Settings, options: { log?: Log; resolve?: Resolve } = {}): Promise<Server> {
   const app = await openApp(settings, { log: options.log });
   const { roles, httpHost, httpPort, metricsPort } = settings;
   const parts: Stoppable[] = [];

@@ -3,6 +3,7 @@ import type { App } from "../db/app.ts";
 import { prepared, type Statement } from "../db/statement.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../deliveries/ledger.ts";
+import { withinPoolShare } from "../deliveries/pool-share.ts";
 import { type Actor, forbidden, type Role, requireRole, unauthenticated } from "./actor.ts";
 import { type AuditDetails, type AuditTarget, recordAudit } from "./audit.ts";
 
@@ -56,5 +57,7 @@ export async function act<Result>(
   work: (acting: Acting) => Promise<Result> | Result,
 ): Promise<Result> {
   requireRole(actor, needed);
-  return transaction(app.db, (tx) => actWithin(app, tx, actor, needed, work));
+  return withinPoolShare(app, actor.workspace_id, "locking", () =>
+    transaction(app.db, (tx) => actWithin(app, tx, actor, needed, work)),
+  );
 }

@@ -1,6 +1,7 @@
 import { and, eq, gt, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../db/app.ts";
+import { perApp } from "../db/per-app.ts";
 import { prepared } from "../db/statement.ts";
 import { apiKeys, KEY_ROLES } from "../db/tables/accounts.ts";
 import { notFound } from "../platform/errors.ts";
@@ -9,7 +10,6 @@ import { name } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import { type Acting, act } from "./act.ts";
 import { type Actor, requireRole } from "./actor.ts";
-import { perApp } from "./per-app.ts";
 import { hashToken, newToken } from "./tokens.ts";
 
 export const NewApiKey = v.strictObject({ name, role: v.picklist(KEY_ROLES) });

@@ -1,4 +1,5 @@
 import type { App } from "../db/app.ts";
+import { perApp } from "../db/per-app.ts";
 import { transaction } from "../db/transaction.ts";
 import { publishAll } from "../deliveries/publish.ts";
 import type { Publication } from "../deliveries/publish-input.ts";
@@ -6,7 +7,6 @@ import { Problem } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { type Acting, actWithin } from "./act.ts";
 import type { Actor } from "./actor.ts";
-import { perApp } from "./per-app.ts";
 
 // What one commit carries at most, so that the workspace's lock is held briefly.
 const GROUP_EVENTS = 1000;

@@ -15,6 +15,8 @@ export type App = {
   /** The embedded server's, unless the settings name another. */
   databaseUrl: string;
   db: Database;
+  /** A pool of the gateway's and the dispatcher's own, which no number of slow requests can use up. */
+  hotDb: Database;
   keyring: Keyring;
   log: Log;
   metrics: Metrics;
@@ -48,8 +50,9 @@ export async function openApp(settings: Settings, options: { log?: Log; attach?:
           error instanceof Error ? log.error(error.message) : log.warn("PostgreSQL had stopped, and runs again"),
       });
   const db = connect(server.url);
+  const hotDb = connect(server.url);
   async function close(): Promise<void> {
-    await db.$client.end({ timeout: 5 });
+    await Promise.all([db, hotDb].map((pool) => pool.$client.end({ timeout: 5 })));
     await server.stop();
   }
   try {
@@ -58,7 +61,17 @@ export async function openApp(settings: Settings, options: { log?: Log; attach?:
     const keyring = settings.masterKey
       ? await openKeyring(db, settings.masterKey)
       : await openWithStoredKey(db, settings.dataDir);
-    return { settings, databaseUrl: server.url, db, keyring, log, metrics: createMetrics(), wake: () => {}, close };
+    return {
+      settings,
+      databaseUrl: server.url,
+      db,
+      hotDb,
+      keyring,
+      log,
+      metrics: createMetrics(),
+      wake: () => {},
+      close,
+    };
   } catch (error) {
     await close();
     if (error instanceof StartupError) throw error;

@@ -9,7 +9,7 @@ export type Database = Queries & { $client: postgres.Sql };
 export function connect(url: string): Database {
   return drizzle(
     postgres(url, {
-      max: 16,
+      max: 10,
       idle_timeout: 60,
       connect_timeout: 10,
       // A connection that stalls without closing must not hold its caller for good.

@@ -16,6 +16,8 @@ export type Transaction = Queries & {
   afterCommit(callback: () => void): void;
 };
 
+const LOCK_TIMEOUT = "10s";
+
 const begin = prepared(sql`begin isolation level read committed`)({});
 const commit = prepared(sql`commit`)({});
 
@@ -23,12 +25,12 @@ const commit = prepared(sql`commit`)({});
 // stalling the others, and an acknowledgement needs a flushed commit whatever the server's default is. The queue
 // swings between empty and millions of rows faster than statistics follow, so no kept plan may scan a table.
 const guards = sql`
-  set_config('lock_timeout', '10s', true),
+  set_config('lock_timeout', ${sql.placeholder("lockTimeout")}, true),
   set_config('idle_in_transaction_session_timeout', '5s', true),
   set_config('jit', 'off', true),
   set_config('enable_seqscan', 'off', true),
   case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end`;
-const guarded = prepared(sql`select ${guards}`)({});
+const guarded = prepared(sql`select ${guards}`);
 
 // The hot paths only ever want index look-ups, and no time spent on planning them.
 const guardedByIndex = prepared(sql`select ${guards},
@@ -37,7 +39,7 @@ const guardedByIndex = prepared(sql`select ${guards},
   set_config('enable_hashjoin', 'off', true),
   set_config('enable_mergejoin', 'off', true),
   set_config('enable_material', 'off', true),
-  set_config('enable_memoize', 'off', true)`)({});
+  set_config('enable_memoize', 'off', true)`);
 
 function queriesOf(client: Parameters<Statement>[0], statements: Statement[]): postgres.PendingQuery<postgres.Row[]>[] {
   return statements.map((statement) => statement(client) as postgres.PendingQuery<postgres.Row[]>);
@@ -50,10 +52,10 @@ function queriesOf(client: Parameters<Statement>[0], statements: Statement[]): p
 export async function transaction<Result>(
   db: Database,
   work: (tx: Transaction) => Promise<Result>,
-  options: { byIndex?: boolean } = {},
+  { byIndex = false, lockTimeout = LOCK_TIMEOUT }: { byIndex?: boolean; lockTimeout?: string } = {},
 ): Promise<Result> {
   const connection = await db.$client.reserve();
-  const deferred: Statement[] = [begin, options.byIndex ? guardedByIndex : guarded];
+  const deferred: Statement[] = [begin, (byIndex ? guardedByIndex : guarded)({ lockTimeout })];
   const unawaited: Promise<unknown>[] = [];
   const callbacks: (() => void)[] = [];
 
@@ -100,6 +102,6 @@ export async function transaction<Result>(
 
 /** One read on a hot path, in one round trip and planned as in a `byIndex` transaction. */
 export async function readByIndex<Row>(db: Database, read: Statement<Row>): Promise<Row[]> {
-  const [, rows] = await db.$client.batch(queriesOf(db.$client, [guardedByIndex, read]));
+  const [, rows] = await db.$client.batch(queriesOf(db.$client, [guardedByIndex({ lockTimeout: LOCK_TIMEOUT }), read]));
   return rows as unknown as Row[];
 }

@@ -29,14 +29,19 @@ function closeBreaker(ledger: Ledger, lane: Lane, quiet: boolean): void {
   }
 }
 
-export function recordSuccess(ledger: Ledger, lane: Lane, quiet: boolean): void {
+export function recordSuccess(ledger: Ledger, lane: Lane, beganMs: number, quiet: boolean): void {
   lane.last_success_ms = ledger.nowMs;
+  lane.success_began_ms = Math.max(lane.success_began_ms ?? 0, beganMs);
   closeBreaker(ledger, lane, quiet);
 }
 
-/** Errors often come back faster than successes, so failures are not yet in a row while an older request is out. */
-function awaitsOlderRequest(lane: Lane): boolean {
-  return lane.leases.some((lease) => lease.started_ms < (lane.failing_since_ms ?? 0));
+/**
+ * Errors often come back faster than successes, so failures are not yet in a row while an older request is out.
+ * One that hangs is waited for only until each of the lane's slots has failed once more.
+ */
+function awaitsOlderRequest({ leases, failing_since_ms, failures_in_row, destination }: Lane): boolean {
+  if (failures_in_row >= destination.breaker.failures + destination.limits.concurrency) return false;
+  return leases.some((lease) => lease.started_ms < (failing_since_ms ?? 0));
 }
 
 export function recordFailure(

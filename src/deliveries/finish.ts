@@ -18,13 +18,13 @@ const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ende
   (rows) => sql`
     with gone as (
       delete from queue using ${inQueue(rows)} and lease_id is null
-      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert)
-    update deliveries set
+      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert),
+    ended as (update deliveries set
       status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
       terminal_reason = ${value("reason")},
       finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
-    from ${inDeliveries(sql`gone as r`)}
-    returning r.id as delivery_id, r.destination_id, r.due_ms, r.is_alert`,
+    from ${inDeliveries(sql`gone as r`)})
+    select id as delivery_id, destination_id, due_ms, is_alert from gone`,
 );
 
 const readWaiting = prepared<{ destinationId: string }, { delivery_id: string }>(sql`

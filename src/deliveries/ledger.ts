@@ -6,6 +6,7 @@ import { notFound } from "../platform/errors.ts";
 import { type Alert, raiseAlerts } from "./alerts.ts";
 import { nextTurnMs, reconcileLane } from "./lane.ts";
 import { type LockRequest, lockWorkspaces } from "./lock.ts";
+import { withinPoolShare } from "./pool-share.ts";
 import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
 
 /** How often a dispatcher looks for other processes' work. Anything due later than this is left to that poll. */
@@ -68,9 +69,8 @@ export function inWorkspace<Result>(
   workspaceId: string,
   work: (ledger: Ledger, workspace: Workspace) => Promise<Result> | Result,
 ): Promise<Result> {
-  return transaction(app.db, (tx) =>
-    withLedger(app, tx, { workspaceIds: [workspaceId] }, (ledger) =>
-      work(ledger, lockedWorkspace(ledger, workspaceId)),
-    ),
+  const inLock = (ledger: Ledger): Promise<Result> | Result => work(ledger, lockedWorkspace(ledger, workspaceId));
+  return withinPoolShare(app, workspaceId, "locking", () =>
+    transaction(app.db, (tx) => withLedger(app, tx, { workspaceIds: [workspaceId] }, inLock)),
   );
 }

@@ -1,6 +1,7 @@
 import { eq, getTableColumns, inArray, type SQL, sql, type Table } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { NOW_MS } from "../db/connection.ts";
+import { perApp } from "../db/per-app.ts";
 import { prepared, type Statement } from "../db/statement.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
@@ -36,11 +37,10 @@ const readLanes = prepared<{ ids: string[] }, StoredLane>(selectLanes);
 const readReadyLanes = prepared<{ ids: string[]; withinMs: number }, StoredLane>(sql`${selectLanes}
   and scheduled and (leases <> '[]' or ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")}))`);
 
-const destinationCaches = new WeakMap<App, Map<string, KnownDestinations>>();
+const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
 
 async function currentDestinations(ledger: Ledger, workspaces: Workspace[]): Promise<Map<string, KnownDestinations>> {
-  const cache = destinationCaches.get(ledger.app) ?? new Map<string, KnownDestinations>();
-  destinationCaches.set(ledger.app, cache);
+  const cache = knownDestinations(ledger.app);
   const old = workspaces.filter((each) => cache.get(each.workspace_id)?.version !== each.routing_version);
   if (old.length === 0) return cache;
 

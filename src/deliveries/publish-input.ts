@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import * as v from "valibot";
 import { invalid, Problem } from "../platform/errors.ts";
-import { integer, parseInput, text } from "../platform/input.ts";
+import { integer, omissible, parseInput, text } from "../platform/input.ts";
 import { parseJson } from "../platform/json.ts";
 import { type EventContent, READING_TYPE } from "./event.ts";
 import { compact, memberOf, partsOf } from "./publish-source.ts";
@@ -32,13 +32,13 @@ const ResourceVersion = v.pipe(
 const OneEvent = v.strictObject({
   type: EventType,
   payload: v.pipe(v.unknown(), v.description("Any JSON, up to 256 KiB and 64 levels. Digits and key order are kept.")),
-  idempotency_key: v.optional(
+  idempotency_key: omissible(
     v.pipe(text(255), v.description("Repeating it gives the first event's ID, or a 409 if the content differs.")),
   ),
-  resource: v.optional(v.strictObject({ type: text(200), id: text(200), version: v.optional(ResourceVersion) })),
-  correlation_id: v.optional(text(255)),
-  version: v.optional(integer(1, 2 ** 31 - 1), 1),
-  severity: v.optional(integer(0, 10)),
+  resource: omissible(v.strictObject({ type: text(200), id: text(200), version: omissible(ResourceVersion) })),
+  correlation_id: omissible(text(255)),
+  version: v.nullish(integer(1, 2 ** 31 - 1), 1),
+  severity: omissible(integer(0, 10)),
 });
 
 const ManyEvents = v.strictObject({ events: v.pipe(v.array(OneEvent), v.minLength(1), v.maxLength(MAX_EVENTS)) });

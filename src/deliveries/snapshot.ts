@@ -4,6 +4,7 @@ import { NOW_MS, type Queries } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
 import { errorCode, Problem } from "../platform/errors.ts";
 import type { Ledger } from "./ledger.ts";
+import { withinPoolShare } from "./pool-share.ts";
 
 /** One consistent view of a workspace. Either no lock is held, or the workspace's is. */
 export type Snapshot = { app: App; db: Queries; workspaceId: string; nowMs: number };
@@ -26,14 +27,16 @@ export async function inSnapshot<Result>(
   read: (snapshot: Snapshot) => Promise<Result>,
 ): Promise<Result> {
   try {
-    return await app.db.transaction(
-      async (db) => {
-        const [clock] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms, ${PLAN_BY_ORDER},
+    return await withinPoolShare(app, workspaceId, "reading", () =>
+      app.db.transaction(
+        async (db) => {
+          const [clock] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms, ${PLAN_BY_ORDER},
           set_config('statement_timeout', '25s', true),
           set_config('idle_in_transaction_session_timeout', '30s', true)`);
-        return read({ app, db, workspaceId, nowMs: Number(clock?.now_ms) });
-      },
-      { isolationLevel: "repeatable read", accessMode: "read only" },
+          return read({ app, db, workspaceId, nowMs: Number(clock?.now_ms) });
+        },
+        { isolationLevel: "repeatable read", accessMode: "read only" },
+      ),
     );
   } catch (error) {
     if (errorCode(error) !== QUERY_CANCELED) throw error;

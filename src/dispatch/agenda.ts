@@ -8,32 +8,46 @@ import type { Job } from "../platform/jobs.ts";
 /** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
 export type Agenda = {
   note(workspaceId: string, delayMs: number): void;
-  takeDue(most: number): string[];
-  nextInMs(): number;
+  /** Hands on what is due, as far as there is room. To be called when room has come free. */
+  review(): void;
+  close(): void;
 };
 
-export function createAgenda(): Agenda {
+export function createAgenda(room: () => number, onDue: (workspaceId: string) => void): Agenda {
   const times = new Map<string, number>();
+  let timer: Timer | undefined;
+  let planned = false;
+
+  function handOn(): void {
+    planned = false;
+    clearTimeout(timer);
+    const now = performance.now();
+    let left = room();
+    let next = Infinity;
+    for (const [workspaceId, at] of times) {
+      if (left <= 0) return;
+      if (at > now) next = Math.min(next, at);
+      else {
+        times.delete(workspaceId);
+        left -= 1;
+        onDue(workspaceId);
+      }
+    }
+    if (next < Infinity) timer = setTimeout(handOn, Math.ceil(next - now));
+  }
+
+  function review(): void {
+    if (!planned) setImmediate(handOn);
+    planned = true;
+  }
+
   return {
     note(workspaceId: string, delayMs: number): void {
       times.set(workspaceId, Math.min(times.get(workspaceId) ?? Infinity, performance.now() + delayMs));
+      review();
     },
-    takeDue(most: number): string[] {
-      const now = performance.now();
-      const due: string[] = [];
-      for (const [workspaceId, at] of times) {
-        if (due.length >= most) break;
-        if (at > now) continue;
-        due.push(workspaceId);
-        times.delete(workspaceId);
-      }
-      return due;
-    },
-    nextInMs(): number {
-      let next = Infinity;
-      for (const at of times.values()) next = Math.min(next, at);
-      return next - performance.now();
-    },
+    review,
+    close: (): void => clearTimeout(timer),
   };
 }
 
@@ -50,7 +64,7 @@ export function pollJob(app: App): Job {
     name: "poll",
     everyMs: POLL_MS,
     async run(): Promise<boolean> {
-      for (const row of await readSoonReady(app.db.$client)) app.wake(row.workspace_id, row.delay_ms);
+      for (const row of await readSoonReady(app.hotDb.$client)) app.wake(row.workspace_id, row.delay_ms);
       return false;
     },
   };

@@ -8,10 +8,8 @@ import { createAddressGuard } from "../destinations/address-guard.ts";
 import { eventIdOf } from "../platform/ids.ts";
 import type { Claim } from "./claim.ts";
 import { buildRequest } from "./request.ts";
-import { createSender } from "./send.ts";
+import { createSender, type Resolve } from "./send.ts";
 import type { Part, Result } from "./settle.ts";
-
-export type Resolver = (hostname: string) => Promise<string[]>;
 
 /** Envelopes by event ID. */
 export type Envelopes = Map<string, string>;
@@ -34,7 +32,7 @@ export async function loadEnvelopes(app: App, claims: Claim[]): Promise<Envelope
     members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
   );
   const envelopes: Envelopes = new Map();
-  for (const { event_id, envelope } of await readByIndex(app.db, readEnvelopes(wanted))) {
+  for (const { event_id, envelope } of await readByIndex(app.hotDb, readEnvelopes(wanted))) {
     if (envelope !== null) envelopes.set(event_id, envelope);
   }
   return envelopes;
@@ -49,7 +47,7 @@ function withheld(members: Member[], error_category: Result["error_category"]): 
 }
 
 /** Checks, signs and sends one claim. */
-export function createCourier(app: App, resolve?: Resolver): (claim: Claim, envelopes: Envelopes) => Promise<Part[]> {
+export function createCourier(app: App, resolve?: Resolve): (claim: Claim, envelopes: Envelopes) => Promise<Part[]> {
   const send = createSender({ guard: createAddressGuard(app.settings.allowNetworks), resolve });
   const opened = new WeakMap<Destination, Secrets>();
 

@@ -1,31 +1,37 @@
 import type { App } from "../db/app.ts";
-import { transaction } from "../db/transaction.ts";
-import { type Ledger, POLL_MS, withLedger } from "../deliveries/ledger.ts";
+import { type Ledger, POLL_MS } from "../deliveries/ledger.ts";
+import { createScheduler, inTurn, type Turn } from "../deliveries/scheduler.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { createAgenda, pollJob } from "./agenda.ts";
 import { type Claim, claimDue } from "./claim.ts";
-import { createCourier, type Envelopes, loadEnvelopes, type Resolver } from "./courier.ts";
+import { createCourier, type Envelopes, loadEnvelopes } from "./courier.ts";
+import type { Resolve } from "./send.ts";
 import { type Report, settle } from "./settle.ts";
 import type { Capacity } from "./turns.ts";
 
-/** `clockOffsetMs` turns the database's time into this process's monotonic one. */
-type Round = { claims: Claim[]; envelopes: Promise<Envelopes | null>; clockOffsetMs: number };
+/** `held` counts the request slots that it has taken. `clockOffsetMs` turns the database's time into this process's. */
+type Round = { held: number; claims: Claim[]; envelopes?: Promise<Envelopes | undefined>; clockOffsetMs: number };
 
 const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
-const MAX_WORKSPACES_A_ROUND = 128;
-const SETTLE_TRIES_WHEN_STOPPING = 3;
+const MAX_WORKSPACES_A_ROUND = 256;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
-export function startDispatcher(app: App, options: { resolve?: Resolver } = {}): Stoppable {
+export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable {
   const carry = createCourier(app, options.resolve);
-  const agenda = createAgenda();
   const free: Capacity = { requests: app.settings.concurrency, bytes: MAX_BYTES_IN_FLIGHT };
-  const reports: Report[] = [];
+  const requests = new Set<Promise<void>>();
+  const reports = new Map<string, Report[]>();
   let stopping = false;
-  let rouse = (): void => {};
+  let failing = false;
 
-  const canClaim = (): boolean => !stopping && free.requests > 0;
-  const inFlight = (): number => app.settings.concurrency - free.requests;
+  const room = (): number => (stopping ? 0 : free.requests);
+
+  function file(report: Report): void {
+    const filed = reports.get(report.workspace_id);
+    if (filed) filed.push(report);
+    else reports.set(report.workspace_id, [report]);
+    scheduler.mark(report.workspace_id);
+  }
 
   async function runRequest(claim: Claim, round: Round): Promise<void> {
     const { destination, lease } = claim;
@@ -36,88 +42,81 @@ export function startDispatcher(app: App, options: { resolve?: Resolver } = {}):
     const leaseLeftMs = lease.expires_ms + round.clockOffsetMs - performance.now();
     if (!envelopes || leaseLeftMs < destination.retry.timeout_seconds * 1000) return;
     const parts = await carry(claim, envelopes);
-    reports.push({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
+    file({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
   }
 
   function launch(claim: Claim, round: Round): void {
-    free.requests -= 1;
     free.bytes -= claim.bytes;
-    void runRequest(claim, round)
+    const request = runRequest(claim, round)
       .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
-      .finally(() => {
+      .then(() => {
+        requests.delete(request);
         free.requests += 1;
         free.bytes += claim.bytes;
-        rouse();
+        agenda.review();
       });
+    requests.add(request);
   }
 
-  async function settleAndClaim(ledger: Ledger, finished: Report[]): Promise<Round> {
-    const clockOffsetMs = performance.now() - ledger.nowMs;
+  /** Rounds may run side by side, so each takes its slots before it claims. */
+  function hold(round: Round, slots: number): void {
+    free.requests += round.held - slots;
+    round.held = slots;
+  }
+
+  async function settleAndClaim(ledger: Ledger, finished: Report[], round: Round): Promise<void> {
+    round.clockOffsetMs = performance.now() - ledger.nowMs;
     await settle(ledger, finished);
-    const claims = canClaim() ? await claimDue(ledger, free) : [];
-    const envelopes = (claims.length > 0 ? loadEnvelopes(app, claims) : Promise.resolve(null)).catch((err: unknown) => {
+    hold(round, room());
+    round.claims = await claimDue(ledger, { requests: round.held, bytes: free.bytes });
+    hold(round, round.claims.length);
+    if (round.claims.length === 0) return;
+    round.envelopes = loadEnvelopes(app, round.claims).catch((err: unknown) => {
       app.log.warn({ err }, "envelopes could not be read; their leases will run out");
-      return null;
+      return undefined;
     });
-    return { claims, envelopes, clockOffsetMs };
   }
 
-  async function runRound(due: string[]): Promise<void> {
-    const finished = reports.slice();
-    const workspaceIds = [...new Set([...due, ...finished.map((report) => report.workspace_id)])];
-    const request = { workspaceIds, readyWithinMs: POLL_MS };
-    const round = await transaction(
-      app.db,
-      (tx) => withLedger(app, tx, request, (ledger) => settleAndClaim(ledger, finished)),
-      { byIndex: true },
-    );
-    reports.splice(0, finished.length);
-    for (const claim of round.claims) launch(claim, round);
-  }
-
-  async function rest(): Promise<void> {
-    const waitMs = canClaim() ? agenda.nextInMs() : Infinity;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = waitMs === Infinity ? undefined : setTimeout(resolve, Math.max(0, Math.ceil(waitMs)));
-    rouse = resolve;
-    await promise;
-    clearTimeout(timer);
-    // Whatever else finished in this turn of the event loop joins the round.
-    await new Promise(setImmediate);
-  }
-
-  async function loop(): Promise<void> {
-    let failures = 0;
-    while (!stopping || inFlight() > 0 || (reports.length > 0 && failures < SETTLE_TRIES_WHEN_STOPPING)) {
-      app.metrics.requestsInFlight.set(inFlight());
-      const due = canClaim() ? agenda.takeDue(Math.min(free.requests, MAX_WORKSPACES_A_ROUND)) : [];
-      if (due.length === 0 && reports.length === 0) {
-        await rest();
-        continue;
-      }
-      try {
-        await runRound(due);
-        failures = 0;
-      } catch (err) {
-        // The reports stay: recording one twice is harmless, since its lease is gone by then.
-        if (failures === 0) app.log.warn({ err }, "a dispatch round failed");
-        failures += 1;
-        await Bun.sleep(POLL_MS);
-      }
+  async function serve(turn: Turn): Promise<boolean> {
+    const finished = turn.workspaceIds.flatMap((id) => reports.get(id) ?? []);
+    for (const id of turn.workspaceIds) reports.delete(id);
+    if (finished.length === 0 && stopping) return true;
+    const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
+    try {
+      await inTurn(app, turn, { readyWithinMs: POLL_MS }, (ledger) => settleAndClaim(ledger, finished, round));
+      for (const claim of round.claims) launch(claim, round);
+      failing = false;
+      return true;
+    } catch (err) {
+      if (!failing) app.log.warn({ err }, "a dispatch round failed");
+      failing = true;
+      hold(round, 0);
+      // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
+      if (stopping && turn.apart) reports.clear();
+      else for (const report of finished) file(report);
+      return false;
+    } finally {
+      app.metrics.requestsInFlight.set(requests.size);
+      agenda.review();
     }
   }
 
-  app.wake = (workspaceId, delayMs): void => {
-    agenda.note(workspaceId, delayMs);
-    rouse();
-  };
+  const scheduler = createScheduler({
+    sharedAtOnce: Number(process.env.X_ROUNDS ?? 1),
+    pick: (ids) => ids.slice(0, MAX_WORKSPACES_A_ROUND),
+    serve,
+  });
+  const agenda = createAgenda(room, scheduler.mark);
+  app.wake = agenda.note;
   const poll = startJob(pollJob(app), app.log);
-  const running = loop();
   return {
     async stop(): Promise<void> {
       stopping = true;
-      rouse();
-      await Promise.all([poll.stop(), running]);
+      agenda.close();
+      // A round that had claimed before the stop still starts its requests.
+      await Promise.all([poll.stop(), scheduler.idle()]);
+      await Promise.all(requests);
+      await scheduler.idle();
     },
   };
 }

@@ -60,10 +60,19 @@ function nextStep(ledger: Ledger, lane: Lane, member: Member, part: Part, deadli
   return laneClockMs(lane, ledger.nowMs) + waitMs > deadlineMs ? "retry_deadline" : ledger.nowMs + waitMs;
 }
 
+/**
+ * Whether the destination has succeeded since this delivery's first attempt. For one from a failed batch the success
+ * must also have begun later, or the last good request before an outage would excuse hundreds of failures.
+ */
+function isBadEvent(lane: Lane, member: Member): boolean {
+  const successMs = member.batch_limit === null ? lane.last_success_ms : lane.success_began_ms;
+  return (successMs ?? 0) > (member.first_attempt_ms ?? Infinity);
+}
+
 function judgeDestination(ledger: Ledger, lane: Lane, lease: Lease, { members, result }: Part): void {
   const quiet = members.every((member) => member.is_alert);
   if (result.outcome === "delivered") {
-    recordSuccess(ledger, lane, quiet);
+    recordSuccess(ledger, lane, lease.started_ms, quiet);
     return;
   }
   const holdMs = HOLDING_STATUSES.includes(result.http_status ?? 0)
@@ -71,8 +80,8 @@ function judgeDestination(ledger: Ledger, lane: Lane, lease: Lease, { members, r
     : null;
   if (holdMs) lane.held_until_ms = Math.max(lane.held_until_ms ?? 0, ledger.nowMs + holdMs);
   if (members.length > 1 || result.outcome === "unknown" || result.error_category === "configuration") return;
-  const isBadEvent = (lane.last_success_ms ?? 0) > (members[0]?.first_attempt_ms ?? Infinity);
-  if (!isBadEvent) recordFailure(ledger, lane, { ...result, probe: lease.probe, quiet });
+  if (!members.some((member) => isBadEvent(lane, member)))
+    recordFailure(ledger, lane, { ...result, probe: lease.probe, quiet });
 }
 
 function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes: Writes): void {

@@ -1,5 +1,5 @@
-import { perApp } from "../db/per-app.ts";
 import type { App } from "../db/app.ts";
+import { perApp } from "../db/per-app.ts";
 import { tooMany } from "../platform/errors.ts";
 import { MAX_IMPORT_BYTES } from "./import-rows.ts";
 

@@ -1,8 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import { actWithin } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { perApp } from "../accounts/per-app.ts";
 import type { App } from "../db/app.ts";
+import { perApp } from "../db/per-app.ts";
 import { transaction } from "../db/transaction.ts";
 import { csvStream, textStream } from "./csv-out.ts";
 import { type EnrolledDevice, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";

@@ -13,7 +13,7 @@ export type Allowance = {
   copies: Map<number, number> | null;
 };
 
-export type Admission = "admitted" | "over_rate" | "too_many_copies";
+export type Admission = "new" | "copy" | "over_rate" | "too_many_copies";
 
 const COPY_RATE: Rate = { perSecond: 10, burst: 32 };
 const BELOW_WINDOW = -1;
@@ -53,12 +53,12 @@ export function admit(allowance: Allowance, sequence: number, rate: Rate, nowMs:
     allowance.fullAtMs = fullAtMs;
     if (gap !== 0n) allowance.gaps ^= gap;
     raiseTop(allowance, sequence, true);
-    return "admitted";
+    return "new";
   }
   const isBelowWindow = age >= WINDOW_SIZE;
   const key = isBelowWindow ? BELOW_WINDOW : sequence;
   const fullAtMs = spend(allowance.copies?.get(key) ?? 0, isBelowWindow ? rate : COPY_RATE, nowMs);
   if (fullAtMs === null) return "too_many_copies";
   allowance.copies = (allowance.copies ?? new Map()).set(key, fullAtMs);
-  return "admitted";
+  return "copy";
 }

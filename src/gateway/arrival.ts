@@ -9,6 +9,8 @@ export type Arrival = {
   datagram: Datagram;
   header: FrameHeader;
   sender: Sender;
+  /** This process has met the sequence before. */
+  isCopy: boolean;
   authenticatedMs: number;
   content: { slot: Slot; records: Values[]; decodedMs: number } | Refusal;
 };

@@ -1,17 +1,19 @@
 import type { App } from "../db/app.ts";
+import { createScheduler, type Turn } from "../deliveries/scheduler.ts";
 import type { Stoppable } from "../platform/jobs.ts";
 import { makeReceipt } from "../protocol/receipt.ts";
-import type { Arrival, FrameResult } from "./arrival.ts";
+import type { Arrival, FrameResult, Outcome } from "./arrival.ts";
 import { commitGroup } from "./group-commit.ts";
 import { createIntake } from "./intake.ts";
-import { createSenders, type Sender } from "./senders.ts";
+import { createSenders } from "./senders.ts";
 import { openSocket, type Reply } from "./socket.ts";
-import { createWaitingLine, type WaitingLine } from "./waiting-line.ts";
+import { createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
 
 export async function startGateway(app: App): Promise<Gateway> {
   const senders = createSenders(app);
+  const room = createWaitingRoom();
   const counts = new Map<FrameResult, number>();
   let stopping = false;
 
@@ -26,41 +28,51 @@ export async function startGateway(app: App): Promise<Gateway> {
     counts.set(result, (counts.get(result) ?? 0) + frames);
   }
 
-  async function commit(group: Arrival[]): Promise<number> {
+  function acknowledge(group: Arrival[], outcomes: Outcome[]): void {
+    const receipts: Reply[] = [];
+    outcomes.forEach((outcome, index) => {
+      const { header, sender, datagram } = group[index] as Arrival;
+      count(outcome);
+      if (outcome === "unknown_credential" && senders.get(header.wireId) === sender) senders.forget(header.wireId);
+      if (!header.wantsReceipt || (outcome !== "accepted" && outcome !== "duplicate")) return;
+      receipts.push({
+        bytes: makeReceipt(sender.keys, header.sequence),
+        port: datagram.port,
+        address: datagram.address,
+      });
+    });
+    socket.send(receipts);
+  }
+
+  async function serve(turn: Turn): Promise<boolean> {
+    const group = room.groupOf(turn.workspaceIds);
+    if (group.length === 0) return true;
     const stopTimer = app.metrics.commitSeconds.startTimer();
     try {
-      const outcomes = await commitGroup(app, group);
+      const outcomes = await commitGroup(app, turn, group);
       stopTimer();
       app.metrics.commitFrames.observe(outcomes.length);
-      const receipts: Reply[] = [];
-      outcomes.forEach((outcome, index) => {
-        const { header, sender, datagram } = group[index] as Arrival;
-        count(outcome);
-        if (outcome === "unknown_credential" && senders.get(header.wireId) === sender) senders.forget(header.wireId);
-        if (!header.wantsReceipt || (outcome !== "accepted" && outcome !== "duplicate")) return;
-        receipts.push({
-          bytes: makeReceipt(sender.keys, header.sequence),
-          port: datagram.port,
-          address: datagram.address,
-        });
-      });
-      socket.send(receipts);
-      return outcomes.length;
+      room.remove(group.slice(0, outcomes.length));
+      acknowledge(group, outcomes);
+      return true;
     } catch (err) {
       app.log.warn({ err, frames: group.length }, "a group was not committed, so it gets no receipts");
-      count("commit_failed", group.length);
-      return group.length;
+      // Frames of a shared group are tried once more, apart. That is safe even if the commit did go through.
+      if (turn.apart || stopping) count("commit_failed", room.drop(stopping ? undefined : turn.workspaceIds));
+      return false;
+    } finally {
+      for (const id of turn.workspaceIds) if (room.has(id)) scheduler.mark(id);
     }
   }
 
-  // Two lines keep this process and the database busy at once. They share no workspace, so neither waits for the other.
-  const even = createWaitingLine(commit);
-  const odd = createWaitingLine(commit);
-  const lineOf = ({ profile }: Sender): WaitingLine => (profile.workspace_id.charCodeAt(0) % 2 === 0 ? even : odd);
-
+  // Two commits at once keep this process and the database busy at the same time.
+  const scheduler = createScheduler({ sharedAtOnce: 2, pick: room.enoughOf, serve });
   const intake = createIntake(app, senders, {
-    hasRoom: (sender) => lineOf(sender).hasRoom(),
-    add: (arrival) => lineOf(arrival.sender).add(arrival),
+    hasRoom: (sender) => room.hasRoom(sender.profile.workspace_id),
+    add(arrival: Arrival): void {
+      room.add(arrival);
+      scheduler.mark(arrival.sender.profile.workspace_id);
+    },
     count,
   });
   const socket = await openSocket({ host: app.settings.udpHost, port: app.settings.udpPort }, app.log, (datagram) => {
@@ -72,7 +84,7 @@ export async function startGateway(app: App): Promise<Gateway> {
     async stop(): Promise<void> {
       stopping = true;
       await intake.drained();
-      await Promise.all([even.drained(), odd.drained()]);
+      await scheduler.idle();
       socket.close();
     },
   };

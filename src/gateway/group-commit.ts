@@ -1,8 +1,8 @@
 import type { App } from "../db/app.ts";
 import type { Refusal } from "../db/tables/fleet.ts";
-import { transaction } from "../db/transaction.ts";
 import { acceptEvents } from "../deliveries/enqueue.ts";
-import { type Ledger, type Workspace, withLedger } from "../deliveries/ledger.ts";
+import type { Ledger, Workspace } from "../deliveries/ledger.ts";
+import { inTurn, type Turn } from "../deliveries/scheduler.ts";
 import { markOnline } from "../fleet/presence.ts";
 import { newId } from "../platform/ids.ts";
 import { advance, digestOf, judge, type ReplayWindow } from "../protocol/replay-window.ts";
@@ -41,7 +41,7 @@ function noteRefusal(
   { header, sender, datagram }: Arrival,
   device: Device,
   reason: Refusal,
-  isNew: boolean,
+  isSignOfLife: boolean,
 ): void {
   const { nowMs } = group.ledger;
   const { workspace_id } = sender.profile;
@@ -55,7 +55,7 @@ function noteRefusal(
     slot: header.slot,
     frame_bytes: datagram.bytes.length,
     refused_ms: nowMs,
-    heard_ms: isNew ? nowMs : (group.refusals.get(key)?.heard_ms ?? null),
+    heard_ms: isSignOfLife ? nowMs : (group.refusals.get(key)?.heard_ms ?? null),
   });
 }
 
@@ -100,7 +100,11 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   if (result === "accepted") {
     device.window = advance(device.window, header.sequence, digest);
     device.advanced = true;
-  } else if (result !== "duplicate") noteRefusal(group, arrival, device, result, verdict === "accept");
+  } else if (result !== "duplicate") {
+    // At the ceiling a device can only resend, and the silence is then Waybill's doing.
+    const isSignOfLife = verdict === "accept" && (!arrival.isCopy || result === "ceiling");
+    noteRefusal(group, arrival, device, result, isSignOfLife);
+  }
   if (state.capture_frames_left > 0) capture(group, arrival, state, frameId, result);
   return result;
 }
@@ -119,6 +123,7 @@ async function decideAll(
   }
 
   const outcomes: Outcome[] = [];
+  const backOnline: { workspace_id: string; id: string }[] = [];
   for (const arrival of arrivals) {
     if (ledger.rows.deliveries.length >= MAX_DELIVERIES) break;
     const { header, sender } = arrival;
@@ -134,9 +139,11 @@ async function decideAll(
     outcomes.push(outcome);
     if (outcome === "accepted" && device.state.offline) {
       device.state.offline = false;
-      await markOnline(ledger, workspace, device.state);
+      backOnline.push({ workspace_id: workspace.workspace_id, id: device.state.id });
     }
   }
+
+  if (backOnline.length > 0) await markOnline(ledger, backOnline);
 
   const windows: WindowChange[] = [];
   for (const { state, window, advanced } of devices.values()) {
@@ -158,17 +165,8 @@ async function decideAll(
  * Decides and stores frames in one transaction, and resolves only after its commit.
  * There may be fewer outcomes than arrivals: the rest were not looked at.
  */
-export function commitGroup(app: App, arrivals: Arrival[]): Promise<Outcome[]> {
-  const request = {
-    workspaceIds: [...new Set(arrivals.map((arrival) => arrival.sender.profile.workspace_id))],
-    alongside: readDeviceStates(lowestSequences(arrivals)),
-  };
-  return transaction(
-    app.db,
-    (tx) =>
-      withLedger(app, tx, request, (ledger, states) =>
-        decideAll(ledger, arrivals, states as DeviceState[], Date.now()),
-      ),
-    { byIndex: true },
+export function commitGroup(app: App, turn: Turn, arrivals: Arrival[]): Promise<Outcome[]> {
+  return inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, (ledger, states) =>
+    decideAll(ledger, arrivals, states as DeviceState[], Date.now()),
   );
 }

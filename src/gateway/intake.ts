@@ -8,7 +8,8 @@ import type { Datagram } from "./socket.ts";
 
 export type Intake = { receive(datagram: Datagram): void; drained(): Promise<void> };
 
-type Parked = { datagram: Datagram; header: FrameHeader; authenticated?: { sender: Sender; plaintext: Uint8Array } };
+type Authenticated = { sender: Sender; plaintext: Uint8Array; isCopy: boolean };
+type Parked = { datagram: Datagram; header: FrameHeader; authenticated?: Authenticated };
 
 const MAX_PARKED = 20_000;
 const LOOKUP_SIZE = 2000;
@@ -36,16 +37,24 @@ export function createIntake(
   next: { hasRoom(sender: Sender): boolean; add(arrival: Arrival): void; count(result: FrameResult): void },
 ): Intake {
   const rate: Rate = { perSecond: app.settings.deviceRatePerSecond, burst: app.settings.deviceBurst };
-  const parked: Parked[] = [];
+  let parked: Parked[] = [];
   let lookingUp: Promise<void> | null = null;
+
+  function isExplained({ header }: Parked, lookedUp: Set<number>): boolean {
+    return lookedUp.has(header.wireId) && senders.get(header.wireId)?.profile.slots[header.slot] !== undefined;
+  }
 
   async function lookUp(): Promise<void> {
     while (parked.length > 0) {
       const frames = parked.splice(0, LOOKUP_SIZE);
       try {
-        await senders.load([...new Set(frames.map((frame) => frame.header.wireId))]);
-        for (const { datagram, header, authenticated } of frames) {
-          if (authenticated) pass(datagram, header, authenticated.sender, authenticated.plaintext);
+        const wireIds = new Set(frames.map((frame) => frame.header.wireId));
+        await senders.load([...wireIds]);
+        // Those parked meanwhile go too, or later frames of their device would overtake them and leave them stale.
+        const later = Object.groupBy(parked, (frame) => (isExplained(frame, wireIds) ? "go" : "stay"));
+        parked = later.stay ?? [];
+        for (const { datagram, header, authenticated } of [...frames, ...(later.go ?? [])]) {
+          if (authenticated) pass(datagram, header, authenticated);
           else authenticate(datagram, header, true);
         }
       } catch (err) {
@@ -66,12 +75,13 @@ export function createIntake(
     lookingUp ??= lookUp();
   }
 
-  function pass(datagram: Datagram, header: FrameHeader, sender: Sender, plaintext: Uint8Array): void {
+  function pass(datagram: Datagram, header: FrameHeader, { sender, plaintext, isCopy }: Authenticated): void {
     const authenticatedMs = Date.now();
     next.add({
       datagram,
       header,
       sender,
+      isCopy,
       authenticatedMs,
       content: decode(sender.profile.slots[header.slot], plaintext, header),
     });
@@ -81,13 +91,14 @@ export function createIntake(
     const nowMs = performance.now();
     const admission = admit(sender, header.sequence, rate, nowMs);
     if (admission === "too_many_copies") next.count(admission);
-    else if (admission === "admitted") {
-      if (sender.profile.slots[header.slot]) pass(datagram, header, sender, plaintext);
-      else park({ datagram, header, authenticated: { sender, plaintext } });
+    else if (admission !== "over_rate") {
+      const authenticated = { sender, plaintext, isCopy: admission === "copy" };
+      if (sender.profile.slots[header.slot]) pass(datagram, header, authenticated);
+      else park({ datagram, header, authenticated });
     } else if (Math.abs(datagram.receivedMs - sender.limitedMs) < ONCE_A_SECOND_MS) next.count("rate");
     else {
       sender.limitedMs = datagram.receivedMs;
-      next.add({ datagram, header, sender, authenticatedMs: Date.now(), content: "rate" });
+      next.add({ datagram, header, sender, isCopy: false, authenticatedMs: Date.now(), content: "rate" });
     }
   }
 

@@ -59,7 +59,7 @@ export function createSenders(app: App): Senders {
     for (const { profile_id: id, workspace_id } of rows) {
       if (!profiles.has(id)) profiles.set(id, { id, workspace_id, slots: [] });
     }
-    for (const row of await readSlots({ profileIds })(app.db.$client)) {
+    for (const row of await readSlots({ profileIds })(app.hotDb.$client)) {
       const profile = profiles.get(row.profile_id);
       if (!profile || profile.slots[row.slot]) continue;
       const definition: SlotDefinition = JSON.parse(row.definition);
@@ -84,7 +84,7 @@ export function createSenders(app: App): Senders {
     get: (wireId) => senders.get(wireId),
     forget: (wireId) => void senders.delete(wireId),
     async load(wireIds: number[]): Promise<void> {
-      const rows = await readByIndex(app.db, readCredentials({ wireIds: `{${wireIds.join()}}` }));
+      const rows = await readByIndex(app.hotDb, readCredentials({ wireIds: `{${wireIds.join()}}` }));
       if (rows.length > 0) await loadProfiles(rows);
       for (const oldest of senders.keys()) {
         if (senders.size + rows.length <= MAX_CACHED) break;

@@ -47,7 +47,9 @@ async function takeChunk(
   { selection, ids, total }: Chunk,
 ): Promise<Partial<SweepRow>> {
   const { snapshot, workspace } = locked;
-  const eligible = await readStandings(snapshot, await stillIn(snapshot, selection, ids));
+  const standings = await readStandings(snapshot, await stillIn(snapshot, selection, ids));
+  // A payload may have expired since the chunk was found.
+  const eligible = standings.filter((standing) => standing.envelope_bytes !== null);
   let bytes = 0;
   const read = leading(eligible, (standing) => {
     const hadRoom = bytes < RULED_BYTES;

@@ -189,3 +189,13 @@ test("an event is read back with the payload as it was published", async () => {
   expect(read.text).toContain(`"payload":${payload}`);
   expect(read.body).toMatchObject({ id: body.id, payload: { z: 1.1 } });
 });
+
+test("an optional field that is null counts as left out", async () => {
+  const ws = await wb.createWorkspace();
+  const unset = { resource: null, correlation_id: null, version: null, severity: null };
+  const { id } = await ws.publish(1, { idempotency_key: "k", ...unset });
+  expect(await ws.publish(1, { idempotency_key: "k" })).toEqual({ id });
+  expect((await ws.get(`/v1/events/${id}`)).envelope).not.toContain("null");
+  const other = await ws.publish(1, { idempotency_key: null, resource: { type: "order", id: "1", version: null } });
+  expect((await ws.get(`/v1/events/${other.id}`)).envelope).toContain('"resource":{"type":"order","id":"1"}');
+});

@@ -177,3 +177,15 @@ test("quick failures do not open the breaker while slower, older requests may st
   scene.receiver.release();
   expect(endings(await scene.drained())).toEqual({ delivered: 8, permanent: 8 });
 });
+
+test("the last good batch before an outage does not excuse the failures of the batch beside it", async () => {
+  const respond = (request) => (request.events[0].payload.n === 1 ? hang(request) : 404);
+  const limits = { ...FAST, concurrency: 2 };
+  await using scene = await startScene({ respond, limits, batch: { max_events: 50 } });
+  await scene.publish(100);
+  await scene.afterAttempts(50);
+  scene.receiver.release();
+  await scene.tripped();
+  await until(async () => (await scene.lane()).leases === "[]");
+  expect(endings(await scene.deliveries()).pending).toBeGreaterThan(0);
+});

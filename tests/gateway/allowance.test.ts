@@ -4,7 +4,7 @@ import { admit, newAllowance } from "../../src/gateway/allowance.ts";
 const RATE = { perSecond: 50, burst: 200 };
 const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
 const admitted = (allowance, sequences, nowMs) =>
-  sequences.filter((sequence) => admit(allowance, sequence, RATE, nowMs) === "admitted").length;
+  sequences.filter((sequence) => admit(allowance, sequence, RATE, nowMs).match(/^(new|copy)$/)).length;
 
 test("a device gets its burst, then its rate", () => {
   const allowance = newAllowance(-1);
@@ -28,5 +28,5 @@ test("copies of one sequence don't limit another's", () => {
   const allowance = newAllowance(-1);
   expect(admitted(allowance, [0, 1, ...Array(100).fill(0)], 1000)).toBe(34);
   expect(admit(allowance, 0, RATE, 1000)).toBe("too_many_copies");
-  expect(admit(allowance, 1, RATE, 1000)).toBe("admitted");
+  expect(admit(allowance, 1, RATE, 1000)).toBe("copy");
 });

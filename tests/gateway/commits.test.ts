@@ -67,10 +67,14 @@ test("a backend killed between two writes leaves no row and no receipt", async (
   // The first frame prepares the statements, so that the second stops at a write and not at its description.
   await udp.confirm(frame(0));
   {
-    await using lock = await holding(wb, "lock table queue in share mode");
+    await using _lock = await holding(wb, "lock table queue in share mode");
     udp.send(frame(1));
-    await wb.sql`select pg_terminate_backend(${(await lock.waiter()).pid})`;
-    await until(() => wb.frames("commit_failed"));
+    // The gateway tries a failed group once more, so that backend is killed too.
+    await until(async () => {
+      await wb.sql`select pg_terminate_backend(pid) from pg_stat_activity
+        where datname = current_database() and wait_event_type = 'Lock'`;
+      return wb.frames("commit_failed");
+    });
   }
   expect(await ingested(wb)).toEqual([1, 1, 1, 1, 1, 1]);
   expect(udp.replies).toHaveLength(1);
@@ -98,10 +102,7 @@ test("a copy that comes during the original's commit is answered only after it",
 test("a workspace at its ceiling refuses whole frames, acknowledges duplicates and disturbs no other", async () => {
   await using wb = await startWaybill({ env: NO_WORKER });
   const full = await deviceWithDestination(wb, { limits: { max_pending: 2 } });
-  // Workspaces share a group when the first digits of their IDs are both odd or both even.
-  const sharesGroup = ({ ws }) => (ws.id.charCodeAt(0) - full.ws.id.charCodeAt(0)) % 2 === 0;
-  let other = await deviceWithDestination(wb);
-  while (!sharesGroup(other)) other = await deviceWithDestination(wb);
+  const other = await deviceWithDestination(wb);
   const udp = await wb.udp();
   await udp.confirm(full.frame(0));
   await udp.confirm(other.frame(0));
@@ -109,10 +110,9 @@ test("a workspace at its ceiling refuses whole frames, acknowledges duplicates a
   const tooMany = full.frame(1, [{ temperature: 1 }, { temperature: 2 }]);
   for (const frame of [tooMany, other.frame(1), full.frame(2), full.frame(3), full.frame(0), other.frame(2)])
     udp.send(frame);
-  await until(() => udp.replies.includes(other.frame(2).receipt));
-  expect(udp.replies.slice(2)).toEqual(
-    [other.frame(1), full.frame(2), full.frame(0), other.frame(2)].map((frame) => frame.receipt),
-  );
+  await until(() => udp.replies.length === 6);
+  const acknowledged = [other.frame(1), full.frame(2), full.frame(0), other.frame(2)];
+  expect(udp.replies.slice(2).sort()).toEqual(acknowledged.map((frame) => frame.receipt).sort());
   expect((await full.ws.get(`/v1/devices/${full.device.id}`)).last_refusal.reason).toBe("ceiling");
 
   await wb.operator.patch(`/v1/workspaces/${full.ws.id}`, { limits: { max_pending: 4 } });
@@ -150,4 +150,63 @@ test("frames that fan out to more than one commit may hold go in the next", asyn
   for (const sequence of [0, 1, 2]) udp.send(frame(sequence, Array(255).fill({ temperature: 1 })));
   await until(() => udp.replies.length === 3);
   expect(await ingested(wb)).toEqual([765, 765, 15_300, 15_300, 15_300, 1]);
+});
+
+test("a workspace whose lock is stuck holds up no other's receipts, webhooks or requests", async () => {
+  await using wb = await startWaybill();
+  await using receiver = startReceiver();
+  const [stuck, healthy] = [await wb.createWorkspace(), await wb.createWorkspace()];
+  const frames = [];
+  for (const ws of [stuck, healthy]) {
+    await ws.createDestination(receiver);
+    frames.push(framesOf((await ws.createDevice()).credential));
+  }
+  const udp = await wb.udp();
+  let renames = [];
+  {
+    await using lock = await holding(wb, `select from workspace_state where workspace_id = '${stuck.id}' for update`);
+    renames = Array.from({ length: 30 }, () => stuck.patch("/v1/workspace", { name: "renamed" }));
+    await lock.waiter();
+    udp.send(frames[0](0));
+    for (const ws of [stuck, healthy]) wb.app.wake(ws.id, 0);
+    await udp.confirm(frames[1](0));
+    await healthy.publish();
+    await receiver.waitFor(2);
+    expect(receiver.accepted.map((event) => event.workspace_id)).toEqual([healthy.id, healthy.id]);
+  }
+  await Promise.all(renames);
+  await receiver.waitFor(3);
+  expect(udp.replies).toContain(frames[0](0).receipt);
+});
+
+test("a flood from one workspace sheds its own frames, not another's", async () => {
+  await using wb = await startWaybill({ env: NO_WORKER });
+  const [loud, quiet] = [await deviceWithDestination(wb), await deviceWithDestination(wb)];
+  const udp = await wb.udp();
+  await udp.confirm(loud.frame(0));
+  await udp.confirm(quiet.frame(0));
+  const flood = Array.from({ length: 60 }, (_, index) => loud.frame(index + 1, Array(255).fill({ temperature: 1 })));
+  for (const frame of flood) udp.send(frame);
+  await udp.confirm(quiet.frame(1));
+  expect(await wb.frames("shed")).toBeGreaterThan(0);
+});
+
+test("frames that come while their credential is looked up keep their order", async () => {
+  await using wb = await startWaybill({ env: NO_WORKER });
+  const { frame } = await deviceWithDestination(wb);
+  const udp = await wb.udp();
+  const frames = Array.from({ length: 190 }, (_, sequence) => frame(sequence));
+  {
+    await using lock = await holding(wb, "lock table slots");
+    udp.send(frames[0]);
+    await lock.waiter();
+    for (const each of [...frames.slice(1, 20), Uint8Array.of(0)]) udp.send(each);
+    await until(() => wb.frames("malformed"));
+  }
+  for (const each of frames.slice(20)) {
+    udp.send(each);
+    await new Promise(setImmediate);
+  }
+  await until(async () => (await wb.frames()) === 191);
+  expect(await wb.frames("accepted")).toBe(190);
 });

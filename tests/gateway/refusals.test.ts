@@ -144,3 +144,14 @@ test("a device over its rate is refused, and replays of its frames don't put it 
   expect((await refusal()).reason).toBe("rate");
   expect(await stored()).toBe(65 - (await limited.frames("rate")));
 });
+
+test("a refused frame is a sign of life once, and its copies are none", async () => {
+  const { device, offer, frame } = await newDevice();
+  const times = async () => (await wb.sql`select heard_ms, refused_ms from refusals where device_id = ${device.id}`)[0];
+  await offer(frame(0, Uint8Array.of(0)));
+  const first = await times();
+  await wb.advanceClock(60_000);
+  await offer(frame(0, Uint8Array.of(0)));
+  expect(first.heard_ms).toBe(first.refused_ms);
+  expect((await times()).heard_ms).toBe(first.heard_ms);
+});

@@ -55,8 +55,9 @@ export function startReceiver({ respond = () => 200, tls, port = 0, hostname = "
       try {
         const request = await record(incoming);
         const answering = respond(request);
-        notify();
-        const answer = await answering;
+        // Those who wait for a request that is answered at once must find it among the accepted.
+        if (answering instanceof Promise) notify();
+        const answer = answering instanceof Promise ? await answering : answering;
         const response = answer instanceof Response ? answer : new Response(null, { status: answer });
         request.status = response.status;
         notify();

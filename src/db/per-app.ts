@@ -1,4 +1,4 @@
-import type { App } from "../db/app.ts";
+import type { App } from "./app.ts";
 
 /** State that is made on first use, once for each App. */
 export function perApp<State>(create: (app: App) => State): (app: App) => State {
