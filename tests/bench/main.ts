@@ -40,7 +40,7 @@ const USAGE = `Usage: bun run bench [ROW...] [--skip ROW] [--runs N] [--quick] [
   ROW        ${Object.keys(ROWS).join(", ")}; all by default
   --skip     Leaves a row out; may be repeated
   --runs     How many runs give each median; 3 by default
-  --quick    One small run, to try the benchmark itself. Its figures mean nothing
+  --quick    One small run (search keeps its size), to try the benchmark itself. Its figures mean nothing
   --profile  Writes a CPU profile of each measured Waybill process into the folder`;
 
 const unknown = [...options.rows, ...options.skip].find((name) => !Object.hasOwn(ROWS, name));
