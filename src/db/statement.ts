@@ -29,14 +29,12 @@ export function columnTypes<T extends Table>(
   return Object.fromEntries(names.map((name) => [name, columns[name]?.getSQLType()])) as ColumnTypes<T["$inferSelect"]>;
 }
 
-function toParameter(type: string, values: unknown[]): unknown {
+function toParameter<Input>(type: string, rows: readonly Input[], name: keyof Input): unknown {
   // JSON holds no raw line break, so joining on one spares both sides the escaping of every quote.
   if (type === "json")
-    return values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join("\n");
-  if (type === "text") return values;
-  let literal = "";
-  for (const value of values) literal += `,${value ?? "NULL"}`;
-  return `{${literal.slice(1)}}`;
+    return rows.map(({ [name]: value }) => (typeof value === "string" ? value : JSON.stringify(value))).join("\n");
+  if (type === "text" || type === "tid") return rows.map((row) => row[name] ?? null);
+  return `{${rows.map((row) => row[name] ?? "NULL").join()}}`;
 }
 
 function fromParameter(name: string, type: string): SQL {
@@ -62,12 +60,7 @@ export function overRows<Input, Row = unknown>(
   const statement = prepared<Record<string, unknown>, Row>(build(sql`unnest(${arrays}) as r(${names})`));
   return (rows, values = {}) => {
     const parameters = { ...values };
-    for (const [name, type] of columns) {
-      parameters[`rows.${name}`] = toParameter(
-        type,
-        rows.map((row) => row[name] ?? null),
-      );
-    }
+    for (const [name, type] of columns) parameters[`rows.${name}`] = toParameter(type, rows, name);
     return statement(parameters);
   };
 }
@@ -80,9 +73,11 @@ export function assignments(names: readonly string[]): SQL {
 /**
  * The FROM and WHERE of an update or delete that finds each of `rows` in `table` by its key, under the workspace's lock.
  * A plain join lets the planner scan the table instead whenever its statistics say that it is nearly empty.
+ * `placed` rows bring the `ctid` that this transaction read, which spares a walk through the row's dead versions.
  */
-export function matching(table: string, rows: SQL, key: string[]): SQL {
-  const sameKey = sql.raw(key.map((name) => `${name} = r.${name}`).join(" and "));
-  return sql`${rows} cross join lateral (select ctid as place from ${sql.raw(table)} where ${sameKey} limit 1) as found
-    where ${sql.raw(table)}.ctid = found.place`;
+export function matching(table: string, rows: SQL, key: string[], { placed = false } = {}): SQL {
+  const sameKey = key.map((name) => `${name} = r.${name}`).join(" and ");
+  const byKey = `(select ctid from ${table} where ${sameKey} limit 1)`;
+  const place = placed ? `coalesce((select ctid from ${table} where ctid = r.place), ${byKey})` : byKey;
+  return sql`${rows} ${sql.raw(`cross join lateral (select ${place} as place offset 0) as found where ${table}.ctid = found.place`)}`;
 }

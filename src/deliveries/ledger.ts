@@ -15,9 +15,12 @@ export const POLL_MS = 250;
 export type WorkspaceRow = Omit<typeof workspaceState.$inferSelect, "deleted_at">;
 export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
 
+/** Where the row was when it was read. */
+export type Placed = { place: string };
+
 /** Whoever changes a field of one of these sets `changed`, and the ledger writes the row back. */
-export type Workspace = WorkspaceRow & { changed: boolean; lanes: Map<string, Lane>; hasAllLanes: boolean };
-export type Lane = LaneRow & { changed: boolean; workspace: Workspace; destination: Destination };
+export type Workspace = WorkspaceRow & Placed & { changed: boolean; lanes: Map<string, Lane>; hasAllLanes: boolean };
+export type Lane = LaneRow & Placed & { changed: boolean; workspace: Workspace; destination: Destination };
 
 /** The live state of some locked workspaces, and what a transaction is about to write for them. */
 export type Ledger = {

@@ -6,7 +6,7 @@ import { prepared, type Statement } from "../db/statement.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import type { Transaction } from "../db/transaction.ts";
-import type { Lane, LaneRow, Ledger, Workspace, WorkspaceRow } from "./ledger.ts";
+import type { Lane, LaneRow, Ledger, Placed, Workspace, WorkspaceRow } from "./ledger.ts";
 import { noNewRows } from "./writes.ts";
 
 export type LockRequest = {
@@ -17,18 +17,18 @@ export type LockRequest = {
   alongside?: Statement;
 };
 
-type StoredLane = Omit<LaneRow, "leases" | "tally"> & { leases: string; tally: string };
+type StoredLane = Omit<LaneRow, "leases" | "tally"> & Placed & { leases: string; tally: string };
 type KnownDestinations = { version: string; byId: Map<string, Destination> };
 
 function columnsOf(table: Table, except: string): SQL {
   const names = Object.keys(getTableColumns(table)).filter((name) => name !== except);
-  return sql.raw(names.join(", "));
+  return sql.raw(`${names.join(", ")}, ctid as place`);
 }
 
 const ofWorkspaces = sql`workspace_id = any(${sql.placeholder("ids")}::uuid[])`;
 
 // A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
-const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow>(sql`
+const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
   select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
   where ${ofWorkspaces} and deleted_at is null order by workspace_id for no key update`);
 const readClock = prepared<Record<string, never>, { now_ms: number }>(sql`select ${NOW_MS} as now_ms`)({});

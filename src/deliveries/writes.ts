@@ -3,7 +3,7 @@ import { assignments, columnTypes, matching, overRows } from "../db/statement.ts
 import { deliveries, events } from "../db/tables/history.ts";
 import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/live.ts";
 import type { NewEvent } from "./event.ts";
-import type { Lane, LaneRow, Ledger, WorkspaceRow } from "./ledger.ts";
+import type { Lane, LaneRow, Ledger, Workspace } from "./ledger.ts";
 import { closeLaneMinute } from "./tally.ts";
 
 const DELIVERY_COLUMNS = [
@@ -81,17 +81,18 @@ const WORKSPACE_COLUMNS = [
   "tally_ms",
   "tally_events",
 ] as const;
-const updateWorkspaces = overRows<WorkspaceRow>(
-  columnTypes(workspaceState, ["workspace_id", ...WORKSPACE_COLUMNS]),
+const updateWorkspaces = overRows<Workspace>(
+  { ...columnTypes(workspaceState, ["workspace_id", ...WORKSPACE_COLUMNS]), place: "tid" },
   (rows) => sql`update workspace_state set ${assignments(WORKSPACE_COLUMNS)}
-    from ${matching("workspace_state", rows, ["workspace_id"])}`,
+    from ${matching("workspace_state", rows, ["workspace_id"], { placed: true })}`,
 );
 
 const LANE_COLUMNS = Object.keys(getTableColumns(lanes)).filter((name) => name !== "scheduled") as (keyof LaneRow)[];
 const LANE_KEY: (keyof LaneRow)[] = ["workspace_id", "destination_id"];
-const updateLanes = overRows<LaneRow>(
-  { ...columnTypes(lanes, LANE_COLUMNS), leases: "json", tally: "json" },
-  (rows) => sql`update lanes set ${assignments(LANE_COLUMNS)} from ${matching("lanes", rows, LANE_KEY)}`,
+const updateLanes = overRows<Lane>(
+  { ...columnTypes(lanes, LANE_COLUMNS), leases: "json", tally: "json", place: "tid" },
+  (rows) =>
+    sql`update lanes set ${assignments(LANE_COLUMNS)} from ${matching("lanes", rows, LANE_KEY, { placed: true })}`,
 );
 const deleteLanes = overRows<LaneRow>(
   columnTypes(lanes, LANE_KEY),

@@ -85,7 +85,7 @@ export const RETRY_FIELDS = {
   preset: described(v.picklist(["standard", "application", "siem"]), "Sets every field that is not given beside it."),
   max_attempts: integer(1, 100),
   timeout_seconds: decimal(0.01, 30),
-  backoff_seconds: decimal(0, 3600),
+  backoff_seconds: decimal(0, 86_400),
   multiplier: decimal(1, 100),
   jitter_seconds: decimal(0, 3600),
 };

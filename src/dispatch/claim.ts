@@ -8,7 +8,7 @@ import type { Lane, Ledger } from "../deliveries/ledger.ts";
 import { renderedBytesAtMost } from "../destinations/formats/render.ts";
 import { timeOfId } from "../platform/ids.ts";
 import { spendToken } from "./token-bucket.ts";
-import { type Capacity, dealTurns, type Share } from "./turns.ts";
+import type { Share } from "./turns.ts";
 
 /** One request, and the lease under which it may be sent. */
 export type Claim = { destination: Destination; lease: Lease; members: Member[]; bytes: number };
@@ -75,7 +75,7 @@ async function dueMembers(ledger: Ledger, { lane, kind }: Share, head: Member[])
   return probe;
 }
 
-async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity: Capacity): Promise<Claim[]> {
+async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity: { bytes: number }): Promise<Claim[]> {
   const { lane, kind } = share;
   const due = await dueMembers(ledger, share, head);
   const line = await withoutExpired(ledger, lane, due);
@@ -103,9 +103,8 @@ function rowsFor(share: Share): number {
   return share.granted * share.eventsEach + 1;
 }
 
-/** Leases what is due in the locked workspaces, within every limit. */
-export async function claimDue(ledger: Ledger, free: Capacity): Promise<Claim[]> {
-  const shares = dealTurns(ledger, free.requests);
+/** Leases what is due in each lane, up to its share. */
+export async function claimDue(ledger: Ledger, shares: Share[], freeBytes: number): Promise<Claim[]> {
   if (shares.length === 0) return [];
   const wanted = shares.map((share, number) => ({
     lane: number,
@@ -116,7 +115,7 @@ export async function claimDue(ledger: Ledger, free: Capacity): Promise<Claim[]>
   const [rows] = await ledger.tx.send(readHeads(wanted));
   const heads = Map.groupBy(rows, (row) => row.lane);
 
-  const capacity = { ...free };
+  const capacity = { bytes: freeBytes };
   const claims: Claim[] = [];
   for (const [number, share] of shares.entries()) {
     claims.push(...(await claimShare(ledger, share, heads.get(number) ?? [], capacity)));

@@ -7,18 +7,19 @@ import { type Claim, claimDue } from "./claim.ts";
 import { createCourier, type Envelopes, loadEnvelopes } from "./courier.ts";
 import type { Resolve } from "./send.ts";
 import { type Report, settle } from "./settle.ts";
-import type { Capacity } from "./turns.ts";
+import { dealTurns } from "./turns.ts";
 
 /** `held` counts the request slots that it has taken. `clockOffsetMs` turns the database's time into this process's. */
 type Round = { held: number; claims: Claim[]; envelopes?: Promise<Envelopes | undefined>; clockOffsetMs: number };
 
 const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
+const LINGER_MS = 5;
 const MAX_WORKSPACES_A_ROUND = 256;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
 export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable {
   const carry = createCourier(app, options.resolve);
-  const free: Capacity = { requests: app.settings.concurrency, bytes: MAX_BYTES_IN_FLIGHT };
+  const free = { requests: app.settings.concurrency, bytes: MAX_BYTES_IN_FLIGHT };
   const requests = new Set<Promise<void>>();
   const reports = new Map<string, Report[]>();
   let stopping = false;
@@ -30,7 +31,6 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     const filed = reports.get(report.workspace_id);
     if (filed) filed.push(report);
     else reports.set(report.workspace_id, [report]);
-    scheduler.mark(report.workspace_id);
   }
 
   async function runRequest(claim: Claim, round: Round): Promise<void> {
@@ -45,17 +45,30 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     file({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
   }
 
-  function launch(claim: Claim, round: Round): void {
-    free.bytes -= claim.bytes;
-    const request = runRequest(claim, round)
-      .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
-      .then(() => {
-        requests.delete(request);
-        free.requests += 1;
-        free.bytes += claim.bytes;
+  /** A lane's requests tend to end together, and settling them in one round is worth a short wait for the last. */
+  function launch(claims: Claim[], round: Round): void {
+    let running = claims.length;
+    let waiting: Timer | undefined;
+    for (const claim of claims) {
+      const askForRound = (): void => {
+        clearTimeout(waiting);
+        waiting = undefined;
+        scheduler.mark(claim.destination.workspace_id);
         agenda.review();
-      });
-    requests.add(request);
+      };
+      free.bytes -= claim.bytes;
+      const request = runRequest(claim, round)
+        .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
+        .then(() => {
+          requests.delete(request);
+          free.requests += 1;
+          free.bytes += claim.bytes;
+          running -= 1;
+          if (running === 0) askForRound();
+          else waiting ??= setTimeout(askForRound, LINGER_MS);
+        });
+      requests.add(request);
+    }
   }
 
   /** Rounds may run side by side, so each takes its slots before it claims. */
@@ -67,8 +80,12 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
   async function settleAndClaim(ledger: Ledger, finished: Report[], round: Round): Promise<void> {
     round.clockOffsetMs = performance.now() - ledger.nowMs;
     await settle(ledger, finished);
-    hold(round, room());
-    round.claims = await claimDue(ledger, { requests: round.held, bytes: free.bytes });
+    const shares = dealTurns(ledger, room());
+    hold(
+      round,
+      shares.reduce((sum, share) => sum + share.granted, 0),
+    );
+    round.claims = await claimDue(ledger, shares, free.bytes);
     hold(round, round.claims.length);
     if (round.claims.length === 0) return;
     round.envelopes = loadEnvelopes(app, round.claims).catch((err: unknown) => {
@@ -84,7 +101,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
     try {
       await inTurn(app, turn, { readyWithinMs: POLL_MS }, (ledger) => settleAndClaim(ledger, finished, round));
-      for (const claim of round.claims) launch(claim, round);
+      for (const claims of Map.groupBy(round.claims, (claim) => claim.destination).values()) launch(claims, round);
       failing = false;
       return true;
     } catch (err) {
@@ -94,6 +111,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
       if (stopping && turn.apart) reports.clear();
       else for (const report of finished) file(report);
+      for (const id of turn.workspaceIds) if (reports.has(id)) scheduler.mark(id);
       return false;
     } finally {
       app.metrics.requestsInFlight.set(requests.size);
@@ -102,7 +120,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
   }
 
   const scheduler = createScheduler({
-    sharedAtOnce: Number(process.env.X_ROUNDS ?? 1),
+    sharedAtOnce: 2,
     pick: (ids) => ids.slice(0, MAX_WORKSPACES_A_ROUND),
     serve,
   });

@@ -135,7 +135,6 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
     }
   }
   if (part.sent) judgeDestination(ledger, lane, lease, part);
-  ledger.tx.afterCommit(() => ledger.app.metrics.attempts.inc({ outcome }, members.length));
 }
 
 /** Records the reports whose leases still hold, and takes back every lease that has run out. */
@@ -161,5 +160,10 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   }
 
   if (writes.attempts.length > 0) ledger.tx.defer(recordAttempts(writes.attempts, { nowMs: ledger.nowMs }));
+  ledger.tx.afterCommit(() => {
+    for (const [outcome, same] of Map.groupBy(writes.attempts, (attempt) => attempt.outcome)) {
+      ledger.app.metrics.attempts.inc({ outcome }, same.length);
+    }
+  });
   if (writes.released.length > 0) ledger.tx.defer(releaseRows(writes.released));
 }

@@ -2,9 +2,6 @@ import { claimableMs } from "../deliveries/lane.ts";
 import type { Lane, Ledger, Workspace } from "../deliveries/ledger.ts";
 import { tokensWithinReach } from "./token-bucket.ts";
 
-/** What this process can still take on. */
-export type Capacity = { requests: number; bytes: number };
-
 export type Share = {
   lane: Lane;
   kind: "test" | "probe" | "ordinary";
@@ -15,6 +12,9 @@ export type Share = {
 
 /** Keeps one transaction, and so its locks, brief. */
 const MAX_EVENTS_A_CLAIM = 4000;
+
+/** Each lane in a round costs about as much as a request does, so a turn is worth several. */
+const REQUESTS_A_TURN = 4;
 
 /** Whoever was served longest ago has the oldest token. */
 const byTurn = (a: { token_ms: number }, b: { token_ms: number }): number => a.token_ms - b.token_ms;
@@ -33,22 +33,24 @@ function shareOf(lane: Lane, nowMs: number): Share {
   return { lane, kind: "ordinary", eventsEach: batch.max_events, wanted: Math.min(room, needed), granted: 0 };
 }
 
-/** Yields one share for each request that the workspace's limits allow, going round its lanes. */
-function* turnsIn(workspace: Workspace, nowMs: number): Generator<Share, undefined> {
+/** Yields the requests that the workspace's limits allow, going round its lanes. */
+function* turnsIn(workspace: Workspace, nowMs: number): Generator<{ share: Share; requests: number }, undefined> {
   const tokens = tokensWithinReach(workspace.token_ms, workspace.rate_per_second, nowMs);
   let room = Math.min(workspace.concurrency - workspace.in_flight, tokens);
   const ready = [...workspace.lanes.values()].filter((lane) => claimableMs(lane) <= nowMs);
   const line = ready.sort(byTurn).map((lane) => shareOf(lane, nowMs));
+  const each = Math.max(1, Math.min(REQUESTS_A_TURN, Math.floor(room / line.length)));
   for (const share of line) {
     if (room <= 0) return;
     if (share.granted >= share.wanted) continue;
-    room -= 1;
-    yield share;
+    const requests = Math.min(share.wanted - share.granted, room, each);
+    room -= requests;
+    yield { share, requests };
     line.push(share);
   }
 }
 
-/** Deals out the process's free requests one at a time: workspaces take turns, and so do the lanes within each. */
+/** Deals out the process's free requests: workspaces take turns, and so do the lanes within each. */
 export function dealTurns(ledger: Ledger, requests: number): Share[] {
   const line = [...ledger.workspaces.values()].sort(byTurn).map((workspace) => turnsIn(workspace, ledger.nowMs));
   const shares = new Set<Share>();
@@ -56,12 +58,13 @@ export function dealTurns(ledger: Ledger, requests: number): Share[] {
   let events = 0;
   for (const turns of line) {
     if (dealt >= requests || events >= MAX_EVENTS_A_CLAIM) break;
-    const share = turns.next().value;
-    if (!share) continue;
-    share.granted += 1;
-    dealt += 1;
-    events += Math.min(share.eventsEach, share.lane.backlog);
-    shares.add(share);
+    const turn = turns.next().value;
+    if (!turn) continue;
+    const granted = Math.min(turn.requests, requests - dealt);
+    turn.share.granted += granted;
+    dealt += granted;
+    events += Math.min(granted * turn.share.eventsEach, turn.share.lane.backlog);
+    shares.add(turn.share);
     line.push(turns);
   }
   return [...shares];
