@@ -11,8 +11,8 @@ import { noNewRows } from "./writes.ts";
 
 export type LockRequest = {
   workspaceIds: string[];
-  /** Loads only the lanes that have work soon or requests in flight. */
-  readyWithinMs?: number;
+  /** Loads only these destinations' lanes, and those that have work within so long. */
+  only?: { destinationIds: string[]; withinMs: number };
   /** A read that needs the lock, sent in the same round trip. */
   alongside?: Statement;
 };
@@ -34,8 +34,12 @@ const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
 const readClock = prepared<Record<string, never>, { now_ms: number }>(sql`select ${NOW_MS} as now_ms`)({});
 const selectLanes = sql`select ${columnsOf(lanes, "scheduled")} from lanes where ${ofWorkspaces}`;
 const readLanes = prepared<{ ids: string[] }, StoredLane>(selectLanes);
-const readReadyLanes = prepared<{ ids: string[]; withinMs: number }, StoredLane>(sql`${selectLanes}
-  and scheduled and (leases <> '[]' or ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")}))`);
+const readReadyLanes = prepared<
+  { ids: string[]; destinationIds: string[]; withinMs: number },
+  StoredLane
+>(sql`${selectLanes}
+  and scheduled and (ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
+    or destination_id = any(${sql.placeholder("destinationIds")}::uuid[]))`);
 
 const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
 
@@ -80,16 +84,16 @@ async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: Stored
 export async function lockWorkspaces(
   app: App,
   tx: Transaction,
-  { workspaceIds: ids, readyWithinMs: withinMs, alongside }: LockRequest,
+  { workspaceIds: ids, only, alongside }: LockRequest,
 ): Promise<{ ledger: Ledger; alongside: unknown[] }> {
   const [locked, [clock], laneRows, extra] = await tx.send(
     lockInOrder({ ids }),
     readClock,
-    withinMs === undefined ? readLanes({ ids }) : readReadyLanes({ ids, withinMs }),
+    only ? readReadyLanes({ ids, ...only }) : readLanes({ ids }),
     ...((alongside ? [alongside] : []) as [Statement] | []),
   );
   const workspaces = locked.map(
-    (row): Workspace => Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: withinMs === undefined }),
+    (row): Workspace => Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: !only }),
   );
   const ledger: Ledger = {
     app,

@@ -15,8 +15,8 @@ export type Scheduler = {
 
 type Options = {
   sharedAtOnce: number;
-  /** Chooses from the front of the marked workspaces those that share the next transaction. */
-  pick(workspaceIds: string[]): string[];
+  /** Chooses from the marked workspaces those that share the next transaction. Beside another, it may choose none. */
+  pick(workspaceIds: string[], besideAnother: boolean): string[];
   /** Resolves to whether the transaction committed, and never rejects. */
   serve(turn: Turn): Promise<boolean>;
 };
@@ -78,8 +78,9 @@ export function createScheduler({ sharedAtOnce, pick, serve }: Options): Schedul
     }
     while (running.shared < sharedAtOnce) {
       const free = [...marked].filter((id) => !busy.has(id) && !setApart.has(id));
-      if (free.length === 0) break;
-      void run({ workspaceIds: pick(free), apart: false });
+      const workspaceIds = pick(free, running.shared > 0);
+      if (workspaceIds.length === 0) break;
+      void run({ workspaceIds, apart: false });
     }
     if (marked.size + busy.size === 0) for (const resolve of waitingForIdle.splice(0)) resolve();
   }

@@ -98,9 +98,10 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     const finished = turn.workspaceIds.flatMap((id) => reports.get(id) ?? []);
     for (const id of turn.workspaceIds) reports.delete(id);
     if (finished.length === 0 && stopping) return true;
+    const only = { destinationIds: [...new Set(finished.map((report) => report.destination_id))], withinMs: POLL_MS };
     const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
     try {
-      await inTurn(app, turn, { readyWithinMs: POLL_MS }, (ledger) => settleAndClaim(ledger, finished, round));
+      await inTurn(app, turn, { only }, (ledger) => settleAndClaim(ledger, finished, round));
       for (const claims of Map.groupBy(round.claims, (claim) => claim.destination).values()) launch(claims, round);
       failing = false;
       return true;

@@ -5,8 +5,8 @@ export type WaitingRoom = {
   hasRoom(workspaceId: string): boolean;
   add(arrival: Arrival): void;
   has(workspaceId: string): boolean;
-  /** As many of these workspaces as fill a group. */
-  enoughOf(workspaceIds: string[]): string[];
+  /** As many of these workspaces as fill a group. A second commit at once is worth its cost only for a large one. */
+  enoughOf(workspaceIds: string[], besideAnother: boolean): string[];
   /** The front of each line. */
   groupOf(workspaceIds: string[]): Arrival[];
   /** Takes away the start of a group. */
@@ -55,12 +55,13 @@ export function createWaitingRoom(): WaitingRoom {
       readings += readingCount(arrival);
     },
     has: (workspaceId) => lines.has(workspaceId),
-    enoughOf(workspaceIds: string[]): string[] {
+    enoughOf(workspaceIds: string[], besideAnother: boolean): string[] {
       let size = 0;
       const last = workspaceIds.findIndex((id) => {
         size += Math.min(TURN_READINGS, lines.get(id)?.readings ?? 0);
         return size >= GROUP_READINGS;
       });
+      if (besideAnother && size < TURN_READINGS) return [];
       return last < 0 ? workspaceIds : workspaceIds.slice(0, last + 1);
     },
     groupOf(workspaceIds: string[]): Arrival[] {

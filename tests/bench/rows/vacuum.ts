@@ -6,12 +6,12 @@ import { atLeast, compared, figure, perSecond } from "../report.ts";
 import { openStage } from "../stage.ts";
 
 const PASSING = scaled(200_000);
-const LONGEST_HOLD_MS = 45_000;
+const LONGEST_HOLD_MS = 150_000;
 
 async function measureHeldVacuum() {
   await using stage = await openStage(await fleet());
   const load = await stage.load(await stage.serve());
-  await load.call("stock", 2 * PASSING);
+  await load.call("stock", 3 * PASSING);
   const rate = (label, wait = undefined) => rateDuring(label, stage, arrivals, wait);
 
   const result = await whileFlowing(load, async () => {
