@@ -15,6 +15,7 @@ import { startGateway } from "./gateway/gateway.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
+import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
 import { sweepJob } from "./recovery/sweeper.ts";
 import { retentionJobs } from "./retention/jobs.ts";
@@ -39,6 +40,7 @@ function backgroundJobs(app: App): Job[] {
   return [
     accountsJob(app),
     presenceJob(app),
+    memoryJob(),
     closedLanesJob(app),
     sweepJob(app),
     gaugesJob(app),
