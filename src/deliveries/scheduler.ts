@@ -1,4 +1,5 @@
 import type { App } from "../db/app.ts";
+import { perApp } from "../db/per-app.ts";
 import { transaction } from "../db/transaction.ts";
 import { type Ledger, withLedger } from "./ledger.ts";
 import type { LockRequest } from "./lock.ts";
@@ -21,6 +22,11 @@ type Options = {
   serve(turn: Turn): Promise<boolean>;
 };
 
+/** What one scheduler shows the process's others. `owed` are workspaces that it waited for while another had them. */
+type Peer = { sharing: Set<string>; owed: Set<string>; wants(workspaceId: string): boolean; plan(): void };
+
+const peersOf = perApp((): Peer[] => []);
+
 const APART_AT_ONCE = 3;
 const REST_AFTER_FAILURE_MS = 250;
 const SHARED_LOCK_TIMEOUT = "1s";
@@ -41,13 +47,21 @@ export function inTurn<Result>(
  * next, so an idle process adds no delay. After a failure each of the turn's workspaces is served apart until it
  * succeeds, so one that is blocked or broken holds up no other.
  */
-export function createScheduler({ sharedAtOnce, pick, serve }: Options): Scheduler {
+export function createScheduler(app: App, { sharedAtOnce, pick, serve }: Options): Scheduler {
   const marked = new Set<string>();
   const busy = new Set<string>();
   const setApart = new Set<string>();
   const running = { shared: 0, apart: 0 };
   const waitingForIdle: (() => void)[] = [];
+  const wants = (id: string): boolean => marked.has(id) && !setApart.has(id);
+  const self: Peer = { sharing: new Set(), owed: new Set(), wants, plan };
+  const peers = peersOf(app);
+  peers.push(self);
   let planned = false;
+
+  // Waiting here is better than at the lock, where the turn's other workspaces would wait too.
+  const isFree = (id: string): boolean =>
+    wants(id) && peers.every((peer) => !peer.sharing.has(id) && (peer === self || !peer.owed.has(id)));
 
   async function run(turn: Turn): Promise<void> {
     const kind = turn.apart ? "apart" : "shared";
@@ -55,6 +69,7 @@ export function createScheduler({ sharedAtOnce, pick, serve }: Options): Schedul
     for (const id of turn.workspaceIds) {
       marked.delete(id);
       busy.add(id);
+      if (!turn.apart) self.sharing.add(id);
     }
     const committed = await serve(turn);
     running[kind] -= 1;
@@ -64,10 +79,13 @@ export function createScheduler({ sharedAtOnce, pick, serve }: Options): Schedul
     }
     for (const id of turn.workspaceIds) {
       busy.delete(id);
+      self.sharing.delete(id);
       if (committed) setApart.delete(id);
       else setApart.add(id);
+      self.owed.delete(id);
+      for (const peer of peers) if (peer !== self && !turn.apart && peer.wants(id)) peer.owed.add(id);
     }
-    plan();
+    for (const peer of peers) peer.plan();
   }
 
   function startTurns(): void {
@@ -77,7 +95,7 @@ export function createScheduler({ sharedAtOnce, pick, serve }: Options): Schedul
         void run({ workspaceIds: [id], apart: true });
     }
     while (running.shared < sharedAtOnce) {
-      const free = [...marked].filter((id) => !busy.has(id) && !setApart.has(id));
+      const free = [...marked].filter(isFree);
       const workspaceIds = pick(free, running.shared > 0);
       if (workspaceIds.length === 0) break;
       void run({ workspaceIds, apart: false });

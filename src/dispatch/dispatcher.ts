@@ -120,7 +120,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     }
   }
 
-  const scheduler = createScheduler({
+  const scheduler = createScheduler(app, {
     sharedAtOnce: 2,
     pick: (ids) => ids.slice(0, MAX_WORKSPACES_A_ROUND),
     serve,

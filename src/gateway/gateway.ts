@@ -66,7 +66,7 @@ export async function startGateway(app: App): Promise<Gateway> {
   }
 
   // Two commits at once keep this process and the database busy at the same time.
-  const scheduler = createScheduler({ sharedAtOnce: 2, pick: room.enoughOf, serve });
+  const scheduler = createScheduler(app, { sharedAtOnce: 2, pick: room.enoughOf, serve });
   const intake = createIntake(app, senders, {
     hasRoom: (sender) => room.hasRoom(sender.profile.workspace_id),
     add(arrival: Arrival): void {
