@@ -4,7 +4,7 @@ import type { App } from "../db/app.ts";
 import { perApp } from "../db/per-app.ts";
 import { prepared } from "../db/statement.ts";
 import { apiKeys, KEY_ROLES } from "../db/tables/accounts.ts";
-import { notFound } from "../platform/errors.ts";
+import { found } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
@@ -30,18 +30,13 @@ function own(actor: Actor, id: string): SQL | undefined {
   return and(eq(apiKeys.workspace_id, actor.workspace_id), eq(apiKeys.id, id));
 }
 
-function found([key]: ApiKey[]): ApiKey {
-  if (!key) throw notFound("API key");
-  return key;
-}
-
 export async function issueApiKey(
   { tx, workspace, audit }: Acting,
   input: NewApiKey,
 ): Promise<ApiKey & { key: string }> {
   const key = `wbk_${newToken()}`;
   const row = { ...input, workspace_id: workspace.workspace_id, key_hash: hashToken(key), hint: key.slice(-4) };
-  const created = found(await tx.insert(apiKeys).values(row).returning(shown));
+  const created = found(await tx.insert(apiKeys).values(row).returning(shown), "API key");
   audit("api_key.created", { type: "api_key", id: created.id }, input);
   return { ...created, key };
 }
@@ -63,13 +58,14 @@ export async function listApiKeys(app: App, actor: Actor, { cursor, limit }: Pag
 
 export async function getApiKey(app: App, actor: Actor, id: string): Promise<ApiKey> {
   requireRole(actor, "admin");
-  return found(await app.db.select(shown).from(apiKeys).where(own(actor, id)));
+  return found(await app.db.select(shown).from(apiKeys).where(own(actor, id)), "API key");
 }
 
 export function updateApiKey(app: App, actor: Actor, id: string, changes: Partial<NewApiKey>): Promise<ApiKey> {
   return act(app, actor, "admin", async ({ tx, audit }) => {
-    if (Object.keys(changes).length === 0) return found(await tx.select(shown).from(apiKeys).where(own(actor, id)));
-    const key = found(await tx.update(apiKeys).set(changes).where(own(actor, id)).returning(shown));
+    if (Object.keys(changes).length === 0)
+      return found(await tx.select(shown).from(apiKeys).where(own(actor, id)), "API key");
+    const key = found(await tx.update(apiKeys).set(changes).where(own(actor, id)).returning(shown), "API key");
     audit("api_key.updated", { type: "api_key", id }, changes);
     return key;
   });
@@ -77,7 +73,7 @@ export function updateApiKey(app: App, actor: Actor, id: string, changes: Partia
 
 export function revokeApiKey(app: App, actor: Actor, id: string): Promise<void> {
   return act(app, actor, "admin", async ({ tx, audit }) => {
-    const key = found(await tx.delete(apiKeys).where(own(actor, id)).returning(shown));
+    const key = found(await tx.delete(apiKeys).where(own(actor, id)).returning(shown), "API key");
     audit("api_key.revoked", { type: "api_key", id }, { name: key.name, role: key.role });
   });
 }

@@ -6,7 +6,7 @@ import type { Lane, LaneRow, Workspace } from "./ledger.ts";
 /** A token may be reserved this long before it is due, so that database delay does not lower the rate. */
 export const TOKEN_LEAD_MS = 25;
 export const TEST_DUE_MS = 0;
-export const FAILURE_ALERT_EVERY_MS = 60_000;
+const FAILURE_ALERT_EVERY_MS = 60_000;
 
 export type BreakerState = "closed" | "open" | "half_open";
 

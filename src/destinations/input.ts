@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import * as v from "valibot";
 import { FORMATS, RULE_OPERATORS } from "../db/tables/destinations.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
+import { DAY_SECONDS } from "../platform/time.ts";
 
 export const RETRY_PRESETS = {
   standard: { max_attempts: 8, timeout_seconds: 8, backoff_seconds: 5, multiplier: 2, jitter_seconds: 5 },
@@ -9,7 +10,6 @@ export const RETRY_PRESETS = {
   siem: { max_attempts: 4, timeout_seconds: 10, backoff_seconds: 30, multiplier: 1, jitter_seconds: 0 },
 };
 
-const DAY_SECONDS = 86_400;
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 /** Headers that HTTP itself or Waybill's signatures need. */
 const RESERVED_HEADER =

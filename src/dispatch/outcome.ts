@@ -1,5 +1,4 @@
-export type ErrorCategory =
-  "http_transient" | "http_permanent" | "timeout" | "dns" | "network" | "tls" | "configuration";
+import type { ErrorCategory } from "../db/tables/history.ts";
 
 export interface SendResult {
   outcome: "delivered" | "retry" | "failed";

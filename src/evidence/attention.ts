@@ -1,11 +1,11 @@
 import type { Destination } from "../db/tables/destinations.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
+import { MINUTE_MS } from "../platform/time.ts";
 import { type Advice, advice, causeOf, counted } from "./advice.ts";
 import type { DeadLetters } from "./backlogs.ts";
 import type { HealthFacts } from "./health.ts";
 import type { LiveState } from "./live-state.ts";
 import { stoppageOf } from "./stoppage.ts";
-import { MINUTE_MS } from "./times.ts";
 
 type Evidence = {
   facts: HealthFacts;

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Tally } from "../db/tables/live.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
-import { iso } from "./times.ts";
+import { iso } from "../platform/time.ts";
 
 /** `failed` counts dead letters. `queued` counts retries and replays too. */
 export type Counts = Required<Tally>;

@@ -5,9 +5,9 @@ import { credentials, devices, type Refusal, slots } from "../db/tables/fleet.ts
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { type LastRefusal, lastRefusal } from "../fleet/refusals.ts";
 import { notFound } from "../platform/errors.ts";
+import { isoOrNull } from "../platform/time.ts";
 import { type Advice, type AdviceAction, advice } from "./advice.ts";
 import { countRunning } from "./processes.ts";
-import { isoOrNull } from "./times.ts";
 
 export const CHECK_NAMES = ["gateway", "enabled", "slot", "network", "credential", "last_refusal"] as const;
 

@@ -12,10 +12,10 @@ import { ruleMatches } from "../deliveries/rule.ts";
 import { findIds } from "../deliveries/selection.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { timeOfId } from "../platform/ids.ts";
+import { iso } from "../platform/time.ts";
 import { type Advice, advice } from "./advice.ts";
 import { type Origin, type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
 import { correlationOf, type DeliverySummary, readSummaries } from "./search.ts";
-import { iso } from "./times.ts";
 
 export const EXCLUSIONS = {
   created_later: "It was created after the event.",

@@ -7,12 +7,12 @@ import { type BreakerState, breakerState } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
+import { DAY_MS, isoOrNull, MINUTE_MS } from "../platform/time.ts";
 import { type Advice, NO_WORKER } from "./advice.ts";
 import { attentionFor } from "./attention.ts";
 import { readDeadLetters, readOldestQueued } from "./backlogs.ts";
 import { type Point, readCounts, seriesOf, spanUpTo, sumOf } from "./counts.ts";
 import { type LiveState, readLiveState } from "./live-state.ts";
-import { DAY_MS, isoOrNull, MINUTE_MS } from "./times.ts";
 
 export type HealthFacts = {
   destination_id: string;

@@ -5,7 +5,7 @@ import { parseStored } from "../deliveries/envelopes.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { readingEventId, timeOfId } from "../platform/ids.ts";
-import { iso, isoOrNull } from "./times.ts";
+import { iso, isoOrNull } from "../platform/time.ts";
 
 export const STAGE_NAMES = ["received", "authenticated", "decoded", "stored", "queued", "sent", "delivered"] as const;
 export const STAGE_SOURCES = ["gateway", "database", "worker"] as const;

@@ -9,11 +9,11 @@ import { ALERT_PREFIX } from "../deliveries/event.ts";
 import { exclusionOf } from "../deliveries/routing.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { IS_OFFLINE } from "../fleet/presence.ts";
+import { MINUTE_MS } from "../platform/time.ts";
 import { type Advice, advice, counted, NO_WORKER } from "./advice.ts";
 import { type Point, readCounts, type Span, seriesOf, spanUpTo } from "./counts.ts";
 import { type Health, readDestinations, readHealth } from "./health.ts";
 import { type LiveState, readLiveState } from "./live-state.ts";
-import { MINUTE_MS } from "./times.ts";
 
 /** `events` counts all that were accepted, Waybill's own included. */
 export type Traffic = Point & { events: number };

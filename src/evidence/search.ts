@@ -11,7 +11,7 @@ import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { eventIdOf, readingEventId, timeOfId } from "../platform/ids.ts";
 import { uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
-import { iso, isoOrNull } from "./times.ts";
+import { iso, isoOrNull } from "../platform/time.ts";
 
 export type DeliverySummary = {
   id: string;

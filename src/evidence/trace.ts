@@ -18,12 +18,12 @@ import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { renderBody } from "../destinations/formats/render.ts";
 import { notFound } from "../platform/errors.ts";
 import { eventIdOf, timeOfId } from "../platform/ids.ts";
+import { iso, isoOrNull } from "../platform/time.ts";
 import type { Advice } from "./advice.ts";
 import { readLiveState } from "./live-state.ts";
 import { nextStepFor } from "./next-step.ts";
 import { type ReadingEvidence, readOrigin, type Stage, stage } from "./origin.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
-import { iso, isoOrNull } from "./times.ts";
 
 export type Attempt = {
   number: number;

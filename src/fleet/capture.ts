@@ -4,11 +4,12 @@ import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { captures, devices } from "../db/tables/fleet.ts";
+import { found } from "../platform/errors.ts";
 import { firstIdAt } from "../platform/ids.ts";
 import { integer } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import { lifeOf } from "./life.ts";
-import { found, ownDevice } from "./own.ts";
+import { ownDevice } from "./own.ts";
 
 export const NewCapture = v.strictObject({
   duration_seconds: v.optional(integer(1, 3600), 3600),

@@ -5,11 +5,12 @@ import type { App } from "../db/app.ts";
 import { databaseNowMs, type Queries } from "../db/connection.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
+import { found } from "../platform/errors.ts";
 import { text, uuid } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { afterName, byName, nameKey } from "./by-name.ts";
 import { type CaptureState, captureOf } from "./capture.ts";
-import { found, ownCredentials, ownDevice, requireDevice } from "./own.ts";
+import { ownCredentials, ownDevice, requireDevice } from "./own.ts";
 import { IS_OFFLINE, LAST_SEEN_MS } from "./presence.ts";
 import { type LastRefusal, lastRefusal } from "./refusals.ts";
 

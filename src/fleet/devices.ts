@@ -5,12 +5,13 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
+import { found } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
 import { neverWaitForImport } from "./contention.ts";
 import type { IssuedCredential } from "./credentials.ts";
 import { type Device, type DeviceDetails, getDevice, selectDevice } from "./device-search.ts";
 import { deviceSettings, Enrolment, enrol, holdProfile, refuseTakenKey, requireCredentialImport } from "./enrol.ts";
-import { found, ownCredentials, ownDevice } from "./own.ts";
+import { ownCredentials, ownDevice } from "./own.ts";
 import { retireCredentials } from "./retire.ts";
 
 export const NewDevice = v.strictObject({ profile_id: uuid, ...Enrolment.entries });

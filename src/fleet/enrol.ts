@@ -7,7 +7,7 @@ import { overRows } from "../db/statement.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, profiles } from "../db/tables/fleet.ts";
 import type { Transaction } from "../db/transaction.ts";
-import { conflict, errorCode } from "../platform/errors.ts";
+import { conflict, errorCode, found } from "../platform/errors.ts";
 import { integer, name, omissible, text, uuid } from "../platform/input.ts";
 import { UNIQUE_VIOLATION } from "./contention.ts";
 import {
@@ -17,7 +17,7 @@ import {
   type IssuedCredential,
   issueCredentials,
 } from "./credentials.ts";
-import { found, ownProfile } from "./own.ts";
+import { ownProfile } from "./own.ts";
 
 const LONGEST_INTERVAL_SECONDS = 366 * 86_400;
 

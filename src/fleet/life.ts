@@ -3,7 +3,8 @@ import type { Actor } from "../accounts/actor.ts";
 import { NOW_MS, type Queries } from "../db/connection.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, devices } from "../db/tables/fleet.ts";
-import { found, ownDevice } from "./own.ts";
+import { found } from "../platform/errors.ts";
+import { ownDevice } from "./own.ts";
 
 export type Life = {
   nowMs: number;

@@ -2,7 +2,7 @@ import { and, eq, type SQL } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import type { Queries } from "../db/connection.ts";
 import { credentials, devices, profiles } from "../db/tables/fleet.ts";
-import { notFound } from "../platform/errors.ts";
+import { found } from "../platform/errors.ts";
 
 type Tenant = Pick<Actor, "workspace_id">;
 
@@ -16,11 +16,6 @@ export function ownDevice({ workspace_id }: Tenant, id: string): SQL | undefined
 
 export function ownCredentials({ workspace_id }: Tenant, deviceId: string): SQL | undefined {
   return and(eq(credentials.workspace_id, workspace_id), eq(credentials.device_id, deviceId));
-}
-
-export function found<Row>([row]: Row[], thing: string): Row {
-  if (!row) throw notFound(thing);
-  return row;
 }
 
 export async function requireProfile(db: Queries, tenant: Tenant, id: string): Promise<typeof profiles.$inferSelect> {

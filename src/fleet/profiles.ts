@@ -5,12 +5,12 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import type { Queries } from "../db/connection.ts";
 import { profiles } from "../db/tables/fleet.ts";
-import { conflict, errorCode } from "../platform/errors.ts";
+import { conflict, errorCode, found } from "../platform/errors.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { afterName, byName, nameKey } from "./by-name.ts";
 import { FOREIGN_KEY_VIOLATION, neverWaitForImport } from "./contention.ts";
-import { found, ownProfile, requireProfile } from "./own.ts";
+import { ownProfile, requireProfile } from "./own.ts";
 import { type Slot, slotsOf } from "./slots.ts";
 
 export const NewProfile = v.strictObject({ name });

@@ -12,7 +12,7 @@ export type LastRefusal = {
   frame_bytes: number;
 };
 
-export const REFUSAL_ADVICE: Record<Refusal, string> = {
+const REFUSAL_ADVICE: Record<Refusal, string> = {
   unknown_slot:
     "The frame names a slot that the device's profile has not published. Publish that slot, or correct the slot " +
     "number in the firmware.",

@@ -4,12 +4,12 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import type { Queries } from "../db/connection.ts";
 import { slots } from "../db/tables/fleet.ts";
-import { conflict } from "../platform/errors.ts";
+import { conflict, found } from "../platform/errors.ts";
 import { queryInteger } from "../platform/input.ts";
 import { compileCodec } from "../protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES } from "../protocol/frame.ts";
 import type { SlotDefinition } from "../protocol/schema.ts";
-import { found, requireProfile } from "./own.ts";
+import { requireProfile } from "./own.ts";
 
 export const SlotNumber = queryInteger(0, 15);
 

@@ -6,14 +6,12 @@ import type { Arrival } from "./arrival.ts";
 import type { DeviceState } from "./device-state.ts";
 import type { Slot } from "./senders.ts";
 
-const exactJson = JSON as JSON & { rawJSON(digits: string): unknown };
-
 /** Follows the device's own order, across rotations too. */
 function resourceVersion(generation: number, sequence: number, batchIndex: number): unknown {
   const inGeneration = sequence * 256 + batchIndex;
   const version = generation * 2 ** 40 + inGeneration;
   if (Number.isSafeInteger(version)) return version;
-  return exactJson.rawJSON(String((BigInt(generation) << 40n) + BigInt(inGeneration)));
+  return JSON.rawJSON(String((BigInt(generation) << 40n) + BigInt(inGeneration)));
 }
 
 /** One event for each of a frame's records. The first has the ID `frameId`, which is also their correlation ID. */

@@ -23,6 +23,12 @@ export function notFound(thing: string): Problem {
   return new Problem(404, "not_found", `There is no such ${thing}.`);
 }
 
+/** The one row that a look-up gave, or a 404. */
+export function found<Row>([row]: Row[], thing: string): Row {
+  if (!row) throw notFound(thing);
+  return row;
+}
+
 export function conflict(message: string, code = "conflict"): Problem {
   return new Problem(409, code, message);
 }

@@ -55,12 +55,6 @@ export function queryInteger(min: number, max: number): Parser<number> {
   );
 }
 
-export const queryBoolean: Parser<boolean> = v.pipe(
-  v.string(),
-  v.values(["true", "false"], "must be true or false"),
-  v.transform((word) => word === "true"),
-);
-
 // A plus sign that was not escaped in a query string arrives as a space.
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt ]((?:[01]\d|2[0-3]):\d\d:\d\d)(?:\.(\d{1,9}))?([Zz]|[+ -]\d\d:\d\d)$/;
 const FIRST_MS = Date.parse("0001-01-01T00:00:00Z");

@@ -3,8 +3,9 @@ import { join, resolve } from "node:path";
 import ipaddr from "ipaddr.js";
 import * as v from "valibot";
 import { StartupError } from "./errors.ts";
+import { DAY_SECONDS } from "./time.ts";
 
-export const PROCESS_ROLES = ["gateway", "worker", "web"] as const;
+const PROCESS_ROLES = ["gateway", "worker", "web"] as const;
 export type ProcessRole = (typeof PROCESS_ROLES)[number];
 
 export type Settings = {
@@ -37,8 +38,6 @@ export type Settings = {
 
 export type Environment = Record<string, string | undefined>;
 type Parser<Value> = v.GenericSchema<string, Value>;
-
-const DAY_SECONDS = 86_400;
 
 function whole(min: number, max: number): Parser<number> {
   const message = `must be a whole number from ${min} to ${max}`;

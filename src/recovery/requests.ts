@@ -7,9 +7,9 @@ import { actions } from "../db/tables/recovery.ts";
 import { type Snapshot, underLock } from "../deliveries/snapshot.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
 import { firstIdAt, newId, timeOfId } from "../platform/ids.ts";
+import { MINUTE_MS } from "../platform/time.ts";
 
 const ACTIONS_PER_MINUTE = 20;
-const MINUTE_MS = 60_000;
 
 /** `content` is what must be the same for a request to count as a repeat. */
 type Request = { request_id: string; action: (typeof actions.$inferSelect)["action"]; content: unknown };

@@ -4,9 +4,10 @@ import { recordAudit } from "../accounts/audit.ts";
 import type { App } from "../db/app.ts";
 import { workspaceState } from "../db/tables/live.ts";
 import { sweeps } from "../db/tables/recovery.ts";
+import { fitsUnderCeiling } from "../deliveries/ceiling.ts";
 import { readStandings, type Standing } from "../deliveries/eligibility.ts";
 import { CHUNK } from "../deliveries/finish.ts";
-import { inWorkspace } from "../deliveries/ledger.ts";
+import { inWorkspace, type Lane } from "../deliveries/ledger.ts";
 import { excludedByRule, isUnderRule } from "../deliveries/reconsider.ts";
 import { countUpTo, findIds, intersect, type Selection, stillIn } from "../deliveries/selection.ts";
 import { inSnapshot, underLock } from "../deliveries/snapshot.ts";
@@ -88,6 +89,8 @@ async function step(app: App, seen: SweepRow): Promise<boolean> {
     const [sweep] = await ledger.tx.select().from(sweeps).where(isSweep(workspace_id, id));
     // It was stopped, or another process has taken this step.
     if (sweep?.status !== "running" || sweep.cursor !== seen.cursor) return false;
+    const hasRoom = (lane: Lane): boolean => fitsUnderCeiling(workspace, [lane], ledger.nowMs, CEILING_SHARE);
+    if (sweep.waiting_for_room && ![...workspace.lanes.values()].some(hasRoom) && workspace.backlog > 0) return false;
     if (sweep.total === null) {
       // Most closing breakers leave nothing to recover, and should leave no record either.
       if (chunk.total === 0) {

@@ -6,7 +6,7 @@ import type { Queries } from "../db/connection.ts";
 import { sweeps } from "../db/tables/recovery.ts";
 import { countUpTo } from "../deliveries/selection.ts";
 import { inSnapshot } from "../deliveries/snapshot.ts";
-import { notFound } from "../platform/errors.ts";
+import { found } from "../platform/errors.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import type { SweepInput } from "./input.ts";
 import { performOnce } from "./requests.ts";
@@ -46,13 +46,8 @@ export function isSweep(workspaceId: string, id: string): SQL | undefined {
   return and(eq(sweeps.workspace_id, workspaceId), eq(sweeps.id, id));
 }
 
-function only([row]: SweepRow[]): Sweep {
-  if (!row) throw notFound("sweep");
-  return present(row);
-}
-
 async function readSweep(db: Queries, workspaceId: string, id: string): Promise<Sweep> {
-  return only(await db.select().from(sweeps).where(isSweep(workspaceId, id)));
+  return present(found(await db.select().from(sweeps).where(isSweep(workspaceId, id)), "sweep"));
 }
 
 export async function startSweep(app: App, actor: Actor, input: SweepInput): Promise<Sweep> {
@@ -68,12 +63,8 @@ export async function startSweep(app: App, actor: Actor, input: SweepInput): Pro
   const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
     audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
-    return only(
-      await tx
-        .insert(sweeps)
-        .values({ ...scope, workspace_id, id, actor_label: actor.label })
-        .returning(),
-    );
+    await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label });
+    return readSweep(tx, workspace_id, id);
   });
 }
 

@@ -2,9 +2,9 @@ import { type SQL, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { databaseNowMs } from "../db/connection.ts";
 import { retireExpiredCredentials } from "../fleet/retire.ts";
+import { HOUR_MS } from "../platform/time.ts";
 import { BATCH, exclusively, type Pass, whileMore } from "./pass.ts";
 
-const HOUR_MS = 3_600_000;
 const MINUTES_KEPT_MS = 25 * HOUR_MS;
 
 /** `rows` selects their `ctid`. */

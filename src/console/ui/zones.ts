@@ -20,7 +20,7 @@ export function offsetName({ offset }: Temporal.ZonedDateTime): string {
 }
 
 /** Gives a form's day or time the zone's offset. Anything else is left for the schema to judge. */
-export function withOffset(text: string, zone: string): string {
+function withOffset(text: string, zone: string): string {
   if (!WALL_CLOCK.test(text)) return text;
   try {
     return Temporal.PlainDateTime.from(text).toZonedDateTime(zone).toString({ timeZoneName: "never" });

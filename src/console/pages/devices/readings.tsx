@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
 import * as v from "valibot";
 import { csvDownload } from "../../../fleet/csv-out.ts";
@@ -7,6 +8,7 @@ import { exportReadings } from "../../../fleet/readings-csv.ts";
 import { readingSeries, type Series, SeriesQuery } from "../../../fleet/series.ts";
 import { parseInput } from "../../../platform/input.ts";
 import type { Page } from "../../../platform/paging.ts";
+import { HOUR_MS } from "../../../platform/time.ts";
 import { page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, queryOf, withQuery } from "../../http/visit.ts";
 import { Card, Empty, Links } from "../../ui/blocks.tsx";
@@ -16,7 +18,6 @@ import { type Column, Pager, Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
 import { valueText } from "../../ui/values.tsx";
 
-const HOUR_MS = 3_600_000;
 const RANGES = {
   hour: ["1 h", HOUR_MS],
   day: ["24 h", 24 * HOUR_MS],

@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import { hasRole } from "../../../accounts/actor.ts";
 import {
   deleteWorkspace,
@@ -8,6 +9,7 @@ import {
 } from "../../../accounts/workspaces.ts";
 import { invalid } from "../../../platform/errors.ts";
 import { parseInput } from "../../../platform/input.ts";
+import { DAY_SECONDS } from "../../../platform/time.ts";
 import { given, numberOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
@@ -18,8 +20,6 @@ import { Input, NumberInput } from "../../ui/fields.tsx";
 import { Section } from "../../ui/form.tsx";
 import { count, duration } from "../../ui/words.ts";
 import { SettingsPage } from "./frame.tsx";
-
-const DAY_SECONDS = 86_400;
 
 async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
   const { id, name, limits, reading_retention_seconds, import_credentials } = await getWorkspace(app, actor);
