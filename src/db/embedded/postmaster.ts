@@ -23,6 +23,7 @@ const SETTINGS = {
   max_wal_size: "2GB",
   random_page_cost: 1.1,
   autovacuum_naptime: "10s",
+  autovacuum_max_workers: 5,
   jit: "off",
   log_checkpoints: "off",
   // Statements and error details can quote payloads.
