@@ -107,10 +107,11 @@ export async function startServer(settings: Settings, options: { log?: Log; reso
   };
 
   try {
+    const dispatcher = roles.includes("worker") ? started(startDispatcher(app, options)) : undefined;
     const gateway = roles.includes("gateway")
       ? started(
           await bound(`WAYBILL_UDP_HOST ${settings.udpHost}, WAYBILL_UDP_PORT ${settings.udpPort}`, () =>
-            startGateway(app),
+            startGateway(app, dispatcher?.withClaims),
           ),
         )
       : undefined;
@@ -137,7 +138,6 @@ export async function startServer(settings: Settings, options: { log?: Log; reso
             await bound(`WAYBILL_METRICS_PORT ${metricsPort}`, () => serveHttp(httpHost, metricsPort, metricsRoutes)),
           );
 
-    if (roles.includes("worker")) started(startDispatcher(app, options));
     started(startHeartbeat(app));
     started(startLockWatch(app));
     for (const job of backgroundJobs(app)) started(startJob(job, app.log));

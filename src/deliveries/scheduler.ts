@@ -7,6 +7,11 @@ import type { LockRequest } from "./lock.ts";
 /** The workspaces of one transaction, and whether it is one that has been set apart. */
 export type Turn = { workspaceIds: string[]; apart: boolean };
 
+/** Runs a transaction that may claim with its ledger, and starts those requests once it has committed. */
+export type WithClaims = <Result>(
+  work: (claim: (ledger: Ledger) => Promise<void>) => Promise<Result>,
+) => Promise<Result>;
+
 export type Scheduler = {
   /** Says that a workspace has work. It is forgotten once its turn begins. */
   mark(workspaceId: string): void;

@@ -115,9 +115,10 @@ const insertDestinationMinutes = overRows<typeof destinationMinutes.$inferInsert
     do update set ${list(TALLIES.map((name) => `${name} = m.${name} + excluded.${name}`))}`,
 );
 
+/** Sends the events accepted so far with the next round trip, so that its reads find their deliveries. */
 export function flushNewRows({ tx, rows }: Ledger): void {
-  if (rows.events.length > 0) tx.defer(insertEvents(rows.events));
-  if (rows.deliveries.length > 0) tx.defer(insertDeliveries(rows.deliveries));
+  if (rows.events.length > 0) tx.defer(insertEvents(rows.events.splice(0)));
+  if (rows.deliveries.length > 0) tx.defer(insertDeliveries(rows.deliveries.splice(0)));
 }
 
 export function flushLiveState(ledger: Ledger): void {

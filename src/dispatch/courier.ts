@@ -26,12 +26,14 @@ const readEnvelopes = overRows<
     from ${rows}`,
 );
 
-/** Needs no lock, so it runs beside the claim's commit. */
-export async function loadEnvelopes(app: App, claims: Claim[]): Promise<Envelopes> {
-  const wanted = claims.flatMap(({ destination: { workspace_id }, members }) =>
-    members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
-  );
-  const envelopes: Envelopes = new Map();
+/** Adds to those at hand what the claims still need. That takes no lock, so it runs beside their commit. */
+export async function loadEnvelopes(app: App, claims: Claim[], envelopes: Envelopes): Promise<Envelopes> {
+  const wanted = claims
+    .flatMap(({ destination: { workspace_id }, members }) =>
+      members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
+    )
+    .filter(({ event_id }) => !envelopes.has(event_id));
+  if (wanted.length === 0) return envelopes;
   for (const { event_id, envelope } of await readByIndex(app.hotDb, readEnvelopes(wanted))) {
     if (envelope !== null) envelopes.set(event_id, envelope);
   }

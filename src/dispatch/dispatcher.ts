@@ -1,6 +1,7 @@
 import type { App } from "../db/app.ts";
 import { type Ledger, POLL_MS } from "../deliveries/ledger.ts";
-import { createScheduler, inTurn, type Turn } from "../deliveries/scheduler.ts";
+import { createScheduler, inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
+import { flushNewRows } from "../deliveries/writes.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { createAgenda, pollJob } from "./agenda.ts";
 import { type Claim, claimDue } from "./claim.ts";
@@ -17,10 +18,11 @@ const LINGER_MS = 5;
 const MAX_WORKSPACES_A_ROUND = 256;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
-export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable {
+export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable & { withClaims: WithClaims } {
   const carry = createCourier(app, options.resolve);
   const free = { requests: app.settings.concurrency, bytes: MAX_BYTES_IN_FLIGHT };
   const requests = new Set<Promise<void>>();
+  const rounds = new Set<Promise<void>>();
   const reports = new Map<string, Report[]>();
   let stopping = false;
   let failing = false;
@@ -77,46 +79,64 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     round.held = slots;
   }
 
-  async function settleAndClaim(ledger: Ledger, finished: Report[], round: Round): Promise<void> {
+  async function claimFor(round: Round, ledger: Ledger): Promise<void> {
     round.clockOffsetMs = performance.now() - ledger.nowMs;
-    await settle(ledger, finished);
     const shares = dealTurns(ledger, room());
     hold(
       round,
       shares.reduce((sum, share) => sum + share.granted, 0),
     );
+    const uncommitted: Envelopes = new Map(ledger.rows.events.map((event) => [event.id, event.envelope]));
+    flushNewRows(ledger);
     round.claims = await claimDue(ledger, shares, free.bytes);
     hold(round, round.claims.length);
-    if (round.claims.length === 0) return;
-    round.envelopes = loadEnvelopes(app, round.claims).catch((err: unknown) => {
+    round.envelopes = loadEnvelopes(app, round.claims, uncommitted).catch((err: unknown) => {
       app.log.warn({ err }, "envelopes could not be read; their leases will run out");
       return undefined;
     });
   }
+
+  const withClaims: WithClaims = async (work) => {
+    const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
+    const { promise: ended, resolve: end } = Promise.withResolvers<void>();
+    rounds.add(ended);
+    try {
+      const result = await work((ledger) => claimFor(round, ledger));
+      for (const claims of Map.groupBy(round.claims, (claim) => claim.destination).values()) launch(claims, round);
+      return result;
+    } catch (error) {
+      hold(round, 0);
+      throw error;
+    } finally {
+      rounds.delete(ended);
+      end();
+      app.metrics.requestsInFlight.set(requests.size);
+      agenda.review();
+    }
+  };
 
   async function serve(turn: Turn): Promise<boolean> {
     const finished = turn.workspaceIds.flatMap((id) => reports.get(id) ?? []);
     for (const id of turn.workspaceIds) reports.delete(id);
     if (finished.length === 0 && stopping) return true;
     const only = { destinationIds: [...new Set(finished.map((report) => report.destination_id))], withinMs: POLL_MS };
-    const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
     try {
-      await inTurn(app, turn, { only }, (ledger) => settleAndClaim(ledger, finished, round));
-      for (const claims of Map.groupBy(round.claims, (claim) => claim.destination).values()) launch(claims, round);
+      await withClaims((claim) =>
+        inTurn(app, turn, { only }, async (ledger) => {
+          await settle(ledger, finished);
+          await claim(ledger);
+        }),
+      );
       failing = false;
       return true;
     } catch (err) {
       if (!failing) app.log.warn({ err }, "a dispatch round failed");
       failing = true;
-      hold(round, 0);
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
       if (stopping && turn.apart) reports.clear();
       else for (const report of finished) file(report);
       for (const id of turn.workspaceIds) if (reports.has(id)) scheduler.mark(id);
       return false;
-    } finally {
-      app.metrics.requestsInFlight.set(requests.size);
-      agenda.review();
     }
   }
 
@@ -129,11 +149,16 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
   app.wake = agenda.note;
   const poll = startJob(pollJob(app), app.log);
   return {
+    // When slots are scarce, workspaces wait their turn for them.
+    withClaims: (work) =>
+      withClaims((claim) =>
+        work(async (ledger) => (room() > app.settings.concurrency / 2 ? claim(ledger) : undefined)),
+      ),
     async stop(): Promise<void> {
       stopping = true;
       agenda.close();
       // A round that had claimed before the stop still starts its requests.
-      await Promise.all([poll.stop(), scheduler.idle()]);
+      await Promise.all([poll.stop(), ...rounds]);
       await Promise.all(requests);
       await scheduler.idle();
     },

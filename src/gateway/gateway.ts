@@ -1,5 +1,5 @@
 import type { App } from "../db/app.ts";
-import { createScheduler, type Turn } from "../deliveries/scheduler.ts";
+import { createScheduler, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
 import type { Stoppable } from "../platform/jobs.ts";
 import { makeReceipt } from "../protocol/receipt.ts";
 import type { Arrival, FrameResult, Outcome } from "./arrival.ts";
@@ -11,7 +11,7 @@ import { createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
 
-export async function startGateway(app: App): Promise<Gateway> {
+export async function startGateway(app: App, withClaims?: WithClaims): Promise<Gateway> {
   const senders = createSenders(app);
   const room = createWaitingRoom();
   const counts = new Map<FrameResult, number>();
@@ -49,7 +49,7 @@ export async function startGateway(app: App): Promise<Gateway> {
     if (group.length === 0) return true;
     const stopTimer = app.metrics.commitSeconds.startTimer();
     try {
-      const outcomes = await commitGroup(app, turn, group);
+      const outcomes = await commitGroup(app, turn, group, withClaims);
       stopTimer();
       app.metrics.commitFrames.observe(outcomes.length);
       room.remove(group.slice(0, outcomes.length));

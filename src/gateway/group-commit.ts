@@ -2,7 +2,7 @@ import type { App } from "../db/app.ts";
 import type { Refusal } from "../db/tables/fleet.ts";
 import { acceptEvents } from "../deliveries/enqueue.ts";
 import type { Ledger, Workspace } from "../deliveries/ledger.ts";
-import { inTurn, type Turn } from "../deliveries/scheduler.ts";
+import { inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
 import { markOnline } from "../fleet/presence.ts";
 import { newId } from "../platform/ids.ts";
 import { advance, digestOf, judge, type ReplayWindow } from "../protocol/replay-window.ts";
@@ -25,6 +25,8 @@ type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, Refu
 
 /** Keeps the locks brief when each reading goes to many destinations. */
 const MAX_DELIVERIES = 5000;
+/** A group this small means a quiet process. Claiming in the same commit then spares a transaction before the webhook. */
+const FEW_FRAMES = 2;
 
 function lowestSequences(arrivals: Arrival[]): { wire_id: number; lowest: number }[] {
   const byWireId = new Map<number, { wire_id: number; lowest: number }>();
@@ -165,8 +167,12 @@ async function decideAll(
  * Decides and stores frames in one transaction, and resolves only after its commit.
  * There may be fewer outcomes than arrivals: the rest were not looked at.
  */
-export function commitGroup(app: App, turn: Turn, arrivals: Arrival[]): Promise<Outcome[]> {
-  return inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, (ledger, states) =>
-    decideAll(ledger, arrivals, states as DeviceState[], Date.now()),
-  );
+export function commitGroup(app: App, turn: Turn, arrivals: Arrival[], withClaims?: WithClaims): Promise<Outcome[]> {
+  const commit = (claim?: (ledger: Ledger) => Promise<void>): Promise<Outcome[]> =>
+    inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {
+      const outcomes = await decideAll(ledger, arrivals, states as DeviceState[], Date.now());
+      await claim?.(ledger);
+      return outcomes;
+    });
+  return withClaims && !turn.apart && arrivals.length <= FEW_FRAMES ? withClaims(commit) : commit();
 }

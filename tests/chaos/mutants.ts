@@ -8,7 +8,7 @@ export const MUTANTS = [
   {
     name: "a receipt sent before its commit",
     file: "src/gateway/gateway.ts",
-    find: /const outcomes = await commitGroup\(app, turn, group\);/,
+    find: /const outcomes = await commitGroup\(app, turn, group, withClaims\);/,
     replace: `socket.send(group.map(({ header, sender, datagram }) =>
       ({ ...datagram, bytes: makeReceipt(sender.keys, header.sequence) })));
       $&`,

@@ -6,6 +6,9 @@ import { startWaybill } from "../support/waybill.ts";
 
 const NO_WORKER = { WAYBILL_ROLES: "gateway,web" };
 const NOWHERE = { url: "https://receiver.example/" };
+const REFUSE_AT_COMMIT = `
+  create function refuse() returns trigger language plpgsql as $$ begin raise 'refused at commit'; end $$;
+  create constraint trigger refuse after insert on readings initially deferred for each row execute function refuse()`;
 
 async function deviceWithDestination(wb, workspaceFields = {}) {
   const ws = await wb.createWorkspace(workspaceFields);
@@ -47,9 +50,7 @@ test("when the commit fails no receipt leaves, and the same frame succeeds after
   await using wb = await startWaybill({ env: NO_WORKER });
   const { frame } = await deviceWithDestination(wb);
   const udp = await wb.udp();
-  await wb.sql.unsafe(`
-    create function refuse() returns trigger language plpgsql as $$ begin raise 'refused at commit'; end $$;
-    create constraint trigger refuse after insert on readings initially deferred for each row execute function refuse()`);
+  await wb.sql.unsafe(REFUSE_AT_COMMIT);
   udp.send(frame(0));
   await until(() => wb.frames("commit_failed"));
   expect(await ingested(wb)).toEqual([0, 0, 0, 0, 0, 0]);
@@ -209,4 +210,20 @@ test("frames that come while their credential is looked up keep their order", as
   }
   await until(async () => (await wb.frames()) === 191);
   expect(await wb.frames("accepted")).toBe(190);
+});
+
+test("a commit that fails sends no webhook that it had claimed, and gives its request slot back", async () => {
+  await using wb = await startWaybill({ env: { WAYBILL_CONCURRENCY: "1" } });
+  await using receiver = startReceiver();
+  const ws = await wb.createWorkspace();
+  await ws.createDestination(receiver);
+  const frame = framesOf((await ws.createDevice()).credential);
+  const udp = await wb.udp();
+  await wb.sql.unsafe(REFUSE_AT_COMMIT);
+  udp.send(frame(0, { temperature: 1 }));
+  await until(() => wb.frames("commit_failed"));
+  await wb.sql`drop trigger refuse on readings`;
+  await udp.confirm(frame(1, { temperature: 2 }));
+  await until(async () => (await wb.count("attempts")) === 1);
+  expect(receiver.accepted.map((event) => event.payload)).toEqual([{ temperature: 2 }]);
 });
