@@ -465,6 +465,6 @@ CREATE UNIQUE INDEX "devices_external_id" ON "devices" USING btree ("workspace_i
 CREATE INDEX "devices_name" ON "devices" USING btree ("workspace_id","name","id") WHERE "devices"."name" <> '';--> statement-breakpoint
 CREATE INDEX "devices_profile_id_index" ON "devices" USING btree ("profile_id");--> statement-breakpoint
 CREATE INDEX "profiles_workspace_id_index" ON "profiles" USING btree ("workspace_id");--> statement-breakpoint
-CREATE INDEX "lanes_scheduled" ON "lanes" USING btree ("workspace_id") WHERE "lanes"."scheduled";--> statement-breakpoint
+CREATE INDEX "lanes_scheduled" ON "lanes" USING btree ("workspace_id","destination_id") WHERE "lanes"."scheduled";--> statement-breakpoint
 CREATE INDEX "queue_due" ON "queue" USING btree ("destination_id","due_ms","delivery_id") WHERE "queue"."destination_id" is not null;--> statement-breakpoint
 CREATE INDEX "sweeps_running" ON "sweeps" USING btree ("id") WHERE "sweeps"."status" = 'running';

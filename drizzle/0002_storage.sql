@@ -3,6 +3,13 @@ ALTER TABLE workspace_state SET (fillfactor = 10, autovacuum_vacuum_scale_factor
 --> statement-breakpoint
 ALTER TABLE lanes SET (fillfactor = 25, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
 --> statement-breakpoint
+-- A backward scan meets a row's newest version first only if its versions' entries have not been merged.
+ALTER INDEX workspace_state_pkey SET (deduplicate_items = off);
+--> statement-breakpoint
+ALTER INDEX lanes_workspace_id_destination_id_pk SET (deduplicate_items = off);
+--> statement-breakpoint
+ALTER INDEX lanes_scheduled SET (deduplicate_items = off);
+--> statement-breakpoint
 ALTER TABLE credentials SET (fillfactor = 60, autovacuum_analyze_scale_factor = 2);
 --> statement-breakpoint
 ALTER TABLE request_buckets SET (fillfactor = 25);

@@ -102,7 +102,7 @@ export const lanes = pgTable(
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.destination_id] }),
-    index("lanes_scheduled").on(t.workspace_id).where(sql`${t.scheduled}`),
+    index("lanes_scheduled").on(t.workspace_id, t.destination_id).where(sql`${t.scheduled}`),
     check("lanes_counters", sql`${t.reserved} between 0 and ${t.backlog} and ${t.tests_waiting} >= 0`),
   ],
 );
