@@ -25,21 +25,36 @@ function columnsOf(table: Table, except: string): SQL {
   return sql.raw(`${names.join(", ")}, ctid as place`);
 }
 
-const ofWorkspaces = sql`workspace_id = any(${sql.placeholder("ids")}::uuid[])`;
+// While a long transaction holds vacuum back, these rows have thousands of dead versions. The live one is nearly always
+// the last in its index, so each is looked up backwards and the scan stops there. `between` keeps the planner from
+// taking the order for pointless.
+const eachWorkspace = sql`unnest(${sql.placeholder("ids")}::uuid[]) as wanted(id)`;
 
 // A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
 const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
-  select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
-  where ${ofWorkspaces} and deleted_at is null order by workspace_id for no key update`);
+  select state.* from ${eachWorkspace} cross join lateral (
+    select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
+    where workspace_id between wanted.id and wanted.id and deleted_at is null
+    order by workspace_id desc limit 1 for no key update) as state`);
 const readClock = prepared<Record<string, never>, { now_ms: number }>(sql`select ${NOW_MS} as now_ms`)({});
-const selectLanes = sql`select ${columnsOf(lanes, "scheduled")} from lanes where ${ofWorkspaces}`;
-const readLanes = prepared<{ ids: string[] }, StoredLane>(selectLanes);
-const readReadyLanes = prepared<
-  { ids: string[]; destinationIds: string[]; withinMs: number },
-  StoredLane
->(sql`${selectLanes}
-  and scheduled and (ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
-    or destination_id = any(${sql.placeholder("destinationIds")}::uuid[]))`);
+
+function lanesWhere(condition: SQL): SQL {
+  const lastLane = (among: SQL): SQL => sql`lateral (
+    select ${columnsOf(lanes, "scheduled")} from lanes where ${among} and ${condition}
+    order by destination_id desc limit 1) as lane`;
+  return sql`with recursive found as (
+      select lane.* from ${eachWorkspace} cross join ${lastLane(sql`workspace_id = wanted.id`)}
+      union all
+      select lane.* from found
+      cross join ${lastLane(sql`workspace_id = found.workspace_id and destination_id < found.destination_id`)})
+    select * from found`;
+}
+
+const readLanes = prepared<{ ids: string[] }, StoredLane>(lanesWhere(sql`true`));
+const readReadyLanes = prepared<{ ids: string[]; destinationIds: string[]; withinMs: number }, StoredLane>(sql`
+  ${lanesWhere(sql`scheduled`)}
+  where ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
+    or destination_id = any(${sql.placeholder("destinationIds")}::uuid[])`);
 
 const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
 
@@ -87,7 +102,7 @@ export async function lockWorkspaces(
   { workspaceIds: ids, only, alongside }: LockRequest,
 ): Promise<{ ledger: Ledger; alongside: unknown[] }> {
   const [locked, [clock], laneRows, extra] = await tx.send(
-    lockInOrder({ ids }),
+    lockInOrder({ ids: ids.toSorted() }),
     readClock,
     only ? readReadyLanes({ ids, ...only }) : readLanes({ ids }),
     ...((alongside ? [alongside] : []) as [Statement] | []),

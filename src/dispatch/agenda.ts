@@ -1,7 +1,8 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
+import { readByIndex } from "../db/transaction.ts";
 import { POLL_MS } from "../deliveries/ledger.ts";
 import type { Job } from "../platform/jobs.ts";
 
@@ -51,12 +52,22 @@ export function createAgenda(room: () => number, onDue: (workspaceId: string) =>
   };
 }
 
+// Backwards and one lane at a time, which passes over dead row versions as the ledger's own reads do.
+const lastScheduled = (among: SQL): SQL => sql`(
+  select workspace_id, destination_id, ready_ms from lanes where scheduled and ${among}
+  order by workspace_id desc, destination_id desc limit 1)`;
+
 const readSoonReady = prepared<Record<string, never>, { workspace_id: string; delay_ms: number }>(sql`
-  with clock as materialized (select ${NOW_MS} as now_ms)
-  select workspace_id, min(ready_ms) - (select now_ms from clock) as delay_ms from lanes
-  where scheduled and ready_ms <= (select now_ms from clock) + ${sql.raw(String(POLL_MS))}
-  group by workspace_id
-  having (select deleted_at is null from workspace_state s where s.workspace_id = lanes.workspace_id)`)({});
+  with recursive found as (
+    ${lastScheduled(sql`true`)}
+    union all
+    select lane.* from found, lateral (
+      ${lastScheduled(sql`workspace_id = found.workspace_id and destination_id < found.destination_id`)}
+      union all ${lastScheduled(sql`workspace_id < found.workspace_id`)}
+      limit 1) as lane)
+  select * from (
+    select workspace_id, min(ready_ms) - (select ${NOW_MS}) as delay_ms from found group by workspace_id) as soonest
+  where delay_ms <= ${sql.raw(String(POLL_MS))}`)({});
 
 /** Finds what other processes have queued, and what has fallen due by itself. */
 export function pollJob(app: App): Job {
@@ -64,7 +75,7 @@ export function pollJob(app: App): Job {
     name: "poll",
     everyMs: POLL_MS,
     async run(): Promise<boolean> {
-      for (const row of await readSoonReady(app.hotDb.$client)) app.wake(row.workspace_id, row.delay_ms);
+      for (const row of await readByIndex(app.hotDb, readSoonReady)) app.wake(row.workspace_id, row.delay_ms);
       return false;
     },
   };
