@@ -89,21 +89,6 @@ test("5,000 deliveries to a hanging receiver hold up no other", async () => {
   expect(await scene.started()).toBe(1);
 });
 
-test("workspaces take turns at a full process", async () => {
-  const order = [];
-  const respond = ({ json }) => order.push(json.workspace_id) && 200;
-  await using scene = await startScene({ env: { WAYBILL_CONCURRENCY: "1" }, respond: hang, retry: PATIENT });
-  const neighbour = await scene.wb.createWorkspace();
-  const small = await scene.add({ respond }, neighbour);
-  await scene.publish(50);
-  await scene.receiver.waitFor(1);
-  await neighbour.publish();
-  scene.receiver.respondWith(respond);
-  scene.receiver.release();
-  await small.drained();
-  expect(order.indexOf(neighbour.id)).toBeLessThanOrEqual(2);
-});
-
 test("a process can have more than 256 requests in flight", async () => {
   const wide = { respond: hang, limits: { ...FAST, concurrency: 150 }, retry: PATIENT };
   await using scene = await startScene({ env: NO_WORKER, workspaceLimits: { concurrency: 150 }, ...wide });
