@@ -15,6 +15,7 @@ export type WithClaims = <Result>(
 export type Scheduler = {
   /** Says that a workspace has work. It is forgotten once its turn begins. */
   mark(workspaceId: string): void;
+  isApart(workspaceId: string): boolean;
   /** Resolves when no workspace is marked or being served. */
   idle(): Promise<void>;
 };
@@ -119,6 +120,7 @@ export function createScheduler(app: App, { sharedAtOnce, pick, serve }: Options
       marked.add(workspaceId);
       if (!busy.has(workspaceId) && (running.shared < sharedAtOnce || setApart.has(workspaceId))) plan();
     },
+    isApart: (workspaceId: string): boolean => setApart.has(workspaceId),
     idle: (): Promise<void> =>
       new Promise((resolve) => {
         waitingForIdle.push(resolve);

@@ -9,7 +9,11 @@ import type { Job } from "../platform/jobs.ts";
 /** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
 export type Agenda = {
   note(workspaceId: string, delayMs: number): void;
-  /** Hands on what is due, as far as there is room. To be called when room has come free. */
+  /** It has had its turn, and joins the end of the line when it is next noted. */
+  served(workspaceId: string): void;
+  /** Hands on what is due, for as long as there is room. */
+  handOn(): void;
+  /** Plans to hand on. To be called when room has come free. */
   review(): void;
   close(): void;
 };
@@ -23,14 +27,12 @@ export function createAgenda(room: () => number, onDue: (workspaceId: string) =>
     planned = false;
     clearTimeout(timer);
     const now = performance.now();
-    let left = room();
     let next = Infinity;
     for (const [workspaceId, at] of times) {
-      if (left <= 0) return;
+      if (room() <= 0) return;
       if (at > now) next = Math.min(next, at);
       else {
         times.delete(workspaceId);
-        left -= 1;
         onDue(workspaceId);
       }
     }
@@ -47,6 +49,8 @@ export function createAgenda(room: () => number, onDue: (workspaceId: string) =>
       times.set(workspaceId, Math.min(times.get(workspaceId) ?? Infinity, performance.now() + delayMs));
       review();
     },
+    served: (workspaceId: string): void => void times.delete(workspaceId),
+    handOn,
     review,
     close: (): void => clearTimeout(timer),
   };

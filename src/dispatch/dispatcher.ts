@@ -4,30 +4,26 @@ import { createScheduler, inTurn, type Turn, type WithClaims } from "../deliveri
 import { flushNewRows } from "../deliveries/writes.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { createAgenda, pollJob } from "./agenda.ts";
-import { type Claim, claimDue } from "./claim.ts";
-import { createCourier, type Envelopes, loadEnvelopes } from "./courier.ts";
+import { claimDue } from "./claim.ts";
+import { type Envelopes, loadEnvelopes } from "./courier.ts";
+import { type Claimed, createFlights } from "./flights.ts";
 import type { Resolve } from "./send.ts";
 import { type Report, settle } from "./settle.ts";
+import { createSlots } from "./slots.ts";
 import { dealTurns } from "./turns.ts";
 
-/** `held` counts the request slots that it has taken. `clockOffsetMs` turns the database's time into this process's. */
-type Round = { held: number; claims: Claim[]; envelopes?: Promise<Envelopes | undefined>; clockOffsetMs: number };
+/** `held` counts the slots that it has taken. */
+type Round = { held: number; claimed?: Claimed };
 
-const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
-const LINGER_MS = 5;
 const MAX_WORKSPACES_A_ROUND = 256;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
 export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable & { withClaims: WithClaims } {
-  const carry = createCourier(app, options.resolve);
-  const free = { requests: app.settings.concurrency, bytes: MAX_BYTES_IN_FLIGHT };
-  const requests = new Set<Promise<void>>();
+  const slots = createSlots(app.settings.concurrency);
   const rounds = new Set<Promise<void>>();
   const reports = new Map<string, Report[]>();
   let stopping = false;
   let failing = false;
-
-  const room = (): number => (stopping ? 0 : free.requests);
 
   function file(report: Report): void {
     const filed = reports.get(report.workspace_id);
@@ -35,74 +31,39 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     else reports.set(report.workspace_id, [report]);
   }
 
-  async function runRequest(claim: Claim, round: Round): Promise<void> {
-    const { destination, lease } = claim;
-    const envelopes = await round.envelopes;
-    const earlyMs = lease.started_ms + round.clockOffsetMs - performance.now();
-    if (earlyMs > 0) await Bun.sleep(earlyMs);
-    // A process that was held up must not start a request that could outlive its lease.
-    const leaseLeftMs = lease.expires_ms + round.clockOffsetMs - performance.now();
-    if (!envelopes || leaseLeftMs < destination.retry.timeout_seconds * 1000) return;
-    const parts = await carry(claim, envelopes);
-    file({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
-  }
-
-  /** A lane's requests tend to end together, and settling them in one round is worth a short wait for the last. */
-  function launch(claims: Claim[], round: Round): void {
-    let running = claims.length;
-    let waiting: Timer | undefined;
-    for (const claim of claims) {
-      const askForRound = (): void => {
-        clearTimeout(waiting);
-        waiting = undefined;
-        scheduler.mark(claim.destination.workspace_id);
-        agenda.review();
-      };
-      free.bytes -= claim.bytes;
-      const request = runRequest(claim, round)
-        .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
-        .then(() => {
-          requests.delete(request);
-          free.requests += 1;
-          free.bytes += claim.bytes;
-          running -= 1;
-          if (running === 0) askForRound();
-          else waiting ??= setTimeout(askForRound, LINGER_MS);
-        });
-      requests.add(request);
-    }
-  }
-
   /** Rounds may run side by side, so each takes its slots before it claims. */
-  function hold(round: Round, slots: number): void {
-    free.requests += round.held - slots;
-    round.held = slots;
+  function hold(round: Round, count: number): void {
+    slots.giveBack(round.held);
+    slots.take(count);
+    round.held = count;
   }
 
   async function claimFor(round: Round, ledger: Ledger): Promise<void> {
-    round.clockOffsetMs = performance.now() - ledger.nowMs;
-    const shares = dealTurns(ledger, room());
+    const clockOffsetMs = performance.now() - ledger.nowMs;
+    const shares = dealTurns(ledger, slots.free());
+    for (const { lane } of shares) agenda.served(lane.workspace_id);
     hold(
       round,
       shares.reduce((sum, share) => sum + share.granted, 0),
     );
     const uncommitted: Envelopes = new Map(ledger.rows.events.map((event) => [event.id, event.envelope]));
     flushNewRows(ledger);
-    round.claims = await claimDue(ledger, shares, free.bytes);
-    hold(round, round.claims.length);
-    round.envelopes = loadEnvelopes(app, round.claims, uncommitted).catch((err: unknown) => {
+    const claims = await claimDue(ledger, shares, flights.freeBytes());
+    hold(round, claims.length);
+    const envelopes = loadEnvelopes(app, claims, uncommitted).catch((err: unknown) => {
       app.log.warn({ err }, "envelopes could not be read; their leases will run out");
       return undefined;
     });
+    round.claimed = { claims, envelopes, clockOffsetMs };
   }
 
   const withClaims: WithClaims = async (work) => {
-    const round: Round = { held: 0, claims: [], clockOffsetMs: 0 };
+    const round: Round = { held: 0 };
     const { promise: ended, resolve: end } = Promise.withResolvers<void>();
     rounds.add(ended);
     try {
       const result = await work((ledger) => claimFor(round, ledger));
-      for (const claims of Map.groupBy(round.claims, (claim) => claim.destination).values()) launch(claims, round);
+      if (round.claimed) flights.launch(round.claimed);
       return result;
     } catch (error) {
       hold(round, 0);
@@ -110,7 +71,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     } finally {
       rounds.delete(ended);
       end();
-      app.metrics.requestsInFlight.set(requests.size);
+      app.metrics.requestsInFlight.set(flights.count());
       agenda.review();
     }
   };
@@ -124,6 +85,9 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       await withClaims((claim) =>
         inTurn(app, turn, { only }, async (ledger) => {
           await settle(ledger, finished);
+          // Slots that have come free go to those who wait, before this round can take them.
+          agenda.handOn();
+          slots.stopKeeping(turn.workspaceIds);
           await claim(ledger);
         }),
       );
@@ -132,6 +96,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     } catch (err) {
       if (!failing) app.log.warn({ err }, "a dispatch round failed");
       failing = true;
+      slots.stopKeeping(turn.workspaceIds);
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
       if (stopping && turn.apart) reports.clear();
       else for (const report of finished) file(report);
@@ -145,21 +110,35 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     pick: (ids) => ids.slice(0, MAX_WORKSPACES_A_ROUND),
     serve,
   });
-  const agenda = createAgenda(room, scheduler.mark);
+  const agenda = createAgenda(slots.free, (workspaceId) => {
+    // One that is set apart may be blocked for long, and its slot would lie idle meanwhile.
+    if (!scheduler.isApart(workspaceId)) slots.keepFor(workspaceId);
+    scheduler.mark(workspaceId);
+  });
+  const flights = createFlights(app, {
+    slots,
+    resolve: options.resolve,
+    onReport: file,
+    onEnded(workspaceId: string): void {
+      scheduler.mark(workspaceId);
+      agenda.review();
+    },
+  });
   app.wake = agenda.note;
   const poll = startJob(pollJob(app), app.log);
   return {
     // When slots are scarce, workspaces wait their turn for them.
     withClaims: (work) =>
       withClaims((claim) =>
-        work(async (ledger) => (room() > app.settings.concurrency / 2 ? claim(ledger) : undefined)),
+        work(async (ledger) => (slots.free() > app.settings.concurrency / 2 ? claim(ledger) : undefined)),
       ),
     async stop(): Promise<void> {
       stopping = true;
+      slots.close();
       agenda.close();
       // A round that had claimed before the stop still starts its requests.
       await Promise.all([poll.stop(), ...rounds]);
-      await Promise.all(requests);
+      await flights.ended();
       await scheduler.idle();
     },
   };

@@ -1,0 +1,83 @@
+import type { App } from "../db/app.ts";
+import type { Claim } from "./claim.ts";
+import { createCourier, type Envelopes } from "./courier.ts";
+import type { Resolve } from "./send.ts";
+import type { Report } from "./settle.ts";
+import type { Slots } from "./slots.ts";
+
+/** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
+export type Claimed = { claims: Claim[]; envelopes: Promise<Envelopes | undefined>; clockOffsetMs: number };
+
+/** The requests that this process has in flight. */
+export type Flights = {
+  /** Starts the requests of a committed claim. Each gives its slot back when it ends. */
+  launch(claimed: Claimed): void;
+  count(): number;
+  freeBytes(): number;
+  ended(): Promise<unknown>;
+};
+
+type Options = {
+  slots: Slots;
+  resolve?: Resolve;
+  onReport(report: Report): void;
+  /** Some of the workspace's requests have ended. */
+  onEnded(workspaceId: string): void;
+};
+
+const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
+const LINGER_MS = 5;
+
+export function createFlights(app: App, { slots, resolve, onReport, onEnded }: Options): Flights {
+  const carry = createCourier(app, resolve);
+  const requests = new Set<Promise<void>>();
+  let freeBytes = MAX_BYTES_IN_FLIGHT;
+
+  async function runRequest(claim: Claim, claimed: Claimed): Promise<void> {
+    const { destination, lease } = claim;
+    const envelopes = await claimed.envelopes;
+    const earlyMs = lease.started_ms + claimed.clockOffsetMs - performance.now();
+    if (earlyMs > 0) await Bun.sleep(earlyMs);
+    // A process that was held up must not start a request that could outlive its lease.
+    const leaseLeftMs = lease.expires_ms + claimed.clockOffsetMs - performance.now();
+    if (!envelopes || leaseLeftMs < destination.retry.timeout_seconds * 1000) return;
+    const parts = await carry(claim, envelopes);
+    onReport({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
+  }
+
+  /** A lane's requests tend to end together, and settling them in one round is worth a short wait for the last. */
+  function launchLane(workspaceId: string, claims: Claim[], claimed: Claimed): void {
+    let running = claims.length;
+    let waiting: Timer | undefined;
+    const announce = (): void => {
+      clearTimeout(waiting);
+      waiting = undefined;
+      onEnded(workspaceId);
+    };
+    for (const claim of claims) {
+      freeBytes -= claim.bytes;
+      const request = runRequest(claim, claimed)
+        .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
+        .then(() => {
+          requests.delete(request);
+          slots.giveBack(1);
+          freeBytes += claim.bytes;
+          running -= 1;
+          if (running === 0) announce();
+          else waiting ??= setTimeout(announce, LINGER_MS);
+        });
+      requests.add(request);
+    }
+  }
+
+  return {
+    launch(claimed: Claimed): void {
+      for (const [destination, claims] of Map.groupBy(claimed.claims, (claim) => claim.destination)) {
+        launchLane(destination.workspace_id, claims, claimed);
+      }
+    },
+    count: (): number => requests.size,
+    freeBytes: (): number => freeBytes,
+    ended: (): Promise<unknown> => Promise.all(requests),
+  };
+}
