@@ -1,7 +1,7 @@
 -- Rows that are updated in place need room on their page, or each update also writes to every index.
 ALTER TABLE workspace_state SET (fillfactor = 10, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
 --> statement-breakpoint
-ALTER TABLE lanes SET (fillfactor = 25, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+ALTER TABLE lanes SET (fillfactor = 10, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
 --> statement-breakpoint
 -- A backward scan meets a row's newest version first only if its versions' entries have not been merged.
 ALTER INDEX workspace_state_pkey SET (deduplicate_items = off);
