@@ -1,4 +1,5 @@
 import type { App } from "../db/app.ts";
+import { databaseNowMs } from "../db/connection.ts";
 import type { Refusal } from "../db/tables/fleet.ts";
 import { acceptEvents } from "../deliveries/enqueue.ts";
 import type { Ledger, Workspace } from "../deliveries/ledger.ts";
@@ -61,10 +62,13 @@ function noteRefusal(
   });
 }
 
+function isCapturing(state: DeviceState, nowMs: number): boolean {
+  return state.capture_frames_left > 0 && (state.capture_until_ms ?? 0) > nowMs;
+}
+
 function capture(group: Group, arrival: Arrival, state: DeviceState, id: string, result: CaptureRow["result"]): void {
   const { header, datagram, content } = arrival;
-  const cameMs = datagram.receivedMs + group.clockOffsetMs;
-  if (cameMs < (state.capture_from_ms ?? Infinity) || cameMs >= (state.capture_until_ms ?? 0)) return;
+  if (datagram.receivedMs + group.clockOffsetMs < (state.capture_from_ms ?? Infinity)) return;
   state.capture_frames_left -= 1;
   group.captures.push({
     workspace_id: arrival.sender.profile.workspace_id,
@@ -107,17 +111,27 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
     const isSignOfLife = verdict === "accept" && (!arrival.isCopy || result === "ceiling");
     noteRefusal(group, arrival, device, result, isSignOfLife);
   }
-  if (state.capture_frames_left > 0) capture(group, arrival, state, frameId, result);
+  if (isCapturing(state, ledger.nowMs)) capture(group, arrival, state, frameId, result);
   return result;
 }
 
-async function decideAll(
-  ledger: Ledger,
-  arrivals: Arrival[],
-  states: DeviceState[],
-  lockedAtMs: number,
-): Promise<Outcome[]> {
-  const group: Group = { ledger, clockOffsetMs: ledger.nowMs - lockedAtMs, refusals: new Map(), captures: [] };
+/**
+ * What turns this process's time into the database's, which only a capture needs. A delay can only make it too large,
+ * so a frame that came after a capture began is never dated before it.
+ */
+async function clockOffsetOf({ tx, nowMs }: Ledger, states: DeviceState[]): Promise<number> {
+  if (!states.some((state) => isCapturing(state, nowMs))) return 0;
+  const askedMs = Date.now();
+  return (await databaseNowMs(tx)) - askedMs;
+}
+
+async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceState[]): Promise<Outcome[]> {
+  const group: Group = {
+    ledger,
+    clockOffsetMs: await clockOffsetOf(ledger, states),
+    refusals: new Map(),
+    captures: [],
+  };
   const devices = new Map<number, Device>();
   for (const state of states) {
     const window = { floor: state.floor, highest: state.highest, digests: state.digests ?? "" };
@@ -170,7 +184,7 @@ async function decideAll(
 export function commitGroup(app: App, turn: Turn, arrivals: Arrival[], withClaims?: WithClaims): Promise<Outcome[]> {
   const commit = (claim?: (ledger: Ledger) => Promise<void>): Promise<Outcome[]> =>
     inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {
-      const outcomes = await decideAll(ledger, arrivals, states as DeviceState[], Date.now());
+      const outcomes = await decideAll(ledger, arrivals, states as DeviceState[]);
       await claim?.(ledger);
       return outcomes;
     });

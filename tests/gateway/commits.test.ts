@@ -177,7 +177,7 @@ test("a workspace whose lock is stuck holds up no other's receipts, webhooks or 
   }
   await Promise.all(renames);
   await receiver.waitFor(3);
-  expect(udp.replies).toContain(frames[0](0).receipt);
+  await until(() => udp.replies.includes(frames[0](0).receipt));
 });
 
 test("a flood from one workspace sheds its own frames, not another's", async () => {
@@ -226,4 +226,22 @@ test("a commit that fails sends no webhook that it had claimed, and gives its re
   await udp.confirm(frame(1, { temperature: 2 }));
   await until(async () => (await wb.count("attempts")) === 1);
   expect(receiver.accepted.map((event) => event.payload)).toEqual([{ temperature: 2 }]);
+});
+
+test("a frame that comes just after a capture starts is captured, however slow its commit", async () => {
+  await using wb = await startWaybill({ env: NO_WORKER });
+  const { ws, device, frame } = await deviceWithDestination(wb);
+  const udp = await wb.udp();
+  for (let sequence = 0; sequence < 10; sequence += 1) await udp.confirm(frame(sequence));
+  const { started_at } = await ws.post(`/v1/devices/${device.id}/capture`, {});
+  {
+    await using lock = await holding(wb, "lock table credentials");
+    udp.send(frame(10));
+    await lock.waiter();
+    // The commit has read the clock, and is now held up for longer than the capture has been running.
+    const heldUntil = 2 * Date.now() - Date.parse(started_at);
+    await until(() => Date.now() > heldUntil);
+  }
+  await until(() => udp.replies.length === 11);
+  expect(await wb.count("captures")).toBe(1);
 });
