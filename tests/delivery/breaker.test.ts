@@ -35,8 +35,7 @@ test("five failures trip the breaker; after a restart two workers send exactly o
 });
 
 test("a probe whose lease runs out makes way for another, and a failed one opens the breaker again", async () => {
-  const retry = { ...AT_ONCE, timeout_seconds: 30 };
-  await using scene = await startScene({ respond: () => 500, breaker: { failures: 1 }, retry });
+  await using scene = await startScene({ respond: () => 500, breaker: { failures: 1 }, retry: AT_ONCE });
   await scene.publish(5);
   const firstUntil = await scene.tripped();
   scene.receiver.respondWith(hang);
@@ -172,6 +171,7 @@ test("quick failures do not open the breaker while slower, older requests may st
   await using scene = await startScene({ respond, limits: { concurrency: 16, rate_per_second: 10_000 } });
   await scene.wb.operator.patch(`/v1/workspaces/${scene.ws.id}`, { limits: { concurrency: 16 } });
   await scene.publish(16);
+  await scene.receiver.waitFor(16);
   await scene.afterAttempts(8);
   expect((await scene.ws.get(`${scene.path}/health`)).breaker.state).toBe("closed");
   scene.receiver.release();
@@ -183,6 +183,7 @@ test("the last good batch before an outage does not excuse the failures of the b
   const limits = { ...FAST, concurrency: 2 };
   await using scene = await startScene({ respond, limits, batch: { max_events: 50 } });
   await scene.publish(100);
+  await scene.receiver.waitUntil((requests) => requests.some(({ events }) => events[0].payload.n === 1));
   await scene.afterAttempts(50);
   scene.receiver.release();
   await scene.tripped();

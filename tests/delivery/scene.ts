@@ -5,6 +5,8 @@ import { startWaybill } from "../support/waybill.ts";
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const FAST = { concurrency: 1, rate_per_second: 100_000 };
+/** The longest timeout, so that a request which a test holds outlasts the test's other steps. */
+const PATIENT = { timeout_seconds: 30 };
 export const AT_ONCE = { backoff_seconds: 0, jitter_seconds: 0 };
 
 export const withRetryAfter = (status, wait) => new Response(null, { status, headers: { "retry-after": wait } });
@@ -13,7 +15,8 @@ export const withRetryAfter = (status, wait) => new Response(null, { status, hea
 async function addTarget(wb, ws, { respond, certificate, url, ...fields }) {
   const receiver = startReceiver({ respond, tls: certificate });
   const defaults = { url: url?.(receiver) ?? receiver.url, event_types: ["order.*"], limits: FAST };
-  const { id, secret } = await ws.createDestination(receiver, { ...defaults, ...fields });
+  const retry = { ...PATIENT, ...fields.retry };
+  const { id, secret } = await ws.createDestination(receiver, { ...defaults, ...fields, retry });
   const path = `/v1/destinations/${id}`;
   const lane = async () => (await wb.sql`select * from lanes where destination_id = ${id}`)[0];
 

@@ -6,7 +6,6 @@ import { testEnv } from "../support/waybill.ts";
 import { AT_ONCE, endings, FAST, MINUTE, startScene } from "./scene.ts";
 
 const NO_WORKER = { WAYBILL_ROLES: "web" };
-const PATIENT = { timeout_seconds: 30 };
 const LEASE_OVER = MINUTE + 1000;
 
 const workerProcess = ({ wb }, env) => serveWaybill({ ...testEnv(wb.database.url), WAYBILL_ROLES: "worker", ...env });
@@ -29,9 +28,9 @@ function whileLocked({ wb }, lock, work) {
 }
 
 test("three worker processes keep to the default limits together", async () => {
-  await using scene = await startScene({ env: NO_WORKER, respond: hang, limits: {}, retry: PATIENT });
+  await using scene = await startScene({ env: NO_WORKER, respond: hang, limits: {} });
   const targets = [scene];
-  for (let more = 0; more < 11; more++) targets.push(await scene.add({ respond: hang, limits: {}, retry: PATIENT }));
+  for (let more = 0; more < 11; more++) targets.push(await scene.add({ respond: hang, limits: {} }));
   await using workers = new AsyncDisposableStack();
   for (const worker of await Promise.all([1, 2, 3].map(() => workerProcess(scene)))) workers.use(worker);
 
@@ -81,7 +80,7 @@ test("a workspace's rate holds over its destinations, and a raised rate applies 
 });
 
 test("5,000 deliveries to a hanging receiver hold up no other", async () => {
-  await using scene = await startScene({ respond: hang, retry: PATIENT });
+  await using scene = await startScene({ respond: hang });
   const healthy = await scene.add({ event_types: ["user.*"] });
   for (let thousands = 0; thousands < 5; thousands++) await scene.publish(1000);
   await scene.publish(1, "user.joined");
@@ -90,7 +89,7 @@ test("5,000 deliveries to a hanging receiver hold up no other", async () => {
 });
 
 test("a process can have more than 256 requests in flight", async () => {
-  const wide = { respond: hang, limits: { ...FAST, concurrency: 150 }, retry: PATIENT };
+  const wide = { respond: hang, limits: { ...FAST, concurrency: 150 } };
   await using scene = await startScene({ env: NO_WORKER, workspaceLimits: { concurrency: 150 }, ...wide });
   const neighbour = await scene.wb.createWorkspace({ limits: { concurrency: 150, rate_per_second: 100_000 } });
   const other = await scene.add(wide, neighbour);
@@ -136,7 +135,7 @@ const KILLS = {
 test.each(Object.keys(KILLS))(
   "a worker killed %s its request leaves an unknown attempt, then a second",
   async (when) => {
-    await using scene = await startScene({ env: NO_WORKER, respond: hang, retry: PATIENT, breaker: { failures: 1 } });
+    await using scene = await startScene({ env: NO_WORKER, respond: hang, breaker: { failures: 1 } });
     const [eventId] = await scene.publish();
     await KILLS[when](scene);
     scene.receiver.respondWith(() => 200);
@@ -156,7 +155,7 @@ test.each(Object.keys(KILLS))(
 );
 
 test("a late result changes nothing, and an unknown attempt spends the budget", async () => {
-  await using scene = await startScene({ env: NO_WORKER, respond: hang, retry: { ...PATIENT, max_attempts: 2 } });
+  await using scene = await startScene({ env: NO_WORKER, respond: hang, retry: { max_attempts: 2 } });
   const slow = await scene.addWorker();
   await scene.publish();
   await scene.receiver.waitFor(1);
@@ -177,8 +176,7 @@ test("results that race their leases' end leave each attempt one outcome", async
   const respond = ({ headers }) =>
     headers["x-struct-attempt"] === "1" ? new Promise((resolve) => gates.push(resolve)) : 200;
   const limits = { ...FAST, concurrency: 40 };
-  const retry = { ...AT_ONCE, ...PATIENT };
-  await using scene = await startScene({ respond, limits, retry, workspaceLimits: { concurrency: 40 } });
+  await using scene = await startScene({ respond, limits, retry: AT_ONCE, workspaceLimits: { concurrency: 40 } });
   await scene.addWorker();
   await scene.publish(40);
   await scene.receiver.waitFor(40);

@@ -12,8 +12,8 @@ const request = (url, parts) => ({ url, tls: null, timeoutMs: 20_000, body: "{}"
 const send = (url, parts, resolve = loopback) => createSender({ guard, resolve })(request(url, parts));
 
 /** A TCP server that does `act` to each connection once the request has begun to arrive. */
-function rawServer(act, hostname = "127.0.0.1", port = 0) {
-  return Bun.listen({ hostname, port, socket: { data: act } });
+function rawServer(act) {
+  return Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data: act } });
 }
 
 describe("answers", () => {
@@ -109,10 +109,11 @@ describe("addresses", () => {
 
   // Only Linux has a second loopback address without being set up for it.
   test.if(process.platform === "linux")("another address is tried only when no connection was made", async () => {
-    await using receiver = startReceiver({ hostname: "127.0.0.2" });
+    // The port is chosen on the busy address, since one that is free on the other may be taken here.
+    const first = rawServer((socket) => socket.terminate());
+    await using receiver = startReceiver({ hostname: "127.0.0.2", port: first.port });
     const url = `http://receiver.test:${receiver.port}`;
     const options = { guard: createAddressGuard(["127.0.0.0/8"]), resolve: async () => ["127.0.0.1", "127.0.0.2"] };
-    const first = rawServer((socket) => socket.terminate(), "127.0.0.1", receiver.port);
     const sender = createSender(options);
     expect(await sender(request(url))).toMatchObject({ error_category: "network" });
     expect(receiver.requests).toBeEmpty();

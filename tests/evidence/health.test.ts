@@ -51,10 +51,7 @@ test("health counts a day's attempts, across minutes, and dead letters until the
 });
 
 test("a request whose lease ran out counts as unknown", async () => {
-  await using scene = await openScene(waybill, {
-    respond: hang,
-    destination: { retry: { max_attempts: 1, timeout_seconds: 30 } },
-  });
+  await using scene = await openScene(waybill, { respond: hang });
   await scene.publish();
   await scene.receiver.waitFor(1);
   await later(61_000);

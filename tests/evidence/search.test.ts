@@ -36,6 +36,9 @@ describe("over a loaded history", () => {
   let singles = [];
   let all = [];
   beforeAll(async () => {
+    // Statistics come when a test asks for them, not at a moment of autovacuum's choosing.
+    for (const { tablename } of await waybill.sql`select tablename from pg_tables where schemaname = 'public'`)
+      await waybill.sql`alter table ${waybill.sql(tablename)} set (autovacuum_enabled = false)`;
     history = await loadHistory(waybill, 12_000);
     singles = Object.entries(history.filters).flatMap(([name, values]) =>
       Object.values(values).map((value) => ({ [name]: value })),

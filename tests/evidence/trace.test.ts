@@ -94,10 +94,7 @@ test("a stored event that is not sent says why: a retry to come, the breaker, a 
   await scene.pause();
   expect((await scene.trace(id)).next_step).toMatchObject({ code: "paused", action: "resume" });
 
-  await using slow = await openScene(waybill, {
-    respond: hang,
-    destination: { limits: { concurrency: 1 }, retry: { timeout_seconds: 30 } },
-  });
+  await using slow = await openScene(waybill, { respond: hang, destination: { limits: { concurrency: 1 } } });
   await slow.publishMany(2);
   const [waiting] = await slow.settled({ status: "pending" });
   await waybill.advanceClock(3000);

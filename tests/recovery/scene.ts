@@ -5,6 +5,8 @@ import { startWaybill } from "../support/waybill.ts";
 
 export const DAY_MS = 86_400_000;
 
+const LOCK_NOT_AVAILABLE = "55P03";
+
 export const ROOMY = { concurrency: 32, rate_per_second: 100_000 };
 
 /** A destination whose first failure is a dead letter, with its limits and its breaker out of the way. */
@@ -17,9 +19,18 @@ export const UNGUARDED = {
 /** One server for a whole file, whose tests each take a workspace of their own. */
 export function sharedWaybill(options = {}) {
   const waybill = {};
-  beforeAll(async () => Object.assign(waybill, await startWaybill(options)));
+  beforeAll(async () => {
+    Object.assign(waybill, await startWaybill(options));
+    await until(() => waybill.count("heartbeats"));
+  });
   afterAll(() => waybill.dispose());
   return waybill;
+}
+
+/** Warnings and errors, but for a shared turn that gave up on a lock: any pause of a second causes that, and it goes again. */
+export function troublesOf(...servers) {
+  const gaveWay = ({ msg, err }) => err?.code === LOCK_NOT_AVAILABLE && /^a (dispatch round|group) /.test(msg);
+  return servers.flatMap(({ logs }) => logs).filter((line) => line.level !== "info" && !gaveWay(line));
 }
 
 export function withRecovery(workspace) {
@@ -65,7 +76,9 @@ export function withRecovery(workspace) {
 export async function openScene(waybill, { status = 500, respond = () => status, destination = {}, limits = {} } = {}) {
   const receiver = startReceiver({ respond });
   const workspace = withRecovery(await waybill.createWorkspace({ limits: { ...ROOMY, ...limits } }));
-  const { id, secret } = await workspace.createDestination(receiver, { ...UNGUARDED, ...destination });
+  // The longest timeout, so that a request which a test holds outlasts the test's other steps.
+  const retry = { timeout_seconds: 30, ...(destination.retry ?? UNGUARDED.retry) };
+  const { id, secret } = await workspace.createDestination(receiver, { ...UNGUARDED, ...destination, retry });
   const path = `/v1/destinations/${id}`;
   return {
     ...workspace,
@@ -80,7 +93,11 @@ export async function openScene(waybill, { status = 500, respond = () => status,
       await workspace.publishMany(count, payloadOf);
       return workspace.settled({ status: "failed" }, count);
     },
-    [Symbol.asyncDispose]: async () => receiver.close(),
+    async [Symbol.asyncDispose]() {
+      // The server may outlive the scene, and a later test's receiver may be given this one's port.
+      await workspace.call("POST", `${path}/pause`);
+      await receiver.close();
+    },
   };
 }
 

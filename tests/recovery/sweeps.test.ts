@@ -4,7 +4,7 @@ import { createTestDatabase } from "../support/database.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
-import { openScene, ROOMY, sharedWaybill, UNGUARDED, withRecovery } from "./scene.ts";
+import { openScene, ROOMY, sharedWaybill, troublesOf, UNGUARDED, withRecovery } from "./scene.ts";
 
 const waybill = sharedWaybill();
 
@@ -88,7 +88,7 @@ test("a sweep takes what had failed and matched when it began, once, with two pr
   expect(await scene.settled({ min_attempts: 2, max_attempts: 2 }, 600)).toEqual(ids);
   expect((await scene.trace(unmatched)).cycle).toBe(1);
   expect(await scene.trace(ids[0])).toMatchObject({ manual_cycles: 1, actions: [{ id, action: "sweep", cycle: 2 }] });
-  expect([...waybill.logs, ...second.logs].filter(({ level }) => level !== "info")).toEqual([]);
+  expect(troublesOf(waybill, second)).toEqual([]);
 });
 
 test("a sweep waits for room, leaves a fifth of the ceiling to new events, and can be stopped", async () => {

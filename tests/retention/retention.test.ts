@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { retentionJobs } from "../../src/retention/jobs.ts";
 import { addMember } from "../accounts/people.ts";
-import { DAY_MS, openScene } from "../recovery/scene.ts";
+import { DAY_MS, openScene, troublesOf } from "../recovery/scene.ts";
 import { hang } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
@@ -218,5 +218,5 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
   const retired =
     await waybill.sql`select highest_sequence::int from retired_credentials where wire_id = ${credentials[0].wire_id}`;
   expect([...retired]).toEqual([{ highest_sequence: 0 }]);
-  expect(waybill.logs.filter(({ level }) => level !== "info")).toEqual([]);
+  expect(troublesOf(waybill)).toEqual([]);
 });
