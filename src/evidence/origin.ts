@@ -1,4 +1,5 @@
-import { and, eq } from "drizzle-orm";
+import { and, eq, gt, sql } from "drizzle-orm";
+import { workspaces } from "../db/tables/accounts.ts";
 import { captures } from "../db/tables/fleet.ts";
 import { events, readings } from "../db/tables/history.ts";
 import { parseStored } from "../deliveries/envelopes.ts";
@@ -38,7 +39,7 @@ export function stage(name: Stage["name"], source: Stage["source"], time: number
   return { name, source, state: at ? "recorded" : source === "gateway" ? "not_captured" : "not_reached", at };
 }
 
-export async function readOrigin({ db, workspaceId }: Snapshot, eventId: string): Promise<Origin> {
+export async function readOrigin({ db, workspaceId, nowMs }: Snapshot, eventId: string): Promise<Origin> {
   const [event] = await db
     .select()
     .from(events)
@@ -50,12 +51,15 @@ export async function readOrigin({ db, workspaceId }: Snapshot, eventId: string)
     db
       .select({ content: readings.content })
       .from(readings)
+      .innerJoin(workspaces, eq(workspaces.id, readings.workspace_id))
       .where(
         and(
           eq(readings.workspace_id, workspaceId),
           eq(readings.device_id, event.device_id),
           eq(readings.reading_ms, event.reading_ms),
           eq(readings.event_id, eventId),
+          // A reading is gone once its time is up, whether or not the cleaner has come yet.
+          gt(workspaces.reading_retention_seconds, sql`${(nowMs - timeOfId(eventId)) / 1000}::float8`),
         ),
       ),
     db
