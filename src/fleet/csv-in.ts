@@ -13,6 +13,8 @@ const HEADER_WITHIN_ROWS = 20;
 const SPREADSHEET_ROWS = 2 ** 20;
 const SLICE_BYTES = 32 * 1024;
 const AS_SAVED = { bom: true, record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true };
+const CODE_FENCE = /^(?:`{3,}|~{3,})\w*$/;
+const FENCED = "This is a Markdown code fence. Keep only the lines between the fences.";
 const BAD_QUOTE =
   'A quotation mark is out of place or never closed. Quote the whole cell and double the marks in it: "12"" pipe".';
 
@@ -69,6 +71,8 @@ export async function readSheet(
     on_record: (record: string[], { records, empty_lines }): null => {
       const row = { number: records + empty_lines, cells: record.map((cell) => cell.trim()) };
       if (row.number > SPREADSHEET_ROWS) throw unreadable("The file has more rows than a spreadsheet holds.");
+      // Skipping the fence would turn any prose below it into rows.
+      if (CODE_FENCE.test(row.cells.join(""))) throw unreadable(FENCED, row.number);
       if (row.number >= header.number && row.cells.some(Boolean)) onRow(row);
       return null;
     },
