@@ -10,10 +10,11 @@ export function connect(url: string): Database {
   return drizzle(
     postgres(url, {
       max: 10,
-      idle_timeout: 60,
       connect_timeout: 10,
       // A connection that stalls without closing must not hold its caller for good.
       query_timeout: 30,
+      // Shorter, so that the next try does not meet an idle connection that went silent at the same time.
+      idle_timeout: 20,
       queue_timeout: 15,
       backoff: (attempt: number): number => Math.min(0.05 * 2 ** attempt, 1),
       onnotice: () => {},

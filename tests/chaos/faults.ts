@@ -104,7 +104,7 @@ const DECK = [...Object.keys({ ...NODE_FAULTS, ...SHARED_FAULTS }), "kill", "kil
 );
 export const FAULTS_A_DECK = DECK.length;
 
-/** Every common kind comes in each deck. Every hundredth fault is the one that takes a minute to get over. */
+/** Every common kind comes in each deck. Every hundredth fault is the one that takes half a minute to get over. */
 export function* dealKinds(random) {
   for (let dealt = 0; ; ) for (const kind of random.shuffled(DECK)) yield ++dealt % 100 === 50 ? RARE : kind;
 }
