@@ -1,9 +1,9 @@
-import { appendFileSync, copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
 import { DeviceError } from "./device-error.ts";
 import { countReadings, type Parcel } from "./packer.ts";
-import { checkedLine, readCheckedLine, refuseNewerFormat, replaceDurably } from "./state-file.ts";
+import { appendWhole, checkedLine, readCheckedLine, refuseNewerFormat, replaceDurably } from "./state-file.ts";
 
 const HEADER = { format: "waybill-spool", version: 1 };
 /** The most that an entry's lines take in the file, apart from its plaintext. */
@@ -33,7 +33,7 @@ export class Spool {
   readonly #entries = new Map<number, Entry>();
   #nextId = 0;
   #fileBytes = 0;
-  /** False while the file is absent or may end in half a line. */
+  /** False while the file is absent, or after a write that failed or was cut short. */
   #appendable = false;
   #usedBytes = 0;
   #pendingReadings = 0;
@@ -110,7 +110,7 @@ export class Spool {
     if (!this.#appendable || this.#fileBytes > 2 * this.#usedBytes + SLACK_BYTES) this.#rewrite();
     const text = changes.map(checkedLine).join("");
     this.#appendable = false;
-    appendFileSync(this.#path, text, { flush });
+    appendWhole(this.#path, text, flush);
     this.#appendable = true;
     this.#fileBytes += text.length;
     for (const each of changes) this.#apply(each);

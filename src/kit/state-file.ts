@@ -1,4 +1,14 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  constants,
+  fstatSync,
+  fsyncSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { crc32 } from "node:zlib";
 import * as v from "valibot";
@@ -28,18 +38,41 @@ export function refuseNewerFormat(path: string, firstLine: string, knownVersion:
   }
 }
 
-function syncFolder(folder: string): void {
-  const descriptor = openSync(folder, "r");
+function withFile(path: string, flags: string | number, use: (descriptor: number) => void): void {
+  const descriptor = openSync(path, flags, 0o600);
   try {
-    fsyncSync(descriptor);
+    use(descriptor);
   } finally {
     closeSync(descriptor);
   }
 }
 
+function syncFolder(folder: string): void {
+  withFile(folder, "r", fsyncSync);
+}
+
+// The `flush` option won't do: Bun ignores it in appendFileSync, and hides its failure in writeFileSync.
+function write(descriptor: number, text: string, flush: boolean): void {
+  appendFileSync(descriptor, text);
+  if (flush) fsyncSync(descriptor);
+}
+
+/** Adds to a file that exists. When that fails, as on a full disk, the part that was written is taken back. */
+export function appendWhole(path: string, text: string, flush: boolean): void {
+  withFile(path, constants.O_WRONLY | constants.O_APPEND, (descriptor) => {
+    const { size } = fstatSync(descriptor);
+    try {
+      write(descriptor, text, flush);
+    } catch (error) {
+      ftruncateSync(descriptor, size);
+      throw error;
+    }
+  });
+}
+
 /** After a crash or power cut the file holds either its old content or all of the new. */
 export function replaceDurably(path: string, content: string): void {
-  writeFileSync(`${path}.new`, content, { mode: 0o600, flush: true });
+  withFile(`${path}.new`, "w", (descriptor) => write(descriptor, content, true));
   renameSync(`${path}.new`, path);
   syncFolder(dirname(path));
 }
