@@ -2,9 +2,13 @@ import { WINDOW_SIZE } from "../protocol/replay-window.ts";
 
 export type Rate = { perSecond: number; burst: number };
 
-/** One device's rate limit in this process. Each bucket is the time at which it will be full again. */
-export type Allowance = {
-  fullAtMs: number;
+/** A token bucket, as the time at which it will be full again. */
+type Bucket = { fullAtMs: number };
+
+/** One credential's rate limit in this process. */
+export type Allowance = Bucket & {
+  /** Charged instead while the device has several valid credentials. Most have one, and need no second object. */
+  shared: Bucket | null;
   /** The highest sequence that was charged or is known to be stored. */
   top: number;
   /** Bit n is set while the sequence `top - n` has not been charged. */
@@ -19,7 +23,12 @@ const COPY_RATE: Rate = { perSecond: 10, burst: 32 };
 const BELOW_WINDOW = -1;
 
 export function newAllowance(highestStored: number): Allowance {
-  return { fullAtMs: 0, top: highestStored, gaps: 0n, copies: null };
+  return { fullAtMs: 0, shared: null, top: highestStored, gaps: 0n, copies: null };
+}
+
+export function shareBucket(newcomer: Allowance, sibling: Allowance): void {
+  sibling.shared ??= { fullAtMs: sibling.fullAtMs };
+  newcomer.shared = sibling.shared;
 }
 
 /** The bucket after one more token is spent, or null when it has none. */
@@ -41,6 +50,7 @@ export function raiseTop(allowance: Allowance, sequence: number, skipped = false
   for (const old of allowance.copies.keys()) {
     if (old !== BELOW_WINDOW && sequence - old >= WINDOW_SIZE) allowance.copies.delete(old);
   }
+  if (allowance.copies.size === 0) allowance.copies = null;
 }
 
 /** A sequence is charged to the device once, so replaying captured frames can't use up its allowance. */
@@ -48,9 +58,10 @@ export function admit(allowance: Allowance, sequence: number, rate: Rate, nowMs:
   const age = allowance.top - sequence;
   const gap = age > 0 && age < WINDOW_SIZE ? allowance.gaps & (1n << BigInt(age)) : 0n;
   if (age < 0 || gap !== 0n) {
-    const fullAtMs = spend(allowance.fullAtMs, rate, nowMs);
+    const bucket = allowance.shared ?? allowance;
+    const fullAtMs = spend(bucket.fullAtMs, rate, nowMs);
     if (fullAtMs === null) return "over_rate";
-    allowance.fullAtMs = fullAtMs;
+    bucket.fullAtMs = fullAtMs;
     if (gap !== 0n) allowance.gaps ^= gap;
     raiseTop(allowance, sequence, true);
     return "new";

@@ -15,10 +15,11 @@ export type Arrival = {
   content: { slot: Slot; records: Values[]; decodedMs: number } | Refusal;
 };
 
-/** What a commit made of an arrival. `unknown_credential` means that it has been deleted. */
-export type Outcome = "accepted" | "duplicate" | "unknown_credential" | Refusal;
+/** What a commit made of an arrival. Its credential may have been deleted, and then `replaced` by an import. */
+export type Outcome = "accepted" | "duplicate" | "unknown_credential" | "replaced" | Refusal;
 
-export type FrameResult = Outcome | "malformed" | "bad_tag" | "too_many_copies" | "shed" | "commit_failed";
+export type FrameResult =
+  Exclude<Outcome, "replaced"> | "malformed" | "bad_tag" | "too_many_copies" | "shed" | "commit_failed";
 
 export function readingCount({ content }: Arrival): number {
   return typeof content === "string" ? 1 : content.records.length;

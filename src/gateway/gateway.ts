@@ -6,7 +6,7 @@ import type { Arrival, FrameResult, Outcome } from "./arrival.ts";
 import { commitGroup } from "./group-commit.ts";
 import { createIntake } from "./intake.ts";
 import { createSenders } from "./senders.ts";
-import { openSocket, type Reply } from "./socket.ts";
+import { type Datagram, openSocket, type Reply } from "./socket.ts";
 import { createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
@@ -28,12 +28,19 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
     counts.set(result, (counts.get(result) ?? 0) + frames);
   }
 
+  function receive(datagram: Datagram): void {
+    if (!stopping) intake.receive(datagram);
+  }
+
   function acknowledge(group: Arrival[], outcomes: Outcome[]): void {
     const receipts: Reply[] = [];
     outcomes.forEach((outcome, index) => {
       const { header, sender, datagram } = group[index] as Arrival;
-      count(outcome);
-      if (outcome === "unknown_credential" && senders.get(header.wireId) === sender) senders.forget(header.wireId);
+      const isOutdated = outcome === "unknown_credential" || outcome === "replaced";
+      if (isOutdated && senders.get(header.wireId) === sender) senders.forget(header.wireId);
+      // The new credential may have the same root.
+      if (outcome === "replaced") receive(datagram);
+      else count(outcome);
       if (!header.wantsReceipt || (outcome !== "accepted" && outcome !== "duplicate")) return;
       receipts.push({
         bytes: makeReceipt(sender.keys, header.sequence),
@@ -75,9 +82,7 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
     },
     count,
   });
-  const socket = await openSocket({ host: app.settings.udpHost, port: app.settings.udpPort }, app.log, (datagram) => {
-    if (!stopping) intake.receive(datagram);
-  });
+  const socket = await openSocket({ host: app.settings.udpHost, port: app.settings.udpPort }, app.log, receive);
 
   return {
     port: socket.port,

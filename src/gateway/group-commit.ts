@@ -94,9 +94,13 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   const verdict = judge(device.window, header.sequence, digest);
   const frameId = newId(ledger.nowMs);
 
+  const hasExpired = (state.expires_ms ?? Infinity) <= ledger.nowMs;
+  // Its frames still authenticate, and whoever stole it must not be able to silence the device.
+  if (hasExpired) arrival.sender.shared = null;
+
   let result: CaptureRow["result"];
   if (typeof content === "string") result = content;
-  else if (!state.enabled || (state.expires_ms ?? Infinity) <= ledger.nowMs) result = "revoked";
+  else if (!state.enabled || hasExpired) result = "revoked";
   else if (verdict !== "accept") result = verdict;
   else
     result = acceptEvents(ledger, workspace, readingEvents(arrival, content, state, frameId, ledger.nowMs))
@@ -146,7 +150,7 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
     const workspace = ledger.workspaces.get(sender.profile.workspace_id);
     const device = devices.get(header.wireId);
     if (!workspace || device?.state.serial !== sender.serial) {
-      outcomes.push("unknown_credential");
+      outcomes.push(device && device.state.serial !== sender.serial ? "replaced" : "unknown_credential");
       continue;
     }
     // What another gateway has stored is no new frame here either.

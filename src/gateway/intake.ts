@@ -54,8 +54,9 @@ export function createIntake(
         const later = Object.groupBy(parked, (frame) => (isExplained(frame, wireIds) ? "go" : "stay"));
         parked = later.stay ?? [];
         for (const { datagram, header, authenticated } of [...frames, ...(later.go ?? [])]) {
-          if (authenticated) pass(datagram, header, authenticated);
-          else authenticate(datagram, header, true);
+          if (!authenticated) authenticate(datagram, header, true);
+          else if (next.hasRoom(authenticated.sender)) pass(datagram, header, authenticated);
+          else next.count("shed");
         }
       } catch (err) {
         app.log.warn({ err, frames: frames.length }, "credentials could not be looked up");

@@ -1,11 +1,12 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
+import { NOW_MS } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
 import { readByIndex } from "../db/transaction.ts";
 import { type Codec, compileCodec } from "../protocol/codec.ts";
 import { deriveKeys, type FrameKeys } from "../protocol/keys.ts";
 import type { SlotDefinition } from "../protocol/schema.ts";
-import { type Allowance, newAllowance } from "./allowance.ts";
+import { type Allowance, newAllowance, shareBucket } from "./allowance.ts";
 
 export type Slot = { definition: SlotDefinition; codec: Codec };
 
@@ -36,14 +37,20 @@ type CredentialRow = {
   profile_id: string;
   sealed_root: Buffer;
   highest: number;
+  /** The wire IDs of its device's valid credentials. Null if it is not valid itself, or its device was never rotated. */
+  siblings: number[] | null;
 };
 
 const MAX_CACHED = 250_000;
 
 const readCredentials = prepared<{ wireIds: string }, CredentialRow>(sql`
   select found.* from unnest(${sql.placeholder("wireIds")}::bigint[]) as wanted(wire_id), lateral (
-    select c.wire_id::float8, c.serial, c.workspace_id, c.sealed_root, c.highest_sequence::float8 as highest,
-      (select profile_id from devices d where d.workspace_id = c.workspace_id and d.id = c.device_id)
+    select c.wire_id::float8, c.serial, c.workspace_id, c.sealed_root,
+      greatest(c.highest_sequence, c.floor_sequence)::float8 as highest,
+      (select profile_id from devices d where d.workspace_id = c.workspace_id and d.id = c.device_id),
+      case when coalesce(c.expires_ms > ${NOW_MS}, c.generation > 0) then array(
+        select wire_id::float8 from credentials s where s.workspace_id = c.workspace_id and s.device_id = c.device_id
+          and coalesce(s.expires_ms > ${NOW_MS}, true)) end as siblings
     from credentials c where c.wire_id = wanted.wire_id offset 0) as found`);
 
 const readSlots = prepared<{ profileIds: string[] }, { profile_id: string; slot: number; definition: string }>(
@@ -70,14 +77,10 @@ export function createSenders(app: App): Senders {
   function remember(row: CredentialRow, profile: Profile): void {
     const root = app.keyring.unseal("root", row.workspace_id, row.wire_id, row.sealed_root);
     const keys = deriveKeys(root, row.wire_id);
-    senders.set(row.wire_id, {
-      ...newAllowance(row.highest),
-      serial: row.serial,
-      keys,
-      profile,
-      doubtedMs: 0,
-      limitedMs: 0,
-    });
+    const sender = { ...newAllowance(row.highest), serial: row.serial, keys, profile, doubtedMs: 0, limitedMs: 0 };
+    const sibling = row.siblings?.map((wireId) => senders.get(wireId)).find(Boolean);
+    if (sibling) shareBucket(sender, sibling);
+    senders.set(row.wire_id, sender);
   }
 
   return {
