@@ -3,7 +3,7 @@ import { Problem } from "./errors.ts";
 
 export type FieldError = { field: string; message: string };
 type Issue = v.BaseIssue<unknown>;
-type Parser<Value> = v.GenericSchema<string, Value>;
+export type Parser<Value> = v.GenericSchema<string, Value>;
 
 const MAX_ERRORS = 20;
 const MAX_FIELD_LENGTH = 100;
@@ -45,7 +45,7 @@ export function omissible<Schema extends v.GenericSchema>(schema: Schema) {
   );
 }
 
-/** A whole number in a query string, path or form. */
+/** A whole number in a query string, path, form or setting. */
 export function queryInteger(min: number, max: number): Parser<number> {
   return v.pipe(
     v.string(),

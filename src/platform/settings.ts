@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import ipaddr from "ipaddr.js";
 import * as v from "valibot";
 import { StartupError } from "./errors.ts";
+import { type Parser, queryInteger as whole } from "./input.ts";
 import { DAY_SECONDS } from "./time.ts";
 
 const PROCESS_ROLES = ["gateway", "worker", "web"] as const;
@@ -37,12 +38,6 @@ export type Settings = {
 };
 
 export type Environment = Record<string, string | undefined>;
-type Parser<Value> = v.GenericSchema<string, Value>;
-
-function whole(min: number, max: number): Parser<number> {
-  const message = `must be a whole number from ${min} to ${max}`;
-  return v.pipe(v.string(), v.digits(message), v.transform(Number), v.minValue(min, message), v.maxValue(max, message));
-}
 
 function matching(pattern: RegExp, message: string): Parser<string> {
   return v.pipe(v.string(), v.regex(pattern, message));
