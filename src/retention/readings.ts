@@ -1,4 +1,4 @@
-import { eq, isNull, sql } from "drizzle-orm";
+import { and, eq, isNull, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { databaseNowMs } from "../db/connection.ts";
 import { workspaces } from "../db/tables/accounts.ts";
@@ -27,6 +27,7 @@ async function devicesBelow(app: App, workspaceId: string, after: string | undef
 }
 
 type Stop = { device_id: string; reading_ms: number; count: number };
+type Reached = Mark<number> & { seconds: number };
 type Times = { fromMs: number; beforeMs: number };
 
 /** Goes through the devices in order, the first of them from `firstFromMs`. Returns where a full batch stopped. */
@@ -70,9 +71,15 @@ export async function* deleteReadings(app: App, workspaceId: string, times: Time
   } while (last);
 }
 
+/** A long pass must not go on deleting by a setting that an admin has corrected. */
+async function* whileRetentionIs(app: App, workspaceId: string, seconds: number, pass: Pass): Pass {
+  const isUnchanged = and(eq(workspaces.id, workspaceId), eq(workspaces.reading_retention_seconds, seconds));
+  while ((await app.db.$count(workspaces, isUnchanged)) > 0 && !(await pass.next()).done) yield;
+}
+
 /** Makes the passes that apply each workspace's own retention. */
 export function expiringReadings(app: App): () => Pass {
-  let marks = new Map<string, Mark<number>>();
+  let marks = new Map<string, Reached>();
   return async function* (): Pass {
     const nowMs = await databaseNowMs(app.db);
     const all = await app.db
@@ -80,20 +87,21 @@ export function expiringReadings(app: App): () => Pass {
       .from(workspaces)
       .innerJoin(workspaceState, eq(workspaceState.workspace_id, workspaces.id))
       .where(isNull(workspaceState.deleted_at));
-    const reached = new Map<string, Mark<number>>();
+    const reached = new Map<string, Reached>();
     const passes: Pass[] = [];
     for (const { id, seconds } of all) {
       const retentionMs = seconds * 1000;
       const beforeMs = nowMs - retentionMs + 1;
-      const mark = marks.get(id);
+      // A pass under another retention may have stopped short of its mark.
+      const mark = marks.get(id)?.seconds === seconds ? marks.get(id) : undefined;
       // A pass visits every device, so it waits until it is worth that.
       if (mark && Math.abs(beforeMs - mark.upTo) < Math.min(retentionMs / 20, LONGEST_REST_MS)) {
         reached.set(id, mark);
         continue;
       }
       const start = resume(mark, 0, nowMs, retentionMs);
-      passes.push(deleteReadings(app, id, { fromMs: start.upTo, beforeMs }));
-      reached.set(id, { ...start, upTo: beforeMs });
+      passes.push(whileRetentionIs(app, id, seconds, deleteReadings(app, id, { fromMs: start.upTo, beforeMs })));
+      reached.set(id, { ...start, upTo: beforeMs, seconds });
     }
     yield* inTurns(passes);
     marks = reached;
