@@ -62,7 +62,7 @@ async function simulate({ apiKey, url, gateway, devices, interval, duration, pro
     () => `${totals.sent} sent, ${totals.committed} committed, ${totals.unknown} unknown, ${totals.resends} resends`,
   );
   await (duration ? Promise.race([stopping, sleep(duration * 1000, undefined, { ref: false })]) : stopping);
-  await stop();
+  await stop(stopping);
   stopLine();
   if (totals.unknown === 0) return;
   console.error("Some readings got no receipt. Check --gateway, and the last refusal on a device's page.");

@@ -17,7 +17,11 @@ const LAST_RECEIPTS_MS = 2000;
 
 export type FleetPlan = { profile: string; devices: number; intervalSeconds: number };
 export type FleetTotals = { sent: number; committed: number; unknown: number; resends: number };
-export type Fleet = { totals: FleetTotals; stop(): Promise<void> };
+export type Fleet = {
+  totals: FleetTotals;
+  /** Frames on their way get all their attempts, until `hurry` resolves. By default that is at once. */
+  stop(hurry?: Promise<void>): Promise<void>;
+};
 
 type Named = { id: string; name: string };
 
@@ -80,9 +84,9 @@ export function runFleet(gateway: GatewayAddress, credentials: readonly Credenti
   const running = Promise.all(credentials.map(runDevice));
   return {
     totals,
-    async stop() {
+    async stop(hurry = Promise.resolve()) {
       stopper.abort();
-      await Promise.race([running, sleep(LAST_RECEIPTS_MS, undefined, { ref: false })]);
+      await Promise.race([running, hurry.then(() => sleep(LAST_RECEIPTS_MS, undefined, { ref: false }))]);
       courier.close();
       await running;
     },
