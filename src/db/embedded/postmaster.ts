@@ -7,6 +7,7 @@ import { PORT, SOCKET_NAME } from "./socket.ts";
 
 const POLL_MS = 25;
 const ORPHAN_WAIT_MS = 30_000;
+const EXIT_WAIT_MS = 10_000;
 const MAX_LOG_BYTES = 10 * 1024 * 1024;
 
 const SETTINGS = {
@@ -86,7 +87,8 @@ export async function shutDown(cluster: Cluster, socketDir: string): Promise<voi
   process.kill(server.pid, "SIGINT");
   while (await isListening(socketDir)) await Bun.sleep(POLL_MS);
   // The pid file is the last thing to go, and stays if the server was killed meanwhile.
-  for (let tries = 0; tries < 40 && existsSync(pidFile(cluster)); tries++) await Bun.sleep(POLL_MS);
+  const deadline = Date.now() + EXIT_WAIT_MS;
+  while (existsSync(pidFile(cluster)) && Date.now() < deadline) await Bun.sleep(POLL_MS);
 }
 
 function pidFile({ clusterDir }: Cluster): string {
