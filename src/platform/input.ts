@@ -23,7 +23,13 @@ export const name: Parser<string> = v.pipe(
   v.check((value) => value.trim() !== "", "must not be blank"),
 );
 
-export const uuid: Parser<string> = v.pipe(v.string(), v.uuid("must be a UUID"), v.toLowerCase());
+/** Of any version or none, as PostgreSQL takes them: a migrated device keeps the ID that it had. */
+export const uuid: Parser<string> = v.pipe(
+  v.string(),
+  v.metadata({ format: "uuid" }),
+  v.check((value) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value), "must be a UUID"),
+  v.toLowerCase(),
+);
 
 export function integer(min: number, max: number): v.GenericSchema<number, number> {
   const message = `must be a whole number from ${min} to ${max}`;
@@ -104,7 +110,7 @@ function wording(issue: Issue): string {
   if (issue.expected === "never") return "is not known";
   if (issue.input === undefined) return "is required";
   const expected = issue.expected
-    .replace(/^\((.*)\)$/, "$1")
+    .replace(/[()]/g, "")
     .replace(/(?<!")\b(string|number|boolean)\b/g, "a $1")
     .replace(/\b(Object|Array)\b/g, (type) => `an ${type.toLowerCase()}`);
   return `must be ${expected.replaceAll(" | ", " or ")}`;

@@ -117,16 +117,22 @@ function findFieldProblem(field: PackedField | LegacyField): string | undefined 
 
 const INTERVAL_MESSAGE = `Must be a number above 0 and up to ${LONGEST_SAMPLE_INTERVAL_MS}`;
 
+/** Many JSON libraries write an option that is not set as null. */
+function unlessNull<Option>(schema: v.GenericSchema<Option>) {
+  const unset = v.transform((option: Option | null) => option ?? undefined);
+  return v.optional(v.pipe(v.nullable(schema), unset));
+}
+
 const timing = {
   // Common sample rates have no whole interval: 400 Hz is 2.5 ms.
-  sample_interval_ms: v.optional(
+  sample_interval_ms: unlessNull(
     v.pipe(
       v.number(INTERVAL_MESSAGE),
       v.gtValue(0, INTERVAL_MESSAGE),
       v.maxValue(LONGEST_SAMPLE_INTERVAL_MS, INTERVAL_MESSAGE),
     ),
   ),
-  time_field: v.optional(v.strictObject({ name, unit: v.picklist(["s", "ms"]) })),
+  time_field: unlessNull(v.strictObject({ name, unit: v.picklist(["s", "ms"]) })),
 };
 
 const slotShape = v.variant("encoding", [
