@@ -1,5 +1,6 @@
 import type { Route } from "./http/route.ts";
 import { eventRoutes } from "./pages/deliveries/event.tsx";
+import { eventListRoutes } from "./pages/deliveries/event-list.tsx";
 import { deliveryListRoutes } from "./pages/deliveries/list.tsx";
 import { recoverRoutes } from "./pages/deliveries/recover.tsx";
 import { sweepRoutes } from "./pages/deliveries/sweeps.tsx";
@@ -44,6 +45,7 @@ export const ROUTES: Route[] = [
   ...deviceDetailRoutes,
   ...deviceListRoutes,
   ...enrolmentRoutes,
+  ...eventListRoutes,
   ...eventRoutes,
   ...importRoutes,
   ...linkRoutes,

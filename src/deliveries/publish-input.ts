@@ -73,6 +73,7 @@ function toPublished(event: v.InferOutput<typeof OneEvent>, source: string, fiel
 
 export function parsePublication(json: string): Publication {
   const body = parseJson(json, { wideIntegers: true });
+  if (Array.isArray(body)) throw invalid("body", 'must be a JSON object: send several events as {"events": [...]}');
   if (typeof body !== "object" || body === null || !("events" in body)) {
     return { events: [toPublished(parseInput(OneEvent, body), json, "payload")], isList: false, length: json.length };
   }

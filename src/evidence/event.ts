@@ -2,7 +2,6 @@ import { and, eq, isNull } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
-import type { Protocol } from "../db/tables/history.ts";
 import { payloadOf, readLiveEnvelopes } from "../deliveries/envelopes.ts";
 import { TEST_TYPE } from "../deliveries/event.ts";
 import { selectionOf } from "../deliveries/filter.ts";
@@ -12,15 +11,15 @@ import { ruleMatches } from "../deliveries/rule.ts";
 import { findIds } from "../deliveries/selection.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
 import { timeOfId } from "../platform/ids.ts";
-import { iso } from "../platform/time.ts";
 import { type Advice, advice } from "./advice.ts";
+import { type EventSummary, summaryOf } from "./event-list.ts";
 import { type Origin, type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
-import { correlationOf, type DeliverySummary, readSummaries } from "./search.ts";
+import { type DeliverySummary, readSummaries } from "./search.ts";
 
 export const EXCLUSIONS = {
   created_later: "It was created after the event.",
   disabled: "It is disabled.",
-  event_types: "Its event_types do not take this type.",
+  event_types: "Its event types do not include this one.",
   device: "It takes only the events of one device, and this is not one of them.",
   rule: "Its rule does not match the payload, and it does not record what it skips.",
   not_addressed: "A test goes only to the destination under test, and an alert never to the one that it is about.",
@@ -35,13 +34,7 @@ export type Excluded = {
   text: string;
 };
 
-export type EventView = {
-  id: string;
-  type: string;
-  protocol: Protocol;
-  device_id: string | null;
-  correlation_id: string | null;
-  created_at: string;
+export type EventView = EventSummary & {
   payload_state: "available" | "expired";
   /** The payload as it stands in the envelope. Parsing it would round numbers and reorder keys. */
   payload_json: string;
@@ -100,12 +93,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
       return { destination_id: destination.id, destination_name: destination.name, reason, text: EXCLUSIONS[reason] };
     });
   return {
-    id,
-    type: event.type,
-    protocol: event.protocol,
-    device_id: event.device_id,
-    correlation_id: correlationOf(event),
-    created_at: iso(timeOfId(id)),
+    ...summaryOf(event),
     payload_state: envelope === null ? "expired" : "available",
     payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
     envelope,

@@ -118,6 +118,7 @@ export const EXAMPLES = {
   "POST /v1/destinations/{id}/end-overlap": ["admin"],
   "GET /v1/destinations/{id}/health": ["viewer"],
   "POST /v1/events": ["publisher", () => ({ body: { type: "a.b", payload: {}, resource: { type: "a", id: "1" } } })],
+  "GET /v1/events": ["viewer"],
   "GET /v1/events/{id}": ["viewer"],
   "GET /v1/deliveries": ["viewer"],
   "GET /v1/deliveries/{id}": ["viewer"],

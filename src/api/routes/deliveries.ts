@@ -4,6 +4,7 @@ import { RECOVERY_ACTIONS } from "../../deliveries/eligibility.ts";
 import { DELIVERY_STATUSES } from "../../deliveries/filter.ts";
 import { ADVICE_ACTIONS } from "../../evidence/advice.ts";
 import { EXCLUSIONS, viewEvent } from "../../evidence/event.ts";
+import { EventQuery, listEvents } from "../../evidence/event-list.ts";
 import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../evidence/origin.ts";
 import { SearchQuery, searchDeliveries } from "../../evidence/search.ts";
 import { traceDelivery } from "../../evidence/trace.ts";
@@ -93,13 +94,17 @@ const Trace = v.object({
   next_step: Advice,
 });
 
-const Event = v.object({
+const EVENT_SUMMARY = {
   id: Id,
   type: v.string(),
   protocol: v.picklist(PROTOCOLS),
   device_id: v.nullable(Id),
   correlation_id: Text,
   created_at: Time,
+};
+
+const Event = v.object({
+  ...EVENT_SUMMARY,
   payload_state: v.picklist(["available", "expired"]),
   payload: v.unknown(),
   envelope: v.pipe(Text, v.description("The stored bytes.")),
@@ -118,6 +123,15 @@ const Event = v.object({
 });
 
 export const deliveryRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/events",
+    access: "viewer",
+    summary: "List events, newest first, whether or not a destination took them",
+    query: EventQuery,
+    response: listOf(v.object({ ...EVENT_SUMMARY, delivery_count: Count })),
+    handle: ({ app, actor, query }) => listEvents(app, actor, query),
+  }),
   route({
     method: "GET",
     path: "/v1/events/{id}",

@@ -78,7 +78,11 @@ async function view(visit: MemberVisit): Promise<Answer> {
     // The address gets the times' offsets, so that a link to it means the same in every zone.
     <Page
       title="Delivery"
-      about="Each event's way to each destination."
+      about={
+        <>
+          Each event's way to each destination. One that none took is only among <a href="/events">all events</a>.
+        </>
+      }
       actions={actions}
       address={withQuery("/deliveries", query)}
     >
