@@ -1,5 +1,6 @@
 import type { Destination } from "../db/tables/destinations.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
+import { timeOfId } from "../platform/ids.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { type Advice, advice, causeOf, counted } from "./advice.ts";
 import type { DeadLetters } from "./backlogs.ts";
@@ -19,13 +20,19 @@ type Evidence = {
 /** Fewer in a row are routine for a receiver that has worked before. */
 const FAILURES_WORTH_ATTENTION = 3;
 
-function deadLetters({ dead }: Evidence): Advice | null {
-  if (dead.count === 0) return null;
+function deadLetters({ dead, lane }: Evidence): Advice | null {
+  if (dead.newest_id === null) return null;
+  const cause = dead.error_category ? causeOf(dead.error_category, dead.http_status).text : "";
+  if (dead.only_tests) {
+    // Nobody misses a test, so it matters only until something gets through.
+    const isMended = (lane.last_success_ms ?? 0) > timeOfId(dead.newest_id);
+    return isMended ? null : advice("test_failed", "test", "A test failed.", cause, "Then test again.");
+  }
   return advice(
     "dead_letters",
     "sweep",
     `${dead.capped ? "Over " : ""}${counted(dead.count, "delivery has", "deliveries have")} failed and can be sent again.`,
-    dead.error_category ? causeOf(dead.error_category, dead.http_status).text : "",
+    cause,
     "Sweep when the cause is mended.",
   );
 }

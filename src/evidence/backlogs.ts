@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { HAS_MANUAL_CYCLE, retryable } from "../deliveries/eligibility.ts";
+import { TEST_TYPE } from "../deliveries/event.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { conditionOf, intersect } from "../deliveries/selection.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
@@ -32,6 +33,8 @@ export type DeadLetters = {
   count: number;
   capped: boolean;
   newest_id: string | null;
+  /** Whether nothing but tests is among them. */
+  only_tests: boolean;
   error_category: ErrorCategory | null;
   http_status: number | null;
 };
@@ -42,13 +45,15 @@ export async function readDeadLetters(snapshot: Snapshot, destinationIds: string
   const cap = Math.ceil(COUNTED_DEAD_LETTERS / Math.max(1, destinationIds.length));
   const selection = intersect(await retryable(snapshot, {}, ["failed"]), HAS_MANUAL_CYCLE);
   const scan = { ...selection, newestFirst: true, where: conditionOf(workspaceId, selection), limit: cap + 1 };
+  const failures = undelivered(sql`(select wanted.id) t`, "failed");
+  const firstRealOne = { ...scan, where: sql`${scan.where} and d.event_type <> ${TEST_TYPE}`, limit: 1 };
   const rows = await db.execute<DeadLetters & { destination_id: string }>(sql`
     select wanted.id as destination_id, least(dead.count, ${cap}) as count, dead.count > ${cap} as capped,
-      dead.newest_id, last.error_category, last.http_status
+      dead.newest_id, not exists (${failures(firstRealOne)}) as only_tests, last.error_category, last.http_status
     from unnest(${sql.param(destinationIds)}::uuid[]) wanted(id)
     cross join lateral (
       select count(*)::int as count, max(id::text collate "C")::uuid as newest_id
-      from (${undelivered(sql`(select wanted.id) t`, "failed")(scan)}) failures) dead
+      from (${failures(scan)}) failures) dead
     left join lateral (
       select error_category, http_status from attempts where workspace_id = ${workspaceId} and delivery_id = dead.newest_id
       order by number desc limit 1) last on true`);

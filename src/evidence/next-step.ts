@@ -1,5 +1,6 @@
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { MAX_MANUAL_CYCLES, type ObstacleCode, obstaclesTo, type Standing } from "../deliveries/eligibility.ts";
+import { TEST_TYPE } from "../deliveries/event.ts";
 import { TEST_DUE_MS } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { type Advice, advice, type Cause, causeOf, counted, NO_WORKER } from "./advice.ts";
@@ -91,6 +92,8 @@ function afterEnding({ delivery }: Evidence, cause: Cause | null): Advice {
     );
   }
   if (!cause) return advice("not_sent_in_time", "retry", "Its time ran out before it could be sent. Retry it.");
+  // A retry would wait behind the backlog, a pause or the breaker, while a new test goes at once.
+  if (delivery.event_type === TEST_TYPE) return advice(cause.code, "test", cause.text, "Then test again.");
   return advice(cause.code, cause.cure, cause.text, cause.cure ? THEN[cause.cure] : "");
 }
 
