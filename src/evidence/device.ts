@@ -102,7 +102,11 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
     checks: [
       check("gateway", noGateway, "A gateway is running."),
       check("enabled", disabled, "The device is enabled."),
-      check("slot", noSlot, `Published slots: ${published.map((row) => row.slot).join(", ")}.`),
+      check(
+        "slot",
+        noSlot,
+        `Its profile can decode ${published.length === 1 ? "slot" : "slots"} ${published.map((row) => row.slot).join(", ")}.`,
+      ),
       heard(
         "network",
         "Its frames have reached the gateway.",
@@ -112,7 +116,7 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
       check(
         "last_refusal",
         refused,
-        refusal ? "Its last refusal no longer applies." : "No frame of its has been refused.",
+        refusal ? "Its last refusal no longer applies." : "No authentic frame has been refused.",
       ),
     ],
     next_step: noGateway ?? disabled ?? noSlot ?? refused ?? otherwise,

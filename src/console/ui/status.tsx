@@ -27,7 +27,7 @@ export const ERROR_NAMES: Record<ErrorCategory, string> = {
 };
 
 export const REASON_NAMES: Record<TerminalReason, string> = {
-  permanent: "Not retried",
+  permanent: "Permanent error",
   attempt_limit: "Out of attempts",
   retry_deadline: "Out of time",
   payload_expired: "Payload expired",

@@ -22,7 +22,7 @@ const Detail: FC<{ delivery: DeliverySummary }> = ({
   const dueInMs = Date.parse(next_attempt_at ?? "") - useVisit().nowMs;
   const parts = [
     error_category && ERROR_NAMES[error_category],
-    terminal_reason && REASON_NAMES[terminal_reason],
+    terminal_reason && terminal_reason !== "permanent" && REASON_NAMES[terminal_reason],
     next_attempt_at && (dueInMs >= 1000 ? `Next in ${roughly(dueInMs)}` : "In line"),
   ];
   return <span class="muted">{parts.filter(Boolean).join(" · ")}</span>;

@@ -1,5 +1,12 @@
 import type { Slot } from "../../../fleet/slots.ts";
-import type { LegacyField, PackedField, SlotDefinition } from "../../../protocol/schema.ts";
+import { Problem } from "../../../platform/errors.ts";
+import { type FieldError, parseInput } from "../../../platform/input.ts";
+import {
+  type LegacyField,
+  type PackedField,
+  type SlotDefinition,
+  slotDefinitionSchema,
+} from "../../../protocol/schema.ts";
 import { given, textOf, typed } from "../../http/form-data.ts";
 
 /** A field as typed, valid or not. */
@@ -130,7 +137,7 @@ export function edited(draft: Draft, edit: string): Draft {
 }
 
 /** The draft as the API's body, for the slot's schema to judge. */
-export function bodyOf(draft: Draft): object {
+function bodyOf(draft: Draft): object {
   const fields = draft.fields.map(({ name, type = "", ...texts }) => {
     const parameters = (typesOf(draft).get(type) ?? []).flatMap(({ key, read }) =>
       texts[key] ? [[key, read(texts[key])]] : [],
@@ -143,4 +150,23 @@ export function bodyOf(draft: Draft): object {
     sample_interval_ms: draft.sample_interval_ms ? Number(draft.sample_interval_ms) : undefined,
     time_field: draft.time_name ? { name: draft.time_name, unit: draft.time_unit } : undefined,
   });
+}
+
+export function faultText({ field, message }: FieldError, draft: Draft): string {
+  const [, index, key] = /^fields\.(\d+)\.?(.*)$/.exec(field) ?? [];
+  const place = index
+    ? [draft.fields[Number(index)]?.name || `Field ${Number(index) + 1}`, key].filter(Boolean).join(", ")
+    : field;
+  return place === "body" ? message : `${place}: ${message}`;
+}
+
+/** Its refusal names each field as the editor shows it, and not by its index. */
+export function checkedDefinition(draft: Draft): SlotDefinition {
+  try {
+    return parseInput(slotDefinitionSchema, bodyOf(draft));
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    const faults = (error.details.errors as FieldError[]).map((fault) => faultText(fault, draft));
+    throw new Problem(error.status, error.code, faults.join("; "), error.details);
+  }
 }

@@ -1,16 +1,15 @@
 /** @jsxImportSource hono/jsx */
 import type { FC, PropsWithChildren } from "hono/jsx";
 import { Problem } from "../../../platform/errors.ts";
-import { type FieldError, parseInput } from "../../../platform/input.ts";
+import type { FieldError } from "../../../platform/input.ts";
 import { compileCodec, MAX_BATCH_RECORDS } from "../../../protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES } from "../../../protocol/frame.ts";
-import { slotDefinitionSchema } from "../../../protocol/schema.ts";
 import { Callout, Card, Facts } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
 import { Checkbox, Input, NumberInput, type Option, Select, TextArea } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/icon.tsx";
 import { count, plural } from "../../ui/words.ts";
-import { bodyOf, type Draft, type DraftField, typesOf } from "./draft.ts";
+import { checkedDefinition, type Draft, type DraftField, faultText, typesOf } from "./draft.ts";
 
 const ENCODINGS: Option[] = [
   ["bitpacked-v1", "Bit-packed (bitpacked-v1)"],
@@ -29,18 +28,10 @@ function useRedraw(part: string, edit = "size", swap = "outerMorph"): Record<str
   };
 }
 
-function faultText({ field, message }: FieldError, draft: Draft): string {
-  const [, index, key] = /^fields\.(\d+)\.?(.*)$/.exec(field) ?? [];
-  const place = index
-    ? [draft.fields[Number(index)]?.name || `Field ${Number(index) + 1}`, key].filter(Boolean).join(", ")
-    : field;
-  return place === "body" ? message : `${place}: ${message}`;
-}
-
 const Size: FC<{ draft: Draft }> = ({ draft }) => {
   const { maxFrameBytes } = useVisit().app.settings;
   try {
-    const { recordBytes } = compileCodec(parseInput(slotDefinitionSchema, bodyOf(draft)));
+    const { recordBytes } = compileCodec(checkedDefinition(draft));
     const batch = Math.min(MAX_BATCH_RECORDS, Math.floor((maxFrameBytes - FRAME_OVERHEAD_BYTES - 1) / recordBytes));
     return (
       <Facts

@@ -4,7 +4,7 @@ import { createProfile, getProfile, NewProfile } from "../../../fleet/profiles.t
 import { publishSlot, SlotNumber } from "../../../fleet/slots.ts";
 import { conflict } from "../../../platform/errors.ts";
 import { parseInput } from "../../../platform/input.ts";
-import { type SlotDefinition, slotDefinitionSchema } from "../../../protocol/schema.ts";
+import type { SlotDefinition } from "../../../protocol/schema.ts";
 import { textOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
@@ -13,7 +13,7 @@ import { Links } from "../../ui/blocks.tsx";
 import { Input, type Option, Select } from "../../ui/fields.tsx";
 import { Form } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
-import { bodyOf, type Draft, draftFrom, draftOf, edited } from "./draft.ts";
+import { checkedDefinition, type Draft, draftFrom, draftOf, edited } from "./draft.ts";
 import { Editor } from "./editor.tsx";
 import { EXAMPLES } from "./examples.ts";
 
@@ -46,7 +46,7 @@ function startOf(visit: MemberVisit, definitions: Record<string, SlotDefinition>
   };
 }
 
-const definitionIn = ({ form }: MemberVisit): SlotDefinition => parseInput(slotDefinitionSchema, bodyOf(draftOf(form)));
+const definitionIn = ({ form }: MemberVisit): SlotDefinition => checkedDefinition(draftOf(form));
 
 function newView(visit: MemberVisit): Answer {
   const { name, draft, links } = startOf(visit, EXAMPLES);
