@@ -15,6 +15,12 @@ const OUTCOMES: Record<Attempt["outcome"], [Tone, string]> = {
   running: ["info", "Running"],
 };
 
+/** A fault that may pass is retried only while the cycle has attempts and time left. */
+const Outcome: FC<{ attempt: Attempt }> = ({ attempt: { outcome, next_attempt_at } }) => {
+  const [tone, label] = OUTCOMES[outcome === "retry" && !next_attempt_at ? "failed" : outcome];
+  return <Badge tone={tone}>{label}</Badge>;
+};
+
 const Result: FC<{ attempt: Attempt }> = ({ attempt: { http_status, error_category, batch_size, started_at } }) => (
   <>
     {http_status ? `HTTP ${http_status}` : error_category && ERROR_NAMES[error_category]}
@@ -43,7 +49,7 @@ const Cycle: FC<{ cycle: number; trace: Trace }> = ({ cycle, trace }) => {
             { head: "No.", cell: (row) => row.number, look: "tight" },
             {
               head: "Outcome",
-              cell: ({ outcome }) => <Badge tone={OUTCOMES[outcome][0]}>{OUTCOMES[outcome][1]}</Badge>,
+              cell: (row) => <Outcome attempt={row} />,
               look: "tight",
             },
             { head: "Result", cell: (row) => <Result attempt={row} /> },
