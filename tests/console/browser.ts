@@ -35,6 +35,23 @@ export async function openTab(browser, baseURL, options = {}) {
   return { context, page: await context.newPage(), errors, [Symbol.asyncDispose]: () => context.close() };
 }
 
+/** A page shows its text before it is complete, and htmx takes it over later still. Until then, input is lost on it. */
+export async function untilInteractive(page) {
+  await page.waitForLoadState();
+  await page.locator(":is([hx-get], [hx-post]):not([data-htmx-powered])").first().waitFor({ state: "detached" });
+}
+
+/** Starts watching the page, and gives a function that waits until it has shown this text, however briefly. */
+export async function watchFor(page, text) {
+  const watch = await page.evaluateHandle((wanted) => {
+    const { promise, resolve } = Promise.withResolvers();
+    const observer = new MutationObserver(() => document.body.textContent.includes(wanted) && resolve());
+    observer.observe(document.body, { subtree: true, childList: true, characterData: true });
+    return { promise };
+  }, text);
+  return () => watch.evaluate(({ promise }) => promise);
+}
+
 /** Serious and critical findings of axe-core. Only contrast can differ in the dark scheme. */
 export async function accessibilityFaults(page) {
   await page.evaluate(AXE);

@@ -5,7 +5,7 @@ import { DAY_MS, openScene, sharedWaybill } from "../recovery/scene.ts";
 import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { accessibilityFaults, browserPath, launchBrowser, openTab } from "./browser.ts";
+import { accessibilityFaults, browserPath, launchBrowser, openTab, untilInteractive, watchFor } from "./browser.ts";
 import { furnish, PAGES } from "./furnished.ts";
 import { addMember, PASSWORD } from "./visitor.ts";
 
@@ -17,13 +17,16 @@ describe.skipIf(!browserPath)("in Chromium", () => {
   });
   afterAll(() => browser.close());
 
-  const press = (scope, name) =>
-    scope
-      .getByRole("button", { name, exact: true })
-      .or(scope.getByRole("link", { name, exact: true }))
-      .first()
-      .click();
-  const see = (scope, text) => scope.getByText(text).first().waitFor();
+  async function press(page, name) {
+    const named = (role) => page.getByRole(role, { name, exact: true });
+    await named("button").or(named("link")).first().click();
+    await untilInteractive(page);
+  }
+  async function see(scope, text) {
+    const found = scope.getByText(text).first();
+    await found.waitFor();
+    await untilInteractive(found.page());
+  }
   const expectAccessible = async (page) => expect(await accessibilityFaults(page)).toEqual([]);
 
   async function enter(workspace, options = {}) {
@@ -67,8 +70,9 @@ describe.skipIf(!browserPath)("in Chromium", () => {
     await page.getByLabel("Name", { exact: true }).fill("cold-room-1");
     await press(page, "Create the device");
     await page.waitForURL(/\/devices\/[0-9a-f-]{36}$/);
+    const copied = await watchFor(page, "Copied");
     await press(page, "Copy Command");
-    await see(page, "Copied");
+    await copied();
     const command = await page.evaluate(() => navigator.clipboard.readText());
     await expectAccessible(page);
 
@@ -130,6 +134,7 @@ describe.skipIf(!browserPath)("in Chromium", () => {
     await using tab = await enter(scene);
     const { page } = tab;
     await page.goto("/deliveries");
+    await untilInteractive(page);
     await page.locator(`#select-${older}`).press("Space");
 
     // More than a page of newer rows, and a change to one in view.
@@ -158,6 +163,7 @@ describe.skipIf(!browserPath)("in Chromium", () => {
     await using tab = await enter(workspace);
     const { page } = tab;
     await page.goto("/devices/import");
+    await untilInteractive(page);
     const names = Array.from({ length: 30 }, (_, index) => `sensor-${index}`);
     await page
       .getByLabel("CSV file")
