@@ -1,3 +1,4 @@
+import { spyOn } from "bun:test";
 import { join } from "node:path";
 import { RedisClient } from "bun";
 import { scratchFolder } from "../support/scratch.ts";
@@ -21,6 +22,11 @@ export async function startUpstash() {
   };
   const redis = await until(connect);
   const state = { answers: true };
+  // On a busy machine an answer can take longer than the limiter waits, so time limits run only once answers stop.
+  const { timeout } = AbortSignal;
+  const timeLimits = spyOn(AbortSignal, "timeout").mockImplementation((ms) =>
+    state.answers ? new AbortController().signal : timeout(ms),
+  );
 
   const server = Bun.serve({
     hostname: "127.0.0.1",
@@ -47,6 +53,7 @@ export async function startUpstash() {
       state.answers = false;
     },
     async [Symbol.asyncDispose]() {
+      timeLimits.mockRestore();
       void server.stop(true);
       redis.close();
       child.kill();

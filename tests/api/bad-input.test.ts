@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { paramNames } from "../../src/api/route.ts";
 import { ROUTES } from "../../src/api/routes.ts";
 import { IMPORT_COLUMNS } from "../../src/fleet/import-rows.ts";
+import { troublesOf } from "../recovery/scene.ts";
 import { OPERATOR_TOKEN } from "../support/client.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -100,5 +101,5 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s meets bad input wit
 });
 
 test("what was accepted along the way has broken no background work", () => {
-  expect(wb.logs.filter(({ level, err }) => level === "error" || err)).toEqual([]);
+  expect(troublesOf(wb)).toEqual([]);
 });

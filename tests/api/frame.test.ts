@@ -84,10 +84,14 @@ test("operator routes are off without a token", async () => {
 test("while the database is away requests get a 503, and they work again once it is back", async () => {
   await using away = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
   const client = await away.createWorkspace();
-  const [{ name }] = await away.sql`select current_database() as name`;
+  const [{ name, oid }] =
+    await away.sql`select datname as name, oid from pg_database where datname = current_database()`;
   const publish = () => client.call("POST", "/v1/events", { type: "order.paid", payload: {} });
 
   await wb.sql`alter database ${wb.sql(name)} allow_connections false`;
+  // A session that is just starting holds this lock. It may be past the door and not yet in pg_stat_activity.
+  const starting = () => wb.sql`select from pg_locks where classid = 'pg_database'::regclass and objid = ${oid}`;
+  await until(async () => (await starting()).length === 0);
   await wb.sql`select pg_terminate_backend(pid, 30000) from pg_stat_activity where datname = ${name}`;
   const refusals = [
     await publish(),

@@ -35,17 +35,20 @@ test("the demo shows an outage that can be cured, stops cleanly and starts again
   const [healthy, flaky, down] = ["healthy", "flaky", "down"].map(
     (name) => destinations.find(({ url }) => url.endsWith(name)).id,
   );
-  const deliveries = async (id, filter) => (await api.get(`/v1/deliveries?destination_id=${id}&${filter}`)).data;
   const health = (id) => api.get(`/v1/destinations/${id}/health`);
   const poll = (probe) => demo.waitUntil(() => Bun.sleep(100).then(probe));
+  const someDeliveries = (id, filter) =>
+    poll(async () => {
+      const { data } = await api.get(`/v1/deliveries?destination_id=${id}&${filter}`);
+      return data.length > 0 && data;
+    });
 
   expect((await fetch(demo.link)).status).toBe(200);
   await poll(async () => (await health(down)).breaker.state === "open");
-  await poll(async () => (await deliveries(flaky, "status=delivered&min_attempts=2")).length);
-  expect(await deliveries(healthy, "status=delivered&protocol=secure-v2")).not.toBeEmpty();
-  expect(await deliveries(healthy, "status=delivered&protocol=http")).not.toBeEmpty();
-  const delivery_ids = (await deliveries(down, "status=failed")).map(({ id }) => id);
-  expect(delivery_ids).not.toBeEmpty();
+  await someDeliveries(flaky, "status=delivered&min_attempts=2");
+  await someDeliveries(healthy, "status=delivered&protocol=secure-v2");
+  await someDeliveries(healthy, "status=delivered&protocol=http");
+  const delivery_ids = (await someDeliveries(down, "status=failed")).map(({ id }) => id);
 
   const repaired = await fetch(`${demo.control}/repair`, { method: "POST" });
   expect(await repaired.text()).toContain("system is up");

@@ -56,7 +56,8 @@ test("a full workspace loses nothing and sets nothing aside", async () => {
   const destination = await workspace.createDestination(receiver, { limits: { rate_per_second: 200 } });
   await workspace.post(`/v1/destinations/${destination.id}/pause`);
   using relay = await startRelay(waybill.udpPort);
-  const device = await open(options, { gateway: relay.gateway });
+  // A gateway looks at ten copies of a frame in a second. Far faster resends would let only the newest frames through.
+  const device = await open(options, { gateway: relay.gateway, resendMs: 50 });
   enqueueEach(device, numbered(80));
   await until(() => relay.frames.length > 200 && device.pending === 75);
   await workspace.post(`/v1/destinations/${destination.id}/resume`);

@@ -16,6 +16,8 @@ const LAUNCHER = { command: ["node", join(PROJECT_ROOT, "bin/waybill.js")] };
 
 const embeddedEnv = () => ({ ...testEnv(""), WAYBILL_MASTER_KEY: "", WAYBILL_DATA_DIR: scratchFolder() });
 const postgresRuns = (env) => existsSync(join(env.WAYBILL_DATA_DIR, "postgres/postmaster.pid"));
+/** A server also says that it is not ready when its database is merely slow to answer. */
+const untilReady = ({ url }) => until(async () => (await fetch(`${url}/readyz`)).status === 200);
 
 test("after kill -9, serve starts again on the same folder with everything that it had acknowledged", async () => {
   const env = embeddedEnv();
@@ -67,14 +69,14 @@ test("readiness follows the database, and work goes on when it is back", async (
   const status = async (path) => (await fetch(server.url + path)).status;
   const { workspace } = await createFleet(server, receiver);
   const publish = () => workspace.call("POST", "/v1/events", { type: "order.paid", payload: {} });
-  expect(await status("/readyz")).toBe(200);
+  await untilReady(server);
 
   relay.cut();
   expect(await status("/readyz")).toBe(503);
   expect(await status("/healthz")).toBe(200);
 
   relay.mend();
-  await until(async () => (await status("/readyz")) === 200);
+  await untilReady(server);
   await until(async () => (await publish()).status === 202);
   await receiver.waitFor(1);
 });
@@ -90,8 +92,9 @@ test("a rolling restart under load loses nothing, repeats nothing and leaves no 
 
   let sequence = 0;
   let next = frame(sequence);
+  let isLast = false;
   const device = setInterval(() => {
-    if (udp.replies.includes(next.receipt)) next = frame(++sequence);
+    if (!isLast && udp.replies.includes(next.receipt)) next = frame(++sequence);
     udp.send(next, servers[Math.floor(Math.random() * servers.length)].udpPort);
   }, 4);
   try {
@@ -100,8 +103,9 @@ test("a rolling restart under load loses nothing, repeats nothing and leaves no 
       expect(await servers[index].stop()).toBe(0);
       servers[index] = await serveWaybill(env);
     }
-    clearInterval(device);
-    await udp.confirm(next, servers[0].udpPort);
+    // The device goes on resending: after so many copies, a gateway may ignore any single one.
+    isLast = true;
+    await until(() => udp.replies.includes(next.receipt));
     await until(async () => (await observer.count("queue")) === 0);
   } finally {
     clearInterval(device);
@@ -126,7 +130,7 @@ test("what is taken is named: the data folder, the HTTP port, the UDP port", asy
     await expect(serveWaybill(conflicting)).rejects.toThrow(new RegExp(`code 1:[^]*waybill: .*${message}`));
   }
   expect((await runWaybill(["migrate"], { env })).code).toBe(0);
-  expect((await fetch(`${server.url}/readyz`)).status).toBe(200);
+  await untilReady(server);
 });
 
 test("more than 256 requests run at once when WAYBILL_CONCURRENCY allows it", async () => {

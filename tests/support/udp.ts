@@ -33,7 +33,15 @@ export async function openUdp(gatewayPort) {
     socket: { data: (_socket, bytes) => void replies.push(bytes.toString("hex")), error() {} },
   });
   enlargeReceiveBuffer(socket);
-  const send = (frame, port = gatewayPort) => socket.send(frame.bytes ?? frame, port, "127.0.0.1");
+  function send(frame, port = gatewayPort) {
+    try {
+      return socket.send(frame.bytes ?? frame, port, "127.0.0.1");
+    } catch (error) {
+      // This is news of an earlier datagram that met a closed port. The present one has not left.
+      if (error.code === "ECONNREFUSED") return send(frame, port);
+      throw error;
+    }
+  }
   return {
     replies,
     send,
