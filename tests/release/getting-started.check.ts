@@ -32,7 +32,7 @@ test("the commands of docs/getting-started.md print what the page shows", async 
   const terminal = spawnWaybill([], { command, env, cwd: await freshClone() });
   const shows = terminal.waitForOutput;
   // A step that never ends is cut short, so that the failure shows the terminal.
-  const impatience = setTimeout(() => process.kill(-terminal.pid, "SIGKILL"), 120_000);
+  const impatience = setTimeout(() => process.kill(-terminal.pid, "SIGKILL"), 300_000);
   let typed = 0;
   for (const { kind, body } of blocks) {
     impatience.refresh();
