@@ -3,7 +3,7 @@ import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi, describeApi } from "./api/api.ts";
 import { createConsole } from "./console/console.ts";
 import { type App, openApp } from "./db/app.ts";
-import { databaseNowMs } from "./db/connection.ts";
+import { takesWrites } from "./db/connection.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
 import { startLockWatch } from "./db/lock-watch.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
@@ -52,9 +52,9 @@ function healthRoutes(app: App): Hono {
   return new Hono()
     .get("/healthz", (c) => c.json({ status: "alive" }))
     .get("/readyz", async (c) => {
-      const answered = databaseNowMs(app.hotDb).then(Boolean, () => false);
-      const ready = await Promise.race([answered, Bun.sleep(READINESS_TIMEOUT_MS)]);
-      return ready ? c.json({ status: "ready" }) : c.json({ status: "database_unavailable" }, 503);
+      const writable = await Promise.race([takesWrites(app.hotDb).catch(() => null), Bun.sleep(READINESS_TIMEOUT_MS)]);
+      if (writable) return c.json({ status: "ready" });
+      return c.json({ status: writable === false ? "database_read_only" : "database_unavailable" }, 503);
     });
 }
 

@@ -81,6 +81,19 @@ test("readiness follows the database, and work goes on when it is back", async (
   await receiver.waitFor(1);
 });
 
+test("a server is not ready while its database is read-only", async () => {
+  await using wb = await startWaybill();
+  await wb.sql.unsafe(`alter database ${wb.sql.options.database} set default_transaction_read_only = on`);
+  const [{ changed }] = await wb.sql`select now()::text as changed`;
+  const answer = await until(async () => {
+    await wb.sql`select pg_terminate_backend(pid) from pg_stat_activity
+      where datname = current_database() and application_name = 'waybill' and backend_start < ${changed}::text::timestamptz`;
+    const response = await fetch(`${wb.url}/readyz`);
+    return (await response.json()).status === "database_read_only" && response;
+  });
+  expect(answer.status).toBe(503);
+});
+
 test("a rolling restart under load loses nothing, repeats nothing and leaves no attempt unknown", async () => {
   await using observer = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
   const env = { ...testEnv(observer.database.url), WAYBILL_DEVICE_RATE_PER_SECOND: "100000" };
