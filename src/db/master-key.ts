@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { StartupError } from "../platform/errors.ts";
 import type { Database } from "./connection.ts";
-import { flushFolderOf, renameDurably } from "./embedded/durable-rename.ts";
+import { flush, renameDurably } from "./embedded/durable-rename.ts";
 import { withLock } from "./embedded/file-lock.ts";
 import { type Keyring, openKeyring, rewrapKeyring } from "./keyring.ts";
 
@@ -26,8 +26,9 @@ function readKey(path: string): string {
 
 function writePendingKey(dataDir: string): string {
   const key = randomBytes(32).toString("hex");
-  writeFileSync(pendingKeyPath(dataDir), `${key}\n`, { mode: 0o600, flush: true });
-  flushFolderOf(pendingKeyPath(dataDir));
+  writeFileSync(pendingKeyPath(dataDir), `${key}\n`, { mode: 0o600 });
+  flush(pendingKeyPath(dataDir));
+  flush(dataDir);
   return key;
 }
 

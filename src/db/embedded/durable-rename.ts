@@ -4,11 +4,12 @@ import { dirname } from "node:path";
 /** A rename survives a power cut only once its folder has been flushed. */
 export function renameDurably(from: string, to: string): void {
   renameSync(from, to);
-  flushFolderOf(to);
+  flush(dirname(to));
 }
 
-export function flushFolderOf(path: string): void {
-  const folder = openSync(dirname(path), "r");
-  fsyncSync(folder);
-  closeSync(folder);
+/** Takes a file or a folder. Bun's own `flush` option hides a failure. */
+export function flush(path: string): void {
+  const descriptor = openSync(path, "r");
+  fsyncSync(descriptor);
+  closeSync(descriptor);
 }
