@@ -26,18 +26,26 @@ const readEnvelopes = overRows<
     from ${rows}`,
 );
 
-/** Adds to those at hand what the claims still need. That takes no lock, so it runs beside their commit. */
-export async function loadEnvelopes(app: App, claims: Claim[], envelopes: Envelopes): Promise<Envelopes> {
+/**
+ * Adds to those at hand what the claims still need, or gives null if the read fails. It takes no lock, so it runs
+ * beside their commit.
+ */
+export async function loadEnvelopes(app: App, claims: Claim[], envelopes: Envelopes): Promise<Envelopes | null> {
   const wanted = claims
     .flatMap(({ destination: { workspace_id }, members }) =>
       members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
     )
     .filter(({ event_id }) => !envelopes.has(event_id));
   if (wanted.length === 0) return envelopes;
-  for (const { event_id, envelope } of await readByIndex(app.hotDb, readEnvelopes(wanted))) {
-    if (envelope !== null) envelopes.set(event_id, envelope);
+  try {
+    for (const { event_id, envelope } of await readByIndex(app.hotDb, readEnvelopes(wanted))) {
+      if (envelope !== null) envelopes.set(event_id, envelope);
+    }
+    return envelopes;
+  } catch (err) {
+    app.log.warn({ err }, "envelopes could not be read");
+    return null;
   }
-  return envelopes;
 }
 
 function withheld(members: Member[], error_category: Result["error_category"]): Part {

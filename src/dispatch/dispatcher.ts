@@ -50,11 +50,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     flushNewRows(ledger);
     const claims = await claimDue(ledger, shares, flights.freeBytes());
     hold(round, claims.length);
-    const envelopes = loadEnvelopes(app, claims, uncommitted).catch((err: unknown) => {
-      app.log.warn({ err }, "envelopes could not be read; their leases will run out");
-      return undefined;
-    });
-    round.claimed = { claims, envelopes, clockOffsetMs };
+    round.claimed = { claims, envelopes: loadEnvelopes(app, claims, uncommitted), clockOffsetMs };
   }
 
   const withClaims: WithClaims = async (work) => {
@@ -138,7 +134,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       agenda.close();
       // A round that had claimed before the stop still starts its requests.
       await Promise.all([poll.stop(), ...rounds]);
-      await flights.ended();
+      await flights.stop();
       await scheduler.idle();
     },
   };

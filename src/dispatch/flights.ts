@@ -1,12 +1,12 @@
 import type { App } from "../db/app.ts";
 import type { Claim } from "./claim.ts";
-import { createCourier, type Envelopes } from "./courier.ts";
+import { createCourier, type Envelopes, loadEnvelopes } from "./courier.ts";
 import type { Resolve } from "./send.ts";
 import type { Report } from "./settle.ts";
 import type { Slots } from "./slots.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
-export type Claimed = { claims: Claim[]; envelopes: Promise<Envelopes | undefined>; clockOffsetMs: number };
+export type Claimed = { claims: Claim[]; envelopes: Promise<Envelopes | null>; clockOffsetMs: number };
 
 /** The requests that this process has in flight. */
 export type Flights = {
@@ -14,7 +14,8 @@ export type Flights = {
   launch(claimed: Claimed): void;
   count(): number;
   freeBytes(): number;
-  ended(): Promise<unknown>;
+  /** Waits for the requests to end. */
+  stop(): Promise<void>;
 };
 
 type Options = {
@@ -27,20 +28,35 @@ type Options = {
 
 const MAX_BYTES_IN_FLIGHT = 32 * 1024 * 1024;
 const LINGER_MS = 5;
+const READ_AGAIN_MS = 1000;
+
+/** A process that was held up must not start a request that could outlive its lease. */
+function mayStart({ destination, lease }: Claim, clockOffsetMs: number): boolean {
+  return lease.expires_ms + clockOffsetMs - performance.now() >= destination.retry.timeout_seconds * 1000;
+}
 
 export function createFlights(app: App, { slots, resolve, onReport, onEnded }: Options): Flights {
   const carry = createCourier(app, resolve);
   const requests = new Set<Promise<void>>();
   let freeBytes = MAX_BYTES_IN_FLIGHT;
+  let stopping = false;
+
+  /** The attempts are already on record, so a moment without the database should not waste them. */
+  async function envelopesInTime({ claims, envelopes, clockOffsetMs }: Claimed): Promise<Envelopes | null> {
+    let found = await envelopes;
+    while (!found && !stopping && claims.some((claim) => mayStart(claim, clockOffsetMs))) {
+      await Bun.sleep(READ_AGAIN_MS);
+      found = await loadEnvelopes(app, claims, new Map());
+    }
+    return found;
+  }
 
   async function runRequest(claim: Claim, claimed: Claimed): Promise<void> {
     const { destination, lease } = claim;
     const envelopes = await claimed.envelopes;
     const earlyMs = lease.started_ms + claimed.clockOffsetMs - performance.now();
     if (earlyMs > 0) await Bun.sleep(earlyMs);
-    // A process that was held up must not start a request that could outlive its lease.
-    const leaseLeftMs = lease.expires_ms + claimed.clockOffsetMs - performance.now();
-    if (!envelopes || leaseLeftMs < destination.retry.timeout_seconds * 1000) return;
+    if (!envelopes || !mayStart(claim, claimed.clockOffsetMs)) return;
     const parts = await carry(claim, envelopes);
     onReport({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
   }
@@ -72,12 +88,16 @@ export function createFlights(app: App, { slots, resolve, onReport, onEnded }: O
 
   return {
     launch(claimed: Claimed): void {
+      const patient = { ...claimed, envelopes: envelopesInTime(claimed) };
       for (const [destination, claims] of Map.groupBy(claimed.claims, (claim) => claim.destination)) {
-        launchLane(destination.workspace_id, claims, claimed);
+        launchLane(destination.workspace_id, claims, patient);
       }
     },
     count: (): number => requests.size,
     freeBytes: (): number => freeBytes,
-    ended: (): Promise<unknown> => Promise.all(requests),
+    async stop(): Promise<void> {
+      stopping = true;
+      await Promise.all(requests);
+    },
   };
 }

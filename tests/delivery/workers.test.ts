@@ -154,6 +154,18 @@ test.each(Object.keys(KILLS))(
   },
 );
 
+test("a read of the envelope that fails costs no attempt", async () => {
+  await using scene = await startScene({ env: NO_WORKER, retry: { timeout_seconds: 8, max_attempts: 1 } });
+  await scene.publish();
+  await whileLocked(scene, "lock table payloads", async () => {
+    await scene.addWorker();
+    const endReader = () => scene.wb.sql`select pg_terminate_backend(pid) from pg_stat_activity
+      where datname = current_database() and wait_event_type = 'Lock' and query like '%select envelope from payloads%'`;
+    await until(async () => (await endReader()).length);
+  });
+  expect(await scene.drained()).toMatchObject([{ attempts: [{ number: 1, outcome: "delivered" }] }]);
+});
+
 test("a late result changes nothing, and an unknown attempt spends the budget", async () => {
   await using scene = await startScene({ env: NO_WORKER, respond: hang, retry: { max_attempts: 2 } });
   const slow = await scene.addWorker();
