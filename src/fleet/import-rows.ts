@@ -36,6 +36,7 @@ export type Sheet = {
 
 const NUMBER_COLUMNS = ["expected_interval_seconds", "wire_id", "highest_sequence"] as const;
 const SHORTENED = /^\d(?:[.,]\d+)?E\+\d+$/;
+const TOTALS = /^(?:(?:grand |sub)?totals?|sum):?$/i;
 const WHOLE_NUMBER = /^\d+(?:[.,]00?)?$/;
 
 export function rowProblem(status: 400 | 409, errors: RowError[]): Problem {
@@ -105,6 +106,9 @@ function addRow(sheet: Sheet, header: (Column | undefined)[], { number: row, cel
     if (!column)
       return [{ field: String(index + 1), message: "has no heading: quote a cell that holds the delimiter" }];
     cells[column] = text;
+  }
+  if (TOTALS.test(cells.name ?? "") && !(cells.id ?? cells.external_id ?? cells.root_secret)) {
+    return [{ field: "name", message: "looks like a row of totals: delete it, or give the device an external_id" }];
   }
   const { enrolment, errors } = toEnrolment(cells);
   if (!enrolment || errors.length > 0) return errors;

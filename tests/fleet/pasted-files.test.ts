@@ -17,3 +17,15 @@ test.each([
 test("a name may hold backticks", async () => {
   expect((await read("name\n`Shed`\n```a``` b\n")).enrolments.length).toBe(2);
 });
+
+test.each(["Total,,90", "Grand total:,,", "SUM,,90"])("a row of totals never becomes a device: %j", async (totals) => {
+  await expect(
+    read(`name,external_id,expected_interval_seconds\nShed,1,30\nBarn,2,60\n${totals}\n`),
+  ).rejects.toMatchObject({
+    details: { errors: [{ row: 4, column: "name", message: expect.stringContaining("row of totals") }] },
+  });
+});
+
+test("a device with an external ID may be named Total", async () => {
+  expect((await read("name,external_id\nTotal,7\nTotal flow,\n")).enrolments.length).toBe(2);
+});
