@@ -6,7 +6,7 @@ import { type Advice, advice, causeOf, counted } from "./advice.ts";
 import type { DeadLetters } from "./backlogs.ts";
 import type { HealthFacts } from "./health.ts";
 import type { LiveState } from "./live-state.ts";
-import { stoppageOf } from "./stoppage.ts";
+import { adviceOnStoppage, stoppageOf } from "./stoppage.ts";
 
 type Evidence = {
   facts: HealthFacts;
@@ -78,7 +78,7 @@ export function attentionFor(evidence: Evidence): Advice[] {
   if (!evidence.facts.enabled) return [];
   const stoppage = stoppageOf(evidence.lane, evidence.nowMs);
   return [
-    stoppage ?? failing(evidence),
+    stoppage ? adviceOnStoppage(stoppage, evidence.lane) : failing(evidence),
     deadLetters(evidence),
     belowIncoming(evidence) ?? (stoppage ? null : slowReceiver(evidence)),
   ].filter((item) => item !== null);

@@ -5,7 +5,7 @@ import { TEST_DUE_MS } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { type Advice, advice, type Cause, causeOf, counted, NO_WORKER } from "./advice.ts";
 import type { LiveState } from "./live-state.ts";
-import { stoppageOf } from "./stoppage.ts";
+import { adviceOnStoppage, stoppageOf } from "./stoppage.ts";
 
 type Evidence = {
   delivery: Standing;
@@ -55,7 +55,7 @@ function whileQueued({ delivery, lane, live, dueMs, nowMs }: Evidence, cause: Ca
   if (delivery.status === "delivering") return advice("in_flight", null, "A request is running. Wait for its result.");
   const isTest = dueMs === TEST_DUE_MS;
   const stoppage = lane && !isTest && stoppageOf(lane, nowMs);
-  if (stoppage) return stoppage;
+  if (stoppage) return adviceOnStoppage(stoppage, lane);
   if (cause) return advice(cause.code, null, cause.text, "Waybill retries by itself.");
   if (isTest || !lane || nowMs - dueMs < OVERDUE_MS)
     return advice("queued", null, "It is queued, and leaves in its turn.");

@@ -7,6 +7,7 @@ import { EXCLUSIONS, viewEvent } from "../../evidence/event.ts";
 import { EventQuery, listEvents } from "../../evidence/event-list.ts";
 import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../evidence/origin.ts";
 import { SearchQuery, searchDeliveries } from "../../evidence/search.ts";
+import { STOPPAGES } from "../../evidence/stoppage.ts";
 import { traceDelivery } from "../../evidence/trace.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
 
@@ -30,6 +31,7 @@ const Delivery = v.object({
   attempt_count: v.pipe(Count, v.description("Over all cycles, the running attempt included.")),
   cycle_attempt_count: Count,
   next_attempt_at: v.nullable(Time),
+  stopped_by: v.pipe(v.nullable(v.picklist(STOPPAGES)), v.description("What keeps a pending delivery from leaving.")),
   created_at: Time,
   finished_at: v.nullable(Time),
 });

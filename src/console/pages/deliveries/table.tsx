@@ -1,6 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import type { DeliverySummary } from "../../../evidence/search.ts";
+import type { Stoppage } from "../../../evidence/stoppage.ts";
 import { useVisit } from "../../ui/context.ts";
 import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
@@ -16,14 +17,21 @@ export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }
     </a>
   );
 
+const STOPPAGE_NAMES: Record<Stoppage, string> = {
+  paused: "Destination paused",
+  breaker_open: "Breaker open",
+  held: "Held by Retry-After",
+};
+
 const Detail: FC<{ delivery: DeliverySummary }> = ({
-  delivery: { error_category, terminal_reason, next_attempt_at },
+  delivery: { error_category, terminal_reason, next_attempt_at, stopped_by },
 }) => {
   const dueInMs = Date.parse(next_attempt_at ?? "") - useVisit().nowMs;
+  const wait = dueInMs >= 1000 ? `Next in ${roughly(dueInMs)}` : "In line";
   const parts = [
     error_category && ERROR_NAMES[error_category],
     terminal_reason && terminal_reason !== "permanent" && REASON_NAMES[terminal_reason],
-    next_attempt_at && (dueInMs >= 1000 ? `Next in ${roughly(dueInMs)}` : "In line"),
+    stopped_by ? STOPPAGE_NAMES[stopped_by] : next_attempt_at && wait,
   ];
   return <span class="muted">{parts.filter(Boolean).join(" · ")}</span>;
 };
