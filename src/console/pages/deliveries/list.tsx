@@ -80,7 +80,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       title="Delivery"
       about={
         <>
-          Each event's way to each destination. One that none took is only among <a href="/events">all events</a>.
+          Each event's way to each destination. For events with no delivery, see <a href="/events">all events</a>.
         </>
       }
       actions={actions}
