@@ -8,6 +8,8 @@ export const TOKEN_LEAD_MS = 25;
 export const TEST_DUE_MS = 0;
 const FAILURE_ALERT_EVERY_MS = 60_000;
 
+export const STOPPAGES = ["paused", "breaker_open", "held"] as const;
+export type Stoppage = (typeof STOPPAGES)[number];
 export type BreakerState = "closed" | "open" | "half_open";
 
 export function breakerState(lane: Pick<LaneRow, "breaker_until_ms">, nowMs: number): BreakerState {
@@ -24,9 +26,16 @@ function isStopped(lane: Lane): boolean {
   return lane.paused || lane.breaker_until_ms !== null;
 }
 
-/** Paused, tripped or held: what waits here counts against the outage reserve. */
+/** Why nothing leaves for a destination although a worker runs, if that is so. */
+export function stoppageOf(lane: LaneRow, nowMs: number): Stoppage | null {
+  if (lane.paused) return "paused";
+  if (lane.breaker_until_ms !== null) return "breaker_open";
+  return (lane.held_until_ms ?? 0) > nowMs ? "held" : null;
+}
+
+/** What waits in a stopped lane counts against the outage reserve. */
 export function isInOutage(lane: Lane, nowMs: number): boolean {
-  return isStopped(lane) || (lane.held_until_ms ?? 0) > nowMs;
+  return stoppageOf(lane, nowMs) !== null;
 }
 
 /** The clock for deadlines. It stands still while the lane is paused or tripped. */

@@ -1,4 +1,5 @@
 import type { Destination } from "../db/tables/destinations.ts";
+import { stoppageOf } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { timeOfId } from "../platform/ids.ts";
 import { MINUTE_MS } from "../platform/time.ts";
@@ -6,7 +7,7 @@ import { type Advice, advice, causeOf, counted } from "./advice.ts";
 import type { DeadLetters } from "./backlogs.ts";
 import type { HealthFacts } from "./health.ts";
 import type { LiveState } from "./live-state.ts";
-import { adviceOnStoppage, stoppageOf } from "./stoppage.ts";
+import { adviceOnStoppage } from "./stoppage.ts";
 
 type Evidence = {
   facts: HealthFacts;

@@ -1,17 +1,18 @@
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { MAX_MANUAL_CYCLES, type ObstacleCode, obstaclesTo, type Standing } from "../deliveries/eligibility.ts";
 import { TEST_TYPE } from "../deliveries/event.ts";
-import { TEST_DUE_MS } from "../deliveries/lane.ts";
+import { type Stoppage, TEST_DUE_MS } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { type Advice, advice, type Cause, causeOf, counted, NO_WORKER } from "./advice.ts";
 import type { LiveState } from "./live-state.ts";
-import { adviceOnStoppage, stoppageOf } from "./stoppage.ts";
+import { adviceOnStoppage } from "./stoppage.ts";
 
 type Evidence = {
   delivery: Standing;
   /** The current cycle's last finished attempt. */
   latest: { error_category: ErrorCategory | null; http_status: number | null } | undefined;
   lane: LaneRow | undefined;
+  stoppage: Stoppage | null;
   live: LiveState;
   dueMs: number;
   nowMs: number;
@@ -50,14 +51,12 @@ const THEN = {
   edit_destination: "Then retry.",
 };
 
-function whileQueued({ delivery, lane, live, dueMs, nowMs }: Evidence, cause: Cause | null): Advice {
+function whileQueued({ delivery, lane, stoppage, live, dueMs, nowMs }: Evidence, cause: Cause | null): Advice {
   if (live.workers === 0) return NO_WORKER;
   if (delivery.status === "delivering") return advice("in_flight", null, "A request is running. Wait for its result.");
-  const isTest = dueMs === TEST_DUE_MS;
-  const stoppage = lane && !isTest && stoppageOf(lane, nowMs);
-  if (stoppage) return adviceOnStoppage(stoppage, lane);
+  if (lane && stoppage) return adviceOnStoppage(stoppage, lane);
   if (cause) return advice(cause.code, null, cause.text, "Waybill retries by itself.");
-  if (isTest || !lane || nowMs - dueMs < OVERDUE_MS)
+  if (dueMs === TEST_DUE_MS || !lane || nowMs - dueMs < OVERDUE_MS)
     return advice("queued", null, "It is queued, and leaves in its turn.");
   const { concurrency, rate_per_second } = delivery.destination.limits;
   const { workspace } = live;

@@ -1,12 +1,11 @@
-import { eq, type SQL, sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import type { Queries } from "../db/connection.ts";
 import type { ErrorCategory, Protocol, TerminalReason } from "../db/tables/history.ts";
-import { lanes } from "../db/tables/live.ts";
 import { type DeliveryStatus, deliveryFilter, selectionOf } from "../deliveries/filter.ts";
-import { TEST_DUE_MS } from "../deliveries/lane.ts";
+import { type Stoppage, stoppageOf, TEST_DUE_MS } from "../deliveries/lane.ts";
 import { keysOf, lookUpDeliveries } from "../deliveries/look-up.ts";
 import { findIds, intersect } from "../deliveries/selection.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
@@ -14,7 +13,7 @@ import { eventIdOf, readingEventId, timeOfId } from "../platform/ids.ts";
 import { uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
-import { type Stoppage, stoppageOf } from "./stoppage.ts";
+import { readLanes } from "./live-state.ts";
 
 export type DeliverySummary = {
   id: string;
@@ -57,16 +56,16 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
   const { db, workspaceId, nowMs } = snapshot;
   const found = await lookUpDeliveries(snapshot, ids);
   const deviceIds = [...new Set(found.flatMap((delivery) => delivery.device_id ?? []))];
-  const [destinationNames, deviceNames, allLanes] = await Promise.all([
+  const [destinationNames, deviceNames, lanes] = await Promise.all([
     namesOf(db, sql`select id, name from destinations where workspace_id = ${workspaceId}`),
     namesOf(db, sql`select id, name from ${keysOf(workspaceId, deviceIds)} join devices using (workspace_id, id)`),
-    db.select().from(lanes).where(eq(lanes.workspace_id, workspaceId)),
+    readLanes(snapshot),
   ]);
-  const stoppages = new Map(allLanes.map((lane) => [lane.destination_id, stoppageOf(lane, nowMs)]));
   return found.map((delivery): DeliverySummary => {
     const { lease_id, due_ms } = delivery;
     const running = Number(lease_id !== null);
     const waits = due_ms !== null && !running;
+    const lane = lanes.get(delivery.destination_id);
     const createdMs = timeOfId(delivery.id);
     return {
       id: delivery.id,
@@ -85,7 +84,7 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
       cycle_attempt_count: delivery.cycle_attempt_count + running,
       // A test's due time is 0.
       next_attempt_at: waits ? iso(Math.max(due_ms, createdMs)) : null,
-      stopped_by: (waits && due_ms !== TEST_DUE_MS && stoppages.get(delivery.destination_id)) || null,
+      stopped_by: lane && waits && due_ms !== TEST_DUE_MS ? stoppageOf(lane, nowMs) : null,
       created_at: iso(createdMs),
       finished_at: isoOrNull(delivery.finished_at),
     };

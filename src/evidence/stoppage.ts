@@ -1,15 +1,6 @@
+import type { Stoppage } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { type Advice, advice, causeOf } from "./advice.ts";
-
-export const STOPPAGES = ["paused", "breaker_open", "held"] as const;
-export type Stoppage = (typeof STOPPAGES)[number];
-
-/** Why nothing leaves for a destination although a worker runs, if that is so. */
-export function stoppageOf(lane: LaneRow, nowMs: number): Stoppage | null {
-  if (lane.paused) return "paused";
-  if (lane.breaker_until_ms !== null) return "breaker_open";
-  return (lane.held_until_ms ?? 0) > nowMs ? "held" : null;
-}
 
 export function adviceOnStoppage(stoppage: Stoppage, lane: LaneRow): Advice {
   switch (stoppage) {

@@ -188,7 +188,15 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
     attempts: all,
     actions,
     available_actions: RECOVERY_ACTIONS.filter((action) => obstaclesTo(action, delivery).length === 0),
-    next_step: nextStepFor({ delivery, latest, lane, live, dueMs: queued?.due_ms ?? 0, nowMs: snapshot.nowMs }),
+    next_step: nextStepFor({
+      delivery,
+      latest,
+      lane,
+      stoppage: summary.stopped_by,
+      live,
+      dueMs: queued?.due_ms ?? 0,
+      nowMs: snapshot.nowMs,
+    }),
   };
 }
 
