@@ -7,6 +7,11 @@ export interface SendResult {
   elapsed_ms: number;
   /** The response's header as it came. */
   retry_after: string | null;
+  /**
+   * The receiver closed a kept connection just as it was reused, before any byte of an answer. That says nothing about
+   * the receiver's health. The repeat goes on a new connection, where this can't happen.
+   */
+  stale_connection?: true;
 }
 
 /** The result of a request that was answered: the status alone decides. */
