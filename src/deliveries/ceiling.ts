@@ -1,5 +1,5 @@
 import { type Problem, tooMany } from "../platform/errors.ts";
-import { isInOutage } from "./lane.ts";
+import { isInOutage } from "./backlog.ts";
 import type { Lane, Workspace, WorkspaceRow } from "./ledger.ts";
 
 const DEFAULT_RESERVE_FACTOR = 50;

@@ -1,7 +1,8 @@
 import { deliveryIdOf, newId } from "../platform/ids.ts";
+import { addToBacklog } from "./backlog.ts";
 import { fitsUnderCeiling } from "./ceiling.ts";
 import { ALERT_PREFIX, type EventContent, makeEvent, type NewEvent, TEST_TYPE } from "./event.ts";
-import { addToBacklog, TEST_DUE_MS } from "./lane.ts";
+import { TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { exclusionOf, renderingOf } from "./routing.ts";
 import { ruleMatches } from "./rule.ts";

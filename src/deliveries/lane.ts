@@ -1,6 +1,6 @@
 import type { Destination } from "../db/tables/destinations.ts";
 import type { Lease } from "../db/tables/live.ts";
-import { reserveRoom } from "./ceiling.ts";
+import { reconcileReserve } from "./backlog.ts";
 import type { Lane, LaneRow, Workspace } from "./ledger.ts";
 
 /** A token may be reserved this long before it is due, so that database delay does not lower the rate. */
@@ -33,11 +33,6 @@ export function stoppageOf(lane: LaneRow, nowMs: number): Stoppage | null {
   return (lane.held_until_ms ?? 0) > nowMs ? "held" : null;
 }
 
-/** What waits in a stopped lane counts against the outage reserve. */
-export function isInOutage(lane: Lane, nowMs: number): boolean {
-  return stoppageOf(lane, nowMs) !== null;
-}
-
 /** The clock for deadlines. It stands still while the lane is paused or tripped. */
 export function laneClockMs(lane: Lane, nowMs: number): number {
   return (lane.stopped_since_ms ?? nowMs) - lane.stopped_total_ms;
@@ -48,31 +43,11 @@ export function touch(lane: Lane): void {
   lane.workspace.changed = true;
 }
 
-function setReserved(lane: Lane, reserved: number): void {
-  lane.workspace.reserved += reserved - lane.reserved;
-  lane.reserved = reserved;
-  touch(lane);
-}
-
 /** Notes that a delivery already in the backlog waits for `dueMs`. */
 export function markWaiting(lane: Lane, dueMs: number): void {
   if (dueMs === TEST_DUE_MS) lane.tests_waiting += 1;
   else lane.due_ms = Math.min(lane.due_ms ?? dueMs, dueMs);
   touch(lane);
-}
-
-export function addToBacklog(lane: Lane, dueMs: number, nowMs: number): void {
-  lane.backlog += 1;
-  lane.workspace.backlog += 1;
-  if (isInOutage(lane, nowMs) && reserveRoom(lane.workspace) > 0) setReserved(lane, lane.reserved + 1);
-  markWaiting(lane, dueMs);
-}
-
-export function removeFromBacklog(lane: Lane): void {
-  lane.backlog -= 1;
-  lane.workspace.backlog -= 1;
-  setReserved(lane, Math.min(lane.reserved, lane.backlog));
-  if (lane.backlog === 0) lane.due_ms = null;
 }
 
 export function addLease(lane: Lane, lease: Lease): void {
@@ -108,9 +83,7 @@ export function reconcileLane(lane: Lane, nowMs: number): void {
     lane.stopped_since_ms = isStopped(lane) ? nowMs : null;
     lane.changed = true;
   }
-  // What queued before the outage was noticed moves too, or it could keep the ceiling full for every other lane.
-  const movable = Math.min(lane.backlog - lane.reserved, reserveRoom(lane.workspace));
-  if (movable > 0 && isInOutage(lane, nowMs)) setReserved(lane, lane.reserved + movable);
+  reconcileReserve(lane, nowMs);
 
   const earliest = Math.min(claimableMs(lane), failureAlertMs(lane), ...lane.leases.map((lease) => lease.expires_ms));
   const readyMs = earliest === Infinity ? null : earliest;

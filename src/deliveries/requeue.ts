@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import { overRows } from "../db/statement.ts";
 import { eventIdOf } from "../platform/ids.ts";
+import { addToBacklog } from "./backlog.ts";
 import { ALERT_PREFIX } from "./event.ts";
-import { addToBacklog } from "./lane.ts";
 import { inDeliveries } from "./leases.ts";
 import { type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { renderingOf } from "./routing.ts";

@@ -1,8 +1,8 @@
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
+import { isInOutage } from "../deliveries/backlog.ts";
 import { pauseLane, resumeLane } from "../deliveries/breaker.ts";
 import { enqueueTest } from "../deliveries/enqueue.ts";
-import { isInOutage } from "../deliveries/lane.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
 import { changeDestination } from "./change.ts";
 import { type DestinationView, viewOf } from "./view.ts";

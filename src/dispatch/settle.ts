@@ -1,15 +1,9 @@
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Lease } from "../db/tables/live.ts";
+import { removeFromBacklog } from "../deliveries/backlog.ts";
 import { recordFailure, recordSuccess } from "../deliveries/breaker.ts";
 import { countDeadLetter } from "../deliveries/finish.ts";
-import {
-  closedReason,
-  laneClockMs,
-  markWaiting,
-  removeFromBacklog,
-  removeLease,
-  TEST_DUE_MS,
-} from "../deliveries/lane.ts";
+import { closedReason, laneClockMs, markWaiting, removeLease, TEST_DUE_MS } from "../deliveries/lane.ts";
 import {
   type FinishedAttempt,
   type Member,
