@@ -7,6 +7,7 @@ const ROWS = [
   ["deliveries"],
   ["accounts"],
   ["fleet", "destinations"],
+  ["transports"],
   ["gateway", "dispatch", "recovery", "evidence", "retention"],
   ["api", "console"],
   ["server.ts"],

@@ -8,7 +8,6 @@ import { startHeartbeat } from "./db/heartbeat.ts";
 import { startLockWatch } from "./db/lock-watch.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
-import type { Resolve } from "./dispatch/send.ts";
 import { gaugesJob } from "./evidence/gauges.ts";
 import { presenceJob } from "./fleet/presence.ts";
 import { startGateway } from "./gateway/gateway.ts";
@@ -19,6 +18,7 @@ import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
 import { sweepJob } from "./recovery/sweeper.ts";
 import { retentionJobs } from "./retention/jobs.ts";
+import type { Resolve } from "./transports/http/send.ts";
 
 export type Server = Stoppable & {
   app: App;

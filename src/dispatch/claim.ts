@@ -7,8 +7,8 @@ import { leaseRows, type Member, readHeads, readProbe } from "../deliveries/leas
 import type { Lane, Ledger } from "../deliveries/ledger.ts";
 import { renderedBytesAtMost } from "../destinations/formats/render.ts";
 import { timeOfId } from "../platform/ids.ts";
+import type { Share } from "./fair-share.ts";
 import { spendToken } from "./token-bucket.ts";
-import type { Share } from "./turns.ts";
 
 /** One request, and the lease under which it may be sent. */
 export type Claim = { destination: Destination; lease: Lease; members: Member[]; bytes: number };

@@ -15,8 +15,8 @@ import {
 import type { Lane, Ledger } from "../deliveries/ledger.ts";
 import { countOnLane } from "../deliveries/tally.ts";
 import { eventIdOf } from "../platform/ids.ts";
-import type { SendResult } from "./outcome.ts";
-import { batchId } from "./request.ts";
+import { batchId } from "../transports/http/request.ts";
+import type { SendResult } from "../transports/result.ts";
 import { backoffMs, retryAfterMs } from "./retry-policy.ts";
 
 export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &

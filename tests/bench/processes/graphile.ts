@@ -1,5 +1,5 @@
 import { Logger, run, runMigrations } from "graphile-worker";
-import { buildRequest } from "../../../src/dispatch/request.ts";
+import { buildRequest } from "../../../src/transports/http/request.ts";
 import { SECRET } from "../../support/numbered.ts";
 import { serveParent } from "../child.ts";
 import { clockMs } from "../system.ts";

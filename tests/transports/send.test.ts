@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { gzipSync } from "node:zlib";
 import { createAddressGuard } from "../../src/destinations/address-guard.ts";
-import { createSender } from "../../src/dispatch/send.ts";
+import { createSender } from "../../src/transports/http/send.ts";
 import { createAuthority } from "../support/certificates.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
 
@@ -162,7 +162,7 @@ describe("certificates", () => {
     await using untrusted = startReceiver({ tls: good });
     const script = `
       import { createAddressGuard } from "../../src/destinations/address-guard.ts";
-      import { createSender } from "../../src/dispatch/send.ts";
+      import { createSender } from "../../src/transports/http/send.ts";
       const send = createSender({ guard: createAddressGuard(["127.0.0.1/32"]) });
       for (const request of ${JSON.stringify([request(plain.url), request(untrusted.url)])})
         console.log((await send(request)).error_category);`;

@@ -6,9 +6,9 @@ import { readByIndex } from "../db/transaction.ts";
 import type { Member } from "../deliveries/leases.ts";
 import { createAddressGuard } from "../destinations/address-guard.ts";
 import { eventIdOf } from "../platform/ids.ts";
+import { buildRequest } from "../transports/http/request.ts";
+import { createSender, type Resolve } from "../transports/http/send.ts";
 import type { Claim } from "./claim.ts";
-import { buildRequest } from "./request.ts";
-import { createSender, type Resolve } from "./send.ts";
 import type { Part, Result } from "./settle.ts";
 
 /** Envelopes by event ID. */

@@ -1,7 +1,7 @@
 import { isIP, isIPv6 } from "node:net";
-import { type AddressGuard, bareHost } from "../destinations/address-guard.ts";
-import { errorCode } from "../platform/errors.ts";
-import { answered, type SendResult, unanswered } from "./outcome.ts";
+import { type AddressGuard, bareHost } from "../../destinations/address-guard.ts";
+import { errorCode } from "../../platform/errors.ts";
+import { answered, type SendResult, unanswered } from "../result.ts";
 
 export interface OutboundRequest {
   url: string;

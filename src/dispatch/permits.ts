@@ -1,17 +1,17 @@
 /** The requests that this process may have in flight. */
-export type Slots = {
+export type Permits = {
   /** Those that are neither taken nor kept. */
   free(): number;
   take(count: number): void;
   giveBack(count: number): void;
-  /** Keeps one for a workspace that has waited. Otherwise a slot would go to whichever round reached it first. */
+  /** Keeps one for a workspace that has waited. Otherwise a permit would go to whichever round reached it first. */
   keepFor(workspaceId: string): void;
   stopKeeping(workspaceIds: string[]): void;
   /** Leaves none free from now on. */
   close(): void;
 };
 
-export function createSlots(total: number): Slots {
+export function createPermits(total: number): Permits {
   const kept = new Set<string>();
   let taken = 0;
   let closed = false;

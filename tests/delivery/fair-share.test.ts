@@ -4,7 +4,7 @@ import { endings, startScene } from "./scene.ts";
 
 const FULL_PROCESS = { env: { WAYBILL_CONCURRENCY: "1" }, respond: hang, retry: { timeout_seconds: 30 } };
 
-test("a slot that comes free goes to a workspace that waits, and not back to the one that had it", async () => {
+test("a permit that comes free goes to a workspace that waits, and not back to the one that had it", async () => {
   await using scene = await startScene(FULL_PROCESS);
   const { receiver, wb } = scene;
   await scene.publish(100);
@@ -26,7 +26,7 @@ test("a slot that comes free goes to a workspace that waits, and not back to the
   }
 });
 
-test("a slot is not kept for a workspace that is blocked or deleted", async () => {
+test("a permit is not kept for a workspace that is blocked or deleted", async () => {
   await using scene = await startScene(FULL_PROCESS);
   const { receiver, wb } = scene;
   const [blocked, deleted] = [await wb.createWorkspace(), await wb.createWorkspace()];

@@ -1,16 +1,16 @@
 import type { App } from "../db/app.ts";
+import type { Resolve } from "../transports/http/send.ts";
 import type { Claim } from "./claim.ts";
-import { createCourier, type Envelopes, loadEnvelopes } from "./courier.ts";
-import type { Resolve } from "./send.ts";
+import type { Permits } from "./permits.ts";
+import { createCourier, type Envelopes, loadEnvelopes } from "./prepare.ts";
 import type { Report } from "./settle.ts";
-import type { Slots } from "./slots.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
 export type Claimed = { claims: Claim[]; envelopes: Promise<Envelopes | null>; clockOffsetMs: number };
 
 /** The requests that this process has in flight. */
-export type Flights = {
-  /** Starts the requests of a committed claim. Each gives its slot back when it ends. */
+export type InFlight = {
+  /** Starts the requests of a committed claim. Each gives its permit back when it ends. */
   launch(claimed: Claimed): void;
   count(): number;
   freeBytes(): number;
@@ -19,7 +19,7 @@ export type Flights = {
 };
 
 type Options = {
-  slots: Slots;
+  permits: Permits;
   resolve?: Resolve;
   onReport(report: Report): void;
   /** Some of the workspace's requests have ended. */
@@ -35,7 +35,7 @@ function mayStart({ destination, lease }: Claim, clockOffsetMs: number): boolean
   return lease.expires_ms + clockOffsetMs - performance.now() >= destination.retry.timeout_seconds * 1000;
 }
 
-export function createFlights(app: App, { slots, resolve, onReport, onEnded }: Options): Flights {
+export function createInFlight(app: App, { permits, resolve, onReport, onEnded }: Options): InFlight {
   const carry = createCourier(app, resolve);
   const requests = new Set<Promise<void>>();
   let freeBytes = MAX_BYTES_IN_FLIGHT;
@@ -76,7 +76,7 @@ export function createFlights(app: App, { slots, resolve, onReport, onEnded }: O
         .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
         .then(() => {
           requests.delete(request);
-          slots.giveBack(1);
+          permits.giveBack(1);
           freeBytes += claim.bytes;
           running -= 1;
           if (running === 0) announce();

@@ -7,7 +7,7 @@ import { POLL_MS } from "../deliveries/ledger.ts";
 import type { Job } from "../platform/jobs.ts";
 
 /** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
-export type Agenda = {
+export type Wakeups = {
   note(workspaceId: string, delayMs: number): void;
   /** It has had its turn, and joins the end of the line when it is next noted. */
   served(workspaceId: string): void;
@@ -18,7 +18,7 @@ export type Agenda = {
   close(): void;
 };
 
-export function createAgenda(room: () => number, onDue: (workspaceId: string) => void): Agenda {
+export function createWakeups(room: () => number, onDue: (workspaceId: string) => void): Wakeups {
   const times = new Map<string, number>();
   let timer: Timer | undefined;
   let planned = false;

@@ -51,7 +51,7 @@ function* turnsIn(workspace: Workspace, nowMs: number): Generator<{ share: Share
 }
 
 /** Deals out the process's free requests: workspaces take turns, and so do the lanes within each. */
-export function dealTurns(ledger: Ledger, requests: number): Share[] {
+export function dealShares(ledger: Ledger, requests: number): Share[] {
   const line = [...ledger.workspaces.values()].sort(byTurn).map((workspace) => turnsIn(workspace, ledger.nowMs));
   const shares = new Set<Share>();
   let dealt = 0;

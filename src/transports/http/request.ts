@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
-import { type Auth, authHeader } from "../destinations/auth.ts";
-import { renderBody } from "../destinations/formats/render.ts";
-import { standardSignature, structSignature } from "../protocol/signature.ts";
+import { type Auth, authHeader } from "../../destinations/auth.ts";
+import { renderBody } from "../../destinations/formats/render.ts";
+import { standardSignature, structSignature } from "../../protocol/signature.ts";
 
 export interface Member {
   delivery_id: string;
