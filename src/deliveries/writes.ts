@@ -75,6 +75,7 @@ const WORKSPACE_COLUMNS = [
   "routing_version",
   "backlog",
   "reserved",
+  "presence",
   "in_flight",
   "token_ms",
   "backlog_alerted",

@@ -28,9 +28,10 @@ export const workspaceState = pgTable(
     deleted_at: time(),
     /** Changes with any destination, so that processes know when their cached settings are old. */
     routing_version: uuid().notNull().defaultRandom(),
-    /** These three are the sums over the workspace's lanes. */
+    /** These four are the sums over the workspace's lanes. */
     backlog: count(),
     reserved: count(),
+    presence: count(),
     in_flight: count(),
     token_ms: epochMs().notNull().default(0),
     backlog_alerted: boolean().notNull().default(false),
@@ -69,6 +70,13 @@ export const lanes = pgTable(
     destination_id: uuid().notNull(),
     backlog: count(),
     reserved: count(),
+    /** The part of the backlog that presence events added. It counts against neither the ceiling nor the reserve. */
+    presence: count(),
+    /** The backlog at a recent time, from which its growth is measured. */
+    trend_ms: epochMs().notNull().default(0),
+    trend_backlog: count(),
+    /** How urgent the last `falling_behind` alert was. 0 once the lane has caught up. */
+    behind_alert_level: smallint().notNull().default(0),
     tests_waiting: count(),
     leases: jsonText<Lease[]>().notNull().default(sql`'[]'`),
     /** No waiting delivery is due before this, tests aside, so a claim starts its index scan here. */
