@@ -19,7 +19,8 @@ test("a request carries what is due, never waits to fill, and is always a list",
   const { body, headers } = scene.receiver.requests[2];
   expect(new Webhook(scene.secret).verify(body, headers)).toHaveLength(120);
   expect(headers).not.toContainKey("x-struct-event-id");
-  expect(deliveries.at(-1).attempts).toMatchObject([{ batch_id: headers["webhook-id"], batch_size: 120 }]);
+  const { attempts } = await scene.ws.get(`/v1/deliveries/${deliveries.at(-1).id}`);
+  expect(attempts).toMatchObject([{ batch_id: headers["webhook-id"], batch_size: 120 }]);
 });
 
 test("a failed batch is halved whatever the status, and only a lone event fails", async () => {

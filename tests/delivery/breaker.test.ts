@@ -126,9 +126,7 @@ test("a busy destination comes through 88 hours of outage with nothing refused a
   scene.receiver.release();
   expect(endings(await scene.drained())).toEqual({ delivered: 235 });
   await other.drained();
-  expect([...(await scene.wb.sql`select backlog, reserved from workspace_state`)]).toEqual([
-    { backlog: 0, reserved: 0 },
-  ]);
+  expect((await scene.ws.get("/v1/overview")).backlog).toMatchObject({ total: 0, reserved: 0 });
 });
 
 test.each([0, 15])("with a reserve of %i used up, the ceiling refuses and stores nothing", async (outage_reserve) => {
@@ -187,6 +185,6 @@ test("the last good batch before an outage does not excuse the failures of the b
   await scene.afterAttempts(50);
   scene.receiver.release();
   await scene.tripped();
-  await until(async () => (await scene.lane()).leases === "[]");
+  await until(async () => (await scene.health()).in_flight === 0);
   expect(endings(await scene.deliveries()).pending).toBeGreaterThan(0);
 });

@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { hang } from "../support/receiver.ts";
-import { endings, HOUR, MINUTE, startScene } from "./scene.ts";
+import { startWaybill } from "../support/waybill.ts";
+import { endings, HOUR, MINUTE, startScene, watchDestination } from "./scene.ts";
 
 test("pausing lets a started request finish and starts no other", async () => {
   await using scene = await startScene({ respond: hang });
@@ -34,7 +35,7 @@ test("a test goes to its destination alone, once, ahead of the backlog, and its 
   const passing = await scene.ws.post(`${scene.path}/test`);
   await scene.afterAttempts(3);
   expect(scene.receiver.accepted).toMatchObject([{ id: passing.event_id, type: "waybill.test" }]);
-  expect(await scene.lane()).toMatchObject({ breaker_until_ms: null, paused: true, backlog: 3 });
+  expect(await scene.health()).toMatchObject({ breaker: { state: "closed" }, paused: true, backlog: 3 });
   expect(await other.deliveries()).toBeEmpty();
 });
 
@@ -58,8 +59,10 @@ test("a backlog that a crash left behind a disabled destination is failed by the
   await scene.publish(3);
   await scene.wb.stop();
   await scene.wb.sql`update destinations set enabled = false`;
-  await scene.addWorker();
-  expect(endings(await scene.drained())).toEqual({ destination_disabled: 3 });
+  await using next = await startWaybill({ database: scene.wb.database });
+  expect(endings(await watchDestination(next.workspace(scene.ws), scene.id).drained())).toEqual({
+    destination_disabled: 3,
+  });
 });
 
 test.each([

@@ -95,7 +95,7 @@ test("what was altered in the database is not sent, and the rest of its batch is
   expect(endings(deliveries)).toEqual({ permanent: 1, delivered: 2 });
   expect(deliveries[0].error_category).toBe("integrity");
   expect(scene.receiver.accepted.map(({ id }) => id)).toEqual(intact);
-  expect((await scene.lane()).breaker_until_ms).toBeNull();
+  expect((await scene.health()).breaker.state).toBe("closed");
 });
 
 test("a cycle keeps its format while each attempt takes the current URL and credentials", async () => {

@@ -95,5 +95,6 @@ test.each([1, 50])("with every tenth event always refused and batches of %i, onl
   expect(scene.receiver.accepted).toHaveLength(90);
   const alone = scene.receiver.requests.filter(({ status, events }) => status === 500 && events.length === 1);
   expect(alone).toHaveLength(30);
-  expect(await scene.wb.sql`select from events where type = 'waybill.alert.breaker_opened'`).toHaveLength(0);
+  const { data: events } = await scene.ws.get("/v1/events?limit=1000");
+  expect(events.map(({ type }) => type)).not.toContain("waybill.alert.breaker_opened");
 });

@@ -7,54 +7,83 @@ export const HOUR = 60 * MINUTE;
 export const FAST = { concurrency: 1, rate_per_second: 100_000 };
 /** The longest timeout, so that a request which a test holds outlasts the test's other steps. */
 const PATIENT = { timeout_seconds: 30 };
+/** Tests poll the API faster than its default rate limit allows. */
+export const POLLED = { WAYBILL_API_RATE_PER_SECOND: "1000000" };
 export const AT_ONCE = { backoff_seconds: 0, jitter_seconds: 0 };
 
 export const withRetryAfter = (status, wait) => new Response(null, { status, headers: { "retry-after": wait } });
 
-/** A receiver with its destination, and what the database holds about them. */
-async function addTarget(wb, ws, { respond, certificate, url, ...fields }) {
+/** Each trace is a request of its own, so longer lists of deliveries come without their attempts. */
+const MOST_TRACED = 50;
+
+/** What the API says about one destination. */
+export function watchDestination(ws, id) {
+  const path = `/v1/destinations/${id}`;
+  const health = () => ws.get(`${path}/health`);
+
+  /** Oldest first. */
+  async function summaries() {
+    const all = [];
+    let cursor = null;
+    do {
+      const page = await ws.get(`/v1/deliveries?destination_id=${id}&limit=1000${cursor ? `&cursor=${cursor}` : ""}`);
+      all.push(...page.data);
+      cursor = page.next_cursor;
+    } while (cursor);
+    return all.reverse();
+  }
+
+  async function withAttempts(summary) {
+    if (summary.attempt_count === 0) return { ...summary, attempts: [] };
+    const { attempts, ...trace } = await ws.get(`/v1/deliveries/${summary.id}`);
+    return { ...trace, attempts: attempts.filter(({ outcome }) => outcome !== "running") };
+  }
+
+  async function deliveries() {
+    const all = await summaries();
+    return all.length > MOST_TRACED ? all : Array.fromAsync(all, withAttempts);
+  }
+
+  const attempts = async () => (await Array.fromAsync(await summaries(), withAttempts)).flatMap((one) => one.attempts);
+  const sum = async (count) => (await summaries()).reduce((total, summary) => total + count(summary), 0);
+  const finished = () => sum(({ attempt_count, status }) => attempt_count - Number(status === "delivering"));
+
+  /** A removed destination has no health. */
+  async function isEmpty() {
+    const { status, body } = await ws.call("GET", `${path}/health`);
+    return status === 404 ? (await summaries()).every(({ finished_at }) => finished_at) : body.backlog === 0;
+  }
+
+  return {
+    id,
+    path,
+    health,
+    summaries,
+    /** Oldest first. Up to `MOST_TRACED` come with their finished attempts. */
+    deliveries,
+    attempts,
+    afterAttempts: (count) => until(async () => (await finished()) >= count).then(attempts),
+    /** The deliveries, once none is left in the queue. */
+    drained: () => until(isEmpty).then(deliveries),
+    /** When the next probe may go, once the breaker is open. */
+    tripped: () => until(async () => Date.parse((await health()).breaker.until)),
+    /** Attempts that have been claimed, whether or not their requests have arrived or ended. */
+    started: () => sum(({ attempt_count }) => attempt_count),
+  };
+}
+
+/** A receiver with its destination. */
+async function addTarget(ws, { respond, certificate, url, ...fields }) {
   const receiver = startReceiver({ respond, tls: certificate });
   const defaults = { url: url?.(receiver) ?? receiver.url, event_types: ["order.*"], limits: FAST };
   const retry = { ...PATIENT, ...fields.retry };
   const { id, secret } = await ws.createDestination(receiver, { ...defaults, ...fields, retry });
-  const path = `/v1/destinations/${id}`;
-  const lane = async () => (await wb.sql`select * from lanes where destination_id = ${id}`)[0];
-
-  /** Oldest first, each with its finished attempts. */
-  const deliveries = async () => [
-    ...(await wb.sql`
-      select d.id, status, terminal_reason, error_category, event_type, coalesce((
-        select json_agg(a order by number) from attempts a where a.workspace_id = d.workspace_id and a.delivery_id = d.id
-      ), '[]') as attempts
-      from deliveries d where destination_id = ${id} order by d.id`),
-  ];
-  const attempts = async () => (await deliveries()).flatMap((delivery) => delivery.attempts);
-
-  return {
-    receiver,
-    id,
-    secret,
-    path,
-    lane,
-    deliveries,
-    attempts,
-    afterAttempts: (count) => until(() => attempts().then((all) => all.length >= count && all)),
-    /** The deliveries, once none is left in the queue. */
-    drained: () => until(async () => !(await lane())?.backlog).then(deliveries),
-    tripped: () => until(async () => (await lane()).breaker_until_ms),
-    /** Requests that have been claimed, whether or not they have arrived or ended. One statement, so one snapshot. */
-    async started() {
-      const [{ count }] = await wb.sql`
-        select (select sum(attempt_count) from deliveries where destination_id = ${id})::int
-          + (select count(lease_id) from queue where destination_id = ${id})::int as count`;
-      return count;
-    },
-  };
+  return { receiver, secret, ...watchDestination(ws, id) };
 }
 
 /** A server with one workspace and one destination, which takes `order.*`. Other options are the destination's. */
 export async function startScene({ env, resolve, workspaceLimits, ...destination } = {}) {
-  const wb = await startWaybill({ env, resolve });
+  const wb = await startWaybill({ env: { ...POLLED, ...env }, resolve });
   const ws = await wb.createWorkspace({ limits: { rate_per_second: 100_000, ...workspaceLimits } });
   const targets = [];
   const others = [];
@@ -62,7 +91,7 @@ export async function startScene({ env, resolve, workspaceLimits, ...destination
   let witness = null;
 
   async function add(fields = {}, workspace = ws) {
-    targets.push(await addTarget(wb, workspace, fields));
+    targets.push(await addTarget(workspace, fields));
     return targets.at(-1);
   }
 
@@ -97,9 +126,9 @@ export async function startScene({ env, resolve, workspaceLimits, ...destination
   };
 }
 
-/** How many deliveries ended each way, such as `{delivered: 9, attempt_limit: 1}`. */
+/** How many deliveries ended each way, such as `{delivered: 9, attempt_limit: 1}`. One in flight is `pending`. */
 export function endings(deliveries) {
-  const groups = Map.groupBy(deliveries, (delivery) => delivery.terminal_reason ?? delivery.status);
+  const groups = Map.groupBy(deliveries, (one) => one.terminal_reason ?? (one.finished_at ? one.status : "pending"));
   return Object.fromEntries([...groups].map(([ending, group]) => [ending, group.length]));
 }
 

@@ -196,7 +196,7 @@ test("results that race their leases' end leave each attempt one outcome", async
   for (const [at, answer] of gates.entries()) {
     if (at === 15) moved = scene.wb.advanceClock(LEASE_OVER);
     answer(200);
-    await scene.lane();
+    await scene.ws.get(scene.path);
   }
   await moved;
 
@@ -204,7 +204,5 @@ test("results that race their leases' end leave each attempt one outcome", async
     expect(status).toBe("delivered");
     expect(attempts.map(({ outcome }) => outcome).join()).toMatch(/^(unknown,){0,2}delivered$/);
   }
-  expect([...(await scene.wb.sql`select backlog, in_flight from workspace_state`)]).toEqual([
-    { backlog: 0, in_flight: 0 },
-  ]);
+  expect(await scene.ws.get("/v1/overview")).toMatchObject({ backlog: { total: 0 }, in_flight: 0 });
 });
