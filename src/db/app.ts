@@ -8,6 +8,7 @@ import { type Keyring, openKeyring } from "./keyring.ts";
 import { openWithStoredKey } from "./master-key.ts";
 import { migrate } from "./migrate.ts";
 import { refuseSharedBackends } from "./pooler.ts";
+import { type ResolveHost, withTlsMode } from "./tls.ts";
 
 /** What every part of one process shares. */
 export type App = {
@@ -29,7 +30,10 @@ const DATABASE_FAULTS: Record<string, string> = {
   ECONNREFUSED: "nothing listens at its address",
   ENOTFOUND: "its host name does not resolve",
   CONNECT_TIMEOUT: "it does not answer",
-  "28000": "it refuses this user, or needs sslmode=require",
+  SSL_NOT_SUPPORTED:
+    "it offers no TLS, which a public address needs. To connect in clear text, set sslmode=disable in the URL",
+  "08P01": "its pooler refuses the user, the password or the database's name",
+  "28000": "it refuses this user, or a connection with this sslmode",
   "28P01": "it refuses the password",
   "3D000": "no database has that name",
   "42501": "the user lacks a privilege, such as CREATE on its schema",
@@ -40,10 +44,13 @@ const DATABASE_FAULTS: Record<string, string> = {
  * Starts the embedded database where there is no other, migrates, and opens the keyring.
  * One-off commands pass `attach`, to share the embedded database with a running server.
  */
-export async function openApp(settings: Settings, options: { log?: Log; attach?: boolean } = {}): Promise<App> {
+export async function openApp(
+  settings: Settings,
+  options: { log?: Log; attach?: boolean; resolveHost?: ResolveHost } = {},
+): Promise<App> {
   const log = options.log ?? createLog(settings.logLevel);
   const server = settings.databaseUrl
-    ? { url: settings.databaseUrl, stop: async (): Promise<void> => {} }
+    ? { url: await withTlsMode(settings.databaseUrl, options.resolveHost), stop: async (): Promise<void> => {} }
     : await startEmbeddedPostgres(settings.dataDir, {
         attach: options.attach,
         onRestart: (error) =>

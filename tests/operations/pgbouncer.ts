@@ -9,7 +9,7 @@ import { scratchFolder } from "../support/scratch.ts";
 export const pgbouncerProgram = Bun.which("pgbouncer", { PATH: `${process.env.PATH}:/usr/sbin` });
 
 /** A pooler in front of a new database whose owner, as at a managed service, has no special rights. */
-export async function startPgBouncer(mode) {
+export async function startPgBouncer(mode, moreConfig = "") {
   const database = await createEmptyDatabase();
   const { pathname } = new URL(database.url);
   const name = pathname.slice(1);
@@ -30,6 +30,7 @@ listen_port = ${port}
 unix_socket_dir =
 auth_type = any
 pool_mode = ${mode}
+${moreConfig}
 ${process.getuid() === 0 ? "user = nobody" : ""}
 `,
   );
