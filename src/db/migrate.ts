@@ -3,6 +3,7 @@ import { sql } from "drizzle-orm";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { StartupError } from "../platform/errors.ts";
 import type { Database } from "./connection.ts";
+import { revokeDataApiDefaults, revokeDataApiGrants } from "./data-api-grants.ts";
 
 const MIGRATIONS_FOLDER = join(import.meta.dirname, "..", "..", "drizzle");
 const MIGRATION_LOCK = 0x57617962;
@@ -21,6 +22,7 @@ export function migrate(db: Database, migrationsFolder: string = MIGRATIONS_FOLD
     if (Number(server?.version) < 150_000) throw new StartupError("Waybill needs PostgreSQL 15 or later.");
     if (server?.encoding !== "UTF8") throw new StartupError("The database's encoding must be UTF8.");
 
+    await revokeDataApiDefaults(tx);
     await tx.execute(sql`create table if not exists waybill_migrations (
       number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
     const applied = await tx.execute<{ hash: string }>(sql`select hash from waybill_migrations order by number`);
@@ -38,6 +40,11 @@ export function migrate(db: Database, migrationsFolder: string = MIGRATIONS_FOLD
       for (const statement of migration.sql) await tx.execute(sql.raw(statement));
       await tx.execute(sql`insert into waybill_migrations (number, hash) values (${number}, ${migration.hash})`);
     }
+    // At every start, since a restored dump is granted anew.
+    await revokeDataApiGrants(
+      tx,
+      known.flatMap((migration) => migration.sql),
+    );
     return known.length - applied.length;
   });
 }
