@@ -3,9 +3,9 @@ import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi, describeApi } from "./api/api.ts";
 import { createConsole } from "./console/console.ts";
 import { type App, openApp } from "./db/app.ts";
-import { takesWrites } from "./db/connection.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
 import { startLockWatch } from "./db/lock-watch.ts";
+import { createReadinessCheck } from "./db/readiness.ts";
 import { closedLanesJob } from "./deliveries/finish.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
 import { gaugesJob } from "./evidence/gauges.ts";
@@ -30,7 +30,6 @@ export type Server = Stoppable & {
   metricsPort: number | undefined;
 };
 
-const READINESS_TIMEOUT_MS = 2000;
 const HTTP_DRAIN_MS = 20_000;
 /** Above every route's own limit, so that refusals come from the routes, which name it. */
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
@@ -49,12 +48,12 @@ function backgroundJobs(app: App): Job[] {
 }
 
 function healthRoutes(app: App): Hono {
+  const readiness = createReadinessCheck(app);
   return new Hono()
     .get("/healthz", (c) => c.json({ status: "alive" }))
     .get("/readyz", async (c) => {
-      const writable = await Promise.race([takesWrites(app.hotDb).catch(() => null), Bun.sleep(READINESS_TIMEOUT_MS)]);
-      if (writable) return c.json({ status: "ready" });
-      return c.json({ status: writable === false ? "database_read_only" : "database_unavailable" }, 503);
+      const status = await readiness();
+      return c.json({ status }, status === "ready" ? 200 : 503);
     });
 }
 

@@ -30,9 +30,3 @@ export async function databaseNowMs(db: Queries): Promise<number> {
   const [row] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms`);
   return Number(row?.now_ms);
 }
-
-/** A standby answers too, as does a managed database that has run out of disk. */
-export async function takesWrites(db: Queries): Promise<boolean> {
-  const [row] = await db.execute<{ transaction_read_only: string }>(sql`show transaction_read_only`);
-  return row?.transaction_read_only === "off";
-}

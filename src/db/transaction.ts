@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { PostgresJsDatabase, PostgresJsSession } from "drizzle-orm/postgres-js";
 import type postgres from "postgres";
 import type { Database, Queries } from "./connection.ts";
+import { noteIfDiskFull } from "./full-disk.ts";
 import { dialect, prepared, type Statement } from "./statement.ts";
 
 type Results<Statements> = {
@@ -93,8 +94,12 @@ export async function transaction<Result>(
   } catch (error) {
     if (deferred[0] !== begin) await connection.unsafe("rollback").catch(() => {});
     // A deferred write that failed is the cause; what followed it only met an aborted transaction.
-    await Promise.all(unawaited);
-    throw error;
+    const cause = await Promise.all(unawaited).then(
+      () => error,
+      (earlier: unknown) => earlier,
+    );
+    noteIfDiskFull(db, cause);
+    throw cause;
   } finally {
     connection.release();
   }
