@@ -2,6 +2,7 @@ import { lt, lte, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";
+import { formSubmissions, heldCredentials } from "../db/tables/forms.ts";
 import type { Job } from "../platform/jobs.ts";
 import { summariseFailedSignIns } from "./failed-sign-ins.ts";
 
@@ -14,7 +15,7 @@ export function accountsJob(app: App): Job {
     everyMs: 10_000,
     async run(): Promise<boolean> {
       await summariseFailedSignIns(app);
-      for (const table of [sessions, oneTimeTokens])
+      for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])
         await app.db.delete(table).where(lte(table.expires_at, sql`waybill_now()`));
       await app.db
         .delete(requestBuckets)

@@ -47,7 +47,7 @@ test("each of the API's filters finds what the API finds, and stays in the form"
   }
 
   const refused = await user.get("/deliveries?event_id=nonsense&status=");
-  expect([refused.status, refused.text("[role=alert]")]).toEqual([400, "event_id: must be a UUID"]);
+  expect([refused.status, refused.text("[role=alert]")]).toEqual([400, "Event ID: must be a UUID."]);
   expect(refused.all("[name=event_id]")[0].value).toBe("nonsense");
 });
 

@@ -73,7 +73,7 @@ test("the destination form sets every setting, and saving it untouched changes n
     ["4.5", 4.5],
     ["on hold", "on hold"],
   ]) {
-    await edit.submit({ "rule.operator": "==", "rule.value": typed });
+    await user.submit(edit.path, { "rule.operator": "==", "rule.value": typed });
     expect((await workspace.get(`/v1/destinations/${before.id}`)).rule.value).toBe(value);
   }
   expect((await edit.submit({ "limits.concurrency": "200" })).text(`${NOTICE}.warn`)).toContain("won't be reached");
@@ -165,7 +165,7 @@ test("each example becomes the profile that it shows, and a slot can start from 
 test("the field editor adds and removes rows without scripts, and stores nothing until it is valid", async () => {
   const { workspace, user } = await ownWorkspace();
   const added = await user.submit("/profiles/new?start=Blank", { name: "Meter", edit: "add" });
-  expect(added.text("#size")).toStartWith("Field 2, name:");
+  expect(added.text("#size")).toStartWith("Field 2, Name:");
   expect((await added.submit()).status).toBe(400);
   expect((await workspace.get("/v1/profiles")).data).toEqual([]);
 

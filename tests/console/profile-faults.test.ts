@@ -8,6 +8,6 @@ test("a refused profile names the field at fault as the editor shows it", async 
   const refused = await admin.submit("/profiles/new", { "fields.0.max": "-50" });
   expect([refused.status, refused.text("[role=alert]")]).toEqual([
     400,
-    expect.stringMatching(/^temperature: max must/),
+    expect.stringMatching(/^temperature: Max must/),
   ]);
 });

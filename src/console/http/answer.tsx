@@ -8,12 +8,15 @@ import { databaseNowMs } from "../../db/connection.ts";
 import { Problem } from "../../platform/errors.ts";
 import { problemOf } from "../../platform/outage.ts";
 import { VisitContext } from "../ui/context.ts";
+import { faultsOf } from "../ui/faults.ts";
 import { RefusalPage } from "../ui/refusal-page.tsx";
 import { sessionToken, zoneOf } from "./cookies.ts";
+import { mergeEdits, SHOWN } from "./edits.ts";
 import { readForm } from "./form-data.ts";
 import { admit, refuseCrossSite, refuseOtherWorkspace, SECURITY_HEADERS } from "./guards.ts";
 import { redirect } from "./redirect.ts";
 import type { Answer, Route } from "./route.ts";
+import { earlierAnswer, submitOnce } from "./submit-once.ts";
 import { isHtmx, localPath, previousPage, type Site, type Visit, withQuery } from "./visit.ts";
 
 const FAULT = { status: 500, message: "Waybill met a fault of its own. Its log has the place." } as const;
@@ -37,35 +40,71 @@ function announce({ c }: Visit, { message, details }: { message: string; details
   if (details?.retry_after_seconds) c.header("retry-after", String(details.retry_after_seconds));
 }
 
-/** Who is asking is settled before a body is read. */
+/** The visit with what the route's access level adds, or the redirect that turns it away. */
+function admitTo({ access, method }: Route, visit: Visit): Visit | Response {
+  const { session } = visit;
+  if (access === "public") return visit;
+  if (!session) return toSignIn(visit);
+  if (!session.actor && access === "viewer" && method === "GET") return redirect(visit, "/account");
+  return admit({ ...visit, session }, access);
+}
+
+async function handle(route: Route, visit: Visit): Promise<Response> {
+  const { session } = visit;
+  if (session && "actor" in visit) refuseOtherWorkspace({ ...visit, session });
+  if (route.again && visit.form.has(SHOWN)) {
+    const present = { ...visit, form: new FormData(), controls: new Map() };
+    await render(present, await route.again(present));
+    mergeEdits(visit, present.controls);
+  }
+  return render(visit, await route.handle(visit));
+}
+
+function isCorrectable(error: unknown): error is Problem {
+  if (!(error instanceof Problem)) return false;
+  // Shown again, the form of another workspace would name the present one, and so get through.
+  return (
+    faultsOf(error).length > 0 || !["other_workspace", "forbidden", "not_found", "already_sent"].includes(error.code)
+  );
+}
+
+async function respond(route: Route, visit: Visit): Promise<Response> {
+  const request = visit.c.req.raw;
+  try {
+    if (route.method === "GET") return await handle(route, visit);
+    using _room = await route.takeRoom?.(visit.app, request);
+    visit.form = await readForm(request, route.maxBodyBytes);
+    return await submitOnce(route, visit, () => handle(route, visit));
+  } catch (error) {
+    if (!route.again || !isCorrectable(error)) throw error;
+    const refused = { ...visit, refusal: error };
+    announce(refused, error);
+    return render(refused, await route.again(refused), error.status);
+  }
+}
+
+/** A form can end its own sender's access, as a change of password does. Sent twice, it still gets its first answer. */
+async function answerBeforeAccessEnded(route: Route, visit: Visit): Promise<Response | null> {
+  if (route.method === "GET" || route.takeRoom || !sessionToken(visit.c)) return null;
+  const form = await readForm(visit.c.req.raw).catch(() => new FormData());
+  return earlierAnswer(route, { ...visit, form }).catch(() => null);
+}
+
+/** Who is asking is settled before an upload is read. */
 async function follow(route: Route, visit: Visit): Promise<Response> {
   const { app, c } = visit;
   const token = sessionToken(c);
   [visit.session, visit.nowMs] = await Promise.all([token ? readSession(app, token) : null, databaseNowMs(app.db)]);
-  const { session } = visit;
   if (route.method === "POST") refuseCrossSite(visit);
 
-  let admitted = visit;
-  if (route.access !== "public") {
-    if (!session) return toSignIn(visit);
-    if (!session.actor && route.access === "viewer" && route.method === "GET") return redirect(visit, "/account");
-    admitted = admit({ ...visit, session }, route.access);
-  }
-
+  let admitted: Visit | Response;
   try {
-    using _room = await route.takeRoom?.(app, c.req.raw);
-    if (route.method === "POST") admitted.form = await readForm(c.req.raw, route.maxBodyBytes);
-    if (session && "actor" in admitted) refuseOtherWorkspace({ ...admitted, session });
-    return await render(admitted, await route.handle(admitted));
+    admitted = admitTo(route, visit);
   } catch (error) {
-    // Shown again, the form of another workspace would name the present one, and so get through.
-    const isCorrectable =
-      error instanceof Problem && !["other_workspace", "forbidden", "not_found"].includes(error.code);
-    if (!route.again || !isCorrectable) throw error;
-    const refused = { ...admitted, refusal: error };
-    announce(refused, error);
-    return render(refused, await route.again(refused), error.status);
+    return (await answerBeforeAccessEnded(route, visit)) ?? Promise.reject(error);
   }
+  if (admitted instanceof Response) return (await answerBeforeAccessEnded(route, visit)) ?? admitted;
+  return respond(route, admitted);
 }
 
 export async function answer(app: App, site: Site, route: Route, c: Context): Promise<Response> {

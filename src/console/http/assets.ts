@@ -14,6 +14,8 @@ const SCRIPT_SOURCES = {
   "htmx.js": packaged("htmx.org/dist/htmx.min.js"),
   "uplot.js": packaged("uplot/dist/uPlot.iife.min.js"),
   "page.js": own("scripts/page.js"),
+  "forms.js": own("scripts/forms.js"),
+  "secrets.js": own("scripts/secrets.js"),
   "live.js": own("scripts/live.js"),
   "selection.js": own("scripts/selection.js"),
   "charts.js": own("scripts/charts.js"),

@@ -2,6 +2,10 @@ import { Problem } from "../../platform/errors.ts";
 
 const MAX_FORM_BYTES = 256 * 1024;
 
+export function brokenForm(): Problem {
+  return new Problem(400, "invalid", "The request is not a whole form.");
+}
+
 export async function readForm(request: Request, maxBytes = MAX_FORM_BYTES): Promise<FormData> {
   const chunks: Uint8Array[] = [];
   let size = 0;
@@ -14,7 +18,7 @@ export async function readForm(request: Request, maxBytes = MAX_FORM_BYTES): Pro
     if (size === 0) return new FormData();
     if (size <= maxBytes) return await new Response(Buffer.concat(chunks), { headers: request.headers }).formData();
   } catch {
-    throw new Problem(400, "invalid", "The request is not a whole form.");
+    throw brokenForm();
   }
   const limit = maxBytes > 2 ** 20 ? `${Math.floor(maxBytes / 2 ** 20)} MiB` : `${maxBytes / 1024} KiB`;
   throw new Problem(413, "request_too_large", `This form may carry at most ${limit}.`);
@@ -47,7 +51,12 @@ export function given<Value>(fields: Record<string, Value | undefined>): Record<
   return Object.fromEntries(Object.entries(fields).filter((entry): entry is [string, Value] => entry[1] !== undefined));
 }
 
-/** The numbers of fields named `group.key`. */
-export function numbersOf(form: FormData, group: string, keys: string[]): Record<string, number> {
-  return given(Object.fromEntries(keys.map((key) => [key, numberOf(form, `${group}.${key}`)])));
+/** The numbers of fields named `group.key`. A field that is empty takes its value in `defaults`, or is left out. */
+export function numbersOf(
+  form: FormData,
+  group: string,
+  keys: string[],
+  defaults: Record<string, unknown> = {},
+): Record<string, unknown> {
+  return given(Object.fromEntries(keys.map((key) => [key, numberOf(form, `${group}.${key}`) ?? defaults[key]])));
 }

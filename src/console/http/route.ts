@@ -22,6 +22,8 @@ export type Route = {
   handle: Handler<"public">;
   /** Shows the form again when `handle` refuses it. */
   again?: Handler<"public">;
+  /** Whether this request only redraws or previews. Such a request is answered anew each time that it is sent. */
+  onlyShows?(form: FormData): boolean;
   maxBodyBytes?: number;
   /** Sets memory aside before a large body is read, or refuses the request. */
   takeRoom?(app: App, request: Request): Promise<Disposable>;
@@ -41,8 +43,8 @@ export function form<Kind extends Access>(
   access: Kind,
   view: Handler<Kind>,
   submit: Handler<Kind>,
-  upload: Pick<Route, "maxBodyBytes" | "takeRoom"> = {},
+  options: Pick<Route, "onlyShows" | "maxBodyBytes" | "takeRoom"> = {},
 ): Route[] {
   const shown = page(path, access, view);
-  return [shown, { ...action(path, access, submit), again: shown.handle, ...upload }];
+  return [shown, { ...action(path, access, submit), again: shown.handle, ...options }];
 }

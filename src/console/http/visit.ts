@@ -5,6 +5,7 @@ import type { Session } from "../../accounts/sessions.ts";
 import type { App } from "../../db/app.ts";
 import { notFound, type Problem } from "../../platform/errors.ts";
 import { uuid } from "../../platform/input.ts";
+import type { Controls } from "./controls.ts";
 
 export type Site = {
   publicUrl: string;
@@ -26,6 +27,10 @@ export type Visit = {
   nowMs: number;
   /** What a POST carries. */
   form: FormData;
+  /** For an edit form: what it would carry if it were drawn now and sent untouched. */
+  unedited?: FormData;
+  /** Set while a view is drawn only to learn what its form holds now. */
+  controls?: Controls;
   /** Why the form was refused, while it is shown again. */
   refusal?: Problem;
 };

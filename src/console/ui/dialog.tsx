@@ -46,14 +46,16 @@ type DialogFormProps = DialogProps & {
   submit: string;
   danger?: boolean;
   dismiss?: string;
+  /** As for `Form`. */
+  edits?: boolean;
 };
 
-export const DialogForm: FC<DialogFormProps> = ({ title, back, submit, danger, dismiss, children }) => {
+export const DialogForm: FC<DialogFormProps> = ({ title, back, submit, danger, dismiss, edits, children }) => {
   const visit = useVisit();
   const inPlace = isHtmx(visit) && { "hx-post": visit.url.pathname + visit.url.search, ...IN_DIALOG };
   return (
     <Dialog title={title} back={back}>
-      <Form {...inPlace}>
+      <Form edits={edits} {...inPlace}>
         {children}
         <Actions submit={submit} cancel={back} dismiss={dismiss} look={danger ? "danger" : undefined} />
       </Form>

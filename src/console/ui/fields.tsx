@@ -1,8 +1,9 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
+import type { Control } from "../http/controls.ts";
 import { typed } from "../http/form-data.ts";
 import { useVisit } from "./context.ts";
-import { useFault, useRefused } from "./form.tsx";
+import { useFault, useForm } from "./form.tsx";
 import { sentence } from "./words.ts";
 
 type FieldProps = {
@@ -13,6 +14,8 @@ type FieldProps = {
   /** `field=a,b`: shown only while that field has one of those values. */
   when?: string;
   look?: string;
+  group?: Control["group"];
+  scale?: Control["scale"];
   [attribute: string]: unknown;
 };
 
@@ -27,8 +30,17 @@ function useFieldId(name: string): string {
   return `${useVisit().c.req.header("hx-target") === "dialog#dialog" ? "dialog" : "field"}-${name}`;
 }
 
-function useControl({ name, label, hint, value, when, look = "", ...attributes }: FieldProps) {
-  const refused = useRefused();
+/** `sent` is for a field that does not send and read as its `value` stands. */
+function useControl(props: FieldProps, sent?: Pick<Control, "value" | "reads">) {
+  const { name, label, group, scale, hint, value, when, look = "", ...attributes } = props;
+  const { controls, refused } = useForm();
+  const stored = String(value ?? "");
+  controls.set(name, {
+    label: typeof label === "string" ? label : sentence(name),
+    group,
+    scale,
+    ...(sent ?? { value: stored, reads: stored }),
+  });
   const fault = useFault(name);
   const id = useFieldId(name);
   const note = fault ?? hint;
@@ -39,7 +51,7 @@ function useControl({ name, label, hint, value, when, look = "", ...attributes }
     </small>
   );
   return {
-    text: refused ? typed(refused.values, name) : String(value ?? ""),
+    text: refused ? typed(refused.values, name) : stored,
     attributes: {
       id,
       name,
@@ -61,15 +73,16 @@ export const Input: FC<FieldProps> = (props) => {
   return frame(<input autocomplete="off" spellcheck={false} {...attributes} value={text} />);
 };
 
-export const NumberInput: FC<FieldProps> = (props) => <Input inputmode="decimal" {...props} />;
+/** `fallback` is the default that an empty field stands for. The handler applies it, through `numbersOf`. */
+export const NumberInput: FC<FieldProps & { fallback?: number | null }> = ({ fallback, ...props }) => (
+  <Input inputmode="decimal" placeholder={fallback == null ? undefined : `Default: ${fallback}`} {...props} />
+);
 
 /** The one kind of field that a refused form does not bring back. */
 export const SecretInput: FC<FieldProps> = (props) => {
-  const wasTyped = Boolean(useRefused()?.values.get(props.name));
-  const { attributes, frame } = useControl({
-    ...props,
-    hint: wasTyped ? "Type it again: secrets are never sent back." : props.hint,
-  });
+  const wasTyped = Boolean(useForm().refused?.values.get(props.name));
+  const hint = wasTyped ? "Type it again: secrets are never sent back." : props.hint;
+  const { attributes, frame } = useControl({ ...props, hint }, { reads: "" });
   return frame(<input type="password" autocomplete="new-password" {...attributes} />);
 };
 
@@ -83,7 +96,10 @@ export const TextArea: FC<FieldProps> = (props) => {
 };
 
 export const Select: FC<FieldProps & { options: Option[] }> = ({ options, ...props }) => {
-  const { text, attributes, frame } = useControl(props);
+  const stored = String(props.value ?? "");
+  // With nothing selected, a browser sends the first option.
+  const [value, reads] = options.find(([each]) => each === stored) ?? ((!stored && options[0]) || [stored, stored]);
+  const { text, attributes, frame } = useControl(props, { value, reads });
   // A value that is not on the list, such as a deleted device, must not silently become another.
   const all: Option[] = !text || options.some(([value]) => value === text) ? options : [...options, [text, text]];
   return frame(
@@ -98,6 +114,7 @@ export const Select: FC<FieldProps & { options: Option[] }> = ({ options, ...pro
 };
 
 export const Checkbox: FC<FieldProps & { checked?: boolean }> = ({ checked, ...props }) => {
-  const { text, attributes, frame } = useControl({ ...props, value: checked ? "on" : "" });
+  const value = checked ? "on" : "";
+  const { text, attributes, frame } = useControl({ ...props, value }, { value, reads: value || "off" });
   return frame(<input type="checkbox" {...attributes} checked={text !== ""} />, "check");
 };

@@ -3,11 +3,12 @@ import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import type * as v from "valibot";
 import { Problem } from "../../platform/errors.ts";
 import { parseInput } from "../../platform/input.ts";
+import type { Controls } from "../http/controls.ts";
 import { queryOf, type Visit } from "../http/visit.ts";
-import { Callout } from "./blocks.tsx";
 import { useVisit } from "./context.ts";
+import { refusalLines } from "./faults.ts";
 import { Input } from "./fields.tsx";
-import { Submit } from "./form.tsx";
+import { drawFields, Refusal, Submit } from "./form.tsx";
 import { wallClock, withOffsets } from "./zones.ts";
 
 export type Query = Record<string, string>;
@@ -16,23 +17,29 @@ export type Query = Record<string, string>;
 export function readFilters<Schema extends v.GenericSchema>(
   visit: Visit,
   schema: Schema,
-): { query: Query; input?: v.InferOutput<Schema>; fault?: string } {
+): { query: Query; input?: v.InferOutput<Schema>; fault?: Problem } {
   const query = withOffsets(queryOf(visit), visit.zone);
   try {
     return { query, input: parseInput(schema, query) };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     visit.c.status(400);
-    return { query, fault: error.message };
+    return { query, fault: error };
   }
 }
 
-export const FilterForm: FC<PropsWithChildren<{ fault?: string; more?: Child }>> = ({ fault, more, children }) => {
+export const FilterForm: FC<PropsWithChildren<{ fault?: Problem; more?: Child }>> = async ({
+  fault,
+  more,
+  children,
+}) => {
   const visit = useVisit();
   const { cursor: _, ...query } = queryOf(visit);
+  const controls: Controls = new Map();
+  const [fields, moreFields] = [await drawFields({ controls }, children), await drawFields({ controls }, more)];
   return (
     <form method="get" action={visit.url.pathname} class="filter-form" aria-label="Filters" data-filters>
-      {children}
+      {fields}
       <div class="row">
         <Submit look="">Apply</Submit>
         {Object.keys(query).length > 0 && (
@@ -41,12 +48,8 @@ export const FilterForm: FC<PropsWithChildren<{ fault?: string; more?: Child }>>
           </a>
         )}
       </div>
-      {more}
-      {fault && (
-        <Callout tone="bad" role="alert">
-          {fault}
-        </Callout>
-      )}
+      {moreFields}
+      {fault && <Refusal lines={refusalLines(fault, controls, visit.form)} />}
     </form>
   );
 };

@@ -1,38 +1,71 @@
 /** @jsxImportSource hono/jsx */
+import { raw } from "hono/html";
 import { type Child, createContext, type FC, type PropsWithChildren, useContext } from "hono/jsx";
-import type { FieldError } from "../../platform/input.ts";
+import type { Problem } from "../../platform/errors.ts";
+import type { Controls } from "../http/controls.ts";
+import { digestsOf, SHOWN } from "../http/edits.ts";
+import { typed } from "../http/form-data.ts";
+import { FORM_ID, newFormId } from "../http/submit-once.ts";
 import { Callout } from "./blocks.tsx";
 import { useVisit } from "./context.ts";
+import { controlAt, faultsOf, faultText, refusalLines } from "./faults.ts";
 
-/** A refused form's values and faults. Fields are named as the API names them, so its faults find their fields. */
-type Refused = { values: FormData; errors: FieldError[] };
+/** What a form shares with its fields. They are named as the API names them, so its faults find their fields. */
+type FormState = {
+  /** The fields drawn so far. */
+  controls: Controls;
+  /** What was sent, and why it was refused, while the form is shown again. */
+  refused?: { values: FormData; problem: Problem };
+};
 
-const RefusedContext = createContext<Refused | null>(null);
+const FormContext = createContext<FormState | null>(null);
 
-export function useRefused(): Refused | null {
-  return useContext(RefusedContext);
+export function useForm(): FormState {
+  return useContext(FormContext) ?? { controls: new Map() };
 }
+
+/** Draws the fields ahead of what stands above them, which needs their labels. */
+export async function drawFields(state: FormState, fields: Child): Promise<Child> {
+  return raw(await (<FormContext.Provider value={state}>{fields}</FormContext.Provider>).toString());
+}
+
+export const Refusal: FC<{ lines: string[] }> = ({ lines }) => (
+  <Callout tone="bad" role="alert">
+    {lines.map((line) => (
+      <p>{line} </p>
+    ))}
+  </Callout>
+);
 
 export const Hidden: FC<{ name: string; value: string | undefined }> = ({ name, value }) =>
   value === undefined ? null : <input type="hidden" name={name} value={value} />;
 
-export const WorkspaceField: FC = () => <Hidden name="workspace" value={useVisit().session?.actor?.workspace_id} />;
+/** Every form that changes something carries these, so that it acts once, and in the workspace that it was drawn for. */
+export const FormIdentity: FC = () => (
+  <>
+    <Hidden name="workspace" value={useVisit().session?.actor?.workspace_id} />
+    <Hidden name={FORM_ID} value={newFormId()} />
+  </>
+);
 
-type FormProps = PropsWithChildren<{ [attribute: string]: unknown }>;
+type FormProps = PropsWithChildren<{
+  /** For a form that shows stored values. Its handler then gets the present value of each field that is untouched. */
+  edits?: boolean;
+  [attribute: string]: unknown;
+}>;
 
 /** Posts to the page's own address. When that is refused, it comes back with what was typed, and the reason. */
-export const Form: FC<FormProps> = ({ children, ...attributes }) => {
-  const { url, form, refusal } = useVisit();
-  const errors = (refusal?.details.errors ?? []) as FieldError[];
+export const Form: FC<FormProps> = async ({ edits, children, ...attributes }) => {
+  const { url, form, refusal, controls = new Map() } = useVisit();
+  // A request that was refused before it could be read has nothing to bring back.
+  const refused = refusal && !form.keys().next().done ? { values: form, problem: refusal } : undefined;
+  const fields = await drawFields({ controls, refused }, children);
   return (
     <form class="stack" method="post" action={url.pathname + url.search} {...attributes}>
-      {refusal && (
-        <Callout tone="bad" role="alert">
-          {refusal.message}
-        </Callout>
-      )}
-      <RefusedContext.Provider value={refusal ? { values: form, errors } : null}>{children}</RefusedContext.Provider>
-      <WorkspaceField />
+      {refusal && <Refusal lines={refusalLines(refusal, controls, form)} />}
+      {fields}
+      {edits && <Hidden name={SHOWN} value={typed(form, SHOWN) || digestsOf(controls)} />}
+      <FormIdentity />
     </form>
   );
 };
@@ -62,7 +95,7 @@ export const Actions: FC<{ submit: string; cancel?: string; dismiss?: string; lo
 /** An action that takes no input. */
 export const PostButton: FC<PropsWithChildren<{ to: string; look?: string }>> = ({ to, look = "", children }) => (
   <form method="post" action={to}>
-    <WorkspaceField />
+    <FormIdentity />
     <Submit look={look}>{children}</Submit>
   </form>
 );
@@ -78,6 +111,8 @@ export const Section: FC<PropsWithChildren<{ title: string; about: Child }>> = (
 );
 
 export function useFault(name: string): string | undefined {
-  const error = useRefused()?.errors.find(({ field }) => field === name || field.startsWith(`${name}.`));
-  return error && `${error.message.charAt(0).toUpperCase()}${error.message.slice(1).replace(/\.$/, "")}.`;
+  const { controls, refused } = useForm();
+  const fault = faultsOf(refused?.problem).find((each) => controlAt(each, controls)?.[0] === name);
+  const text = fault && refused && faultText(fault, controls, refused.values);
+  return text && `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }

@@ -4,6 +4,7 @@ import { previousPage } from "../http/visit.ts";
 import { useVisit } from "./context.ts";
 import { CloseButton, Dialog } from "./dialog.tsx";
 import { Door } from "./document.tsx";
+import { plainWords } from "./faults.ts";
 
 const TITLES: Record<number, string> = {
   403: "Not allowed",
@@ -13,7 +14,8 @@ const TITLES: Record<number, string> = {
   503: "Unavailable for now",
 };
 
-export const RefusalPage: FC<{ status: number; message: string }> = ({ status, message }) => {
+export const RefusalPage: FC<{ status: number; message: string }> = ({ status, message: reason }) => {
+  const message = plainWords(reason);
   const visit = useVisit();
   const title = TITLES[status] ?? "That was refused";
   const back = previousPage(visit, "/");

@@ -5,10 +5,17 @@ import { Dialog } from "./dialog.tsx";
 
 type Props = { title: string; label: string; secret: string; back: string };
 
+/** Goes above every secret that is shown once: secrets.js then keeps a stray key or click from losing it. */
+export const CopyItNow: FC<{ what?: string; back: string }> = ({ what = "it", back }) => (
+  <div data-secret={back}>
+    <Callout tone="warn">Copy {what} now. Waybill can't show it again.</Callout>
+  </div>
+);
+
 /** "Done" loads the page behind it again, which has changed. */
 export const ShownOnce: FC<PropsWithChildren<Props>> = ({ title, label, secret, back, children }) => (
   <Dialog title={title} back={back}>
-    <Callout tone="warn">Copy it now. Waybill can't show it again.</Callout>
+    <CopyItNow back={back} />
     <Copyable label={label} text={secret} />
     {children}
     <div class="row">

@@ -44,12 +44,10 @@ document.addEventListener("click", (event) => {
   if (button) copy(button);
   if (event.target.closest("dialog [data-close]")) {
     event.preventDefault();
-    dialog.close();
+    // A form that has been sent can't be called back, and its answer needs the dialog.
+    if (!dialog.querySelector("form.htmx-request")) dialog.close();
   }
 });
-
-// What it held may be a secret.
-dialog.addEventListener("close", () => dialog.replaceChildren());
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") closeMenus(null);

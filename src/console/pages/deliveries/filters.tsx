@@ -5,6 +5,7 @@ import { DELIVERY_STATUSES } from "../../../deliveries/filter.ts";
 import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
 import type { Device } from "../../../fleet/device-search.ts";
+import type { Problem } from "../../../platform/errors.ts";
 import type { Page } from "../../../platform/paging.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Input, NumberInput, type Option, optionsOf, Select } from "../../ui/fields.tsx";
@@ -49,7 +50,7 @@ const RarerFilters: FC<{ query: Query }> = ({ query }) => (
   </details>
 );
 
-export const DeliveryFilters: FC<{ query: Query; choices: Choices; fault?: string }> = ({ query, choices, fault }) => (
+export const DeliveryFilters: FC<{ query: Query; choices: Choices; fault?: Problem }> = ({ query, choices, fault }) => (
   <FilterForm fault={fault} more={<RarerFilters query={query} />}>
     <div class="filters">
       <Select name="status" label="Status" value={query.status} options={[ANY, ...optionsOf(DELIVERY_STATUSES)]} />

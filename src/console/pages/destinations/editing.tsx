@@ -4,12 +4,14 @@ import { DestinationChanges, NewDestination } from "../../../destinations/input.
 import { DEFAULT_SETTINGS } from "../../../destinations/settings.ts";
 import { getDestination } from "../../../destinations/view.ts";
 import { parseInput } from "../../../platform/input.ts";
+import { changesOf } from "../../http/edits.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, queryOf } from "../../http/visit.ts";
 import { Callout, Card, Choices, Copyable } from "../../ui/blocks.tsx";
 import { Actions, Form, PostButton } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
+import { CopyItNow } from "../../ui/shown-once.tsx";
 import { listForPicker } from "../devices/picker.tsx";
 import { DestinationFields } from "./fields.tsx";
 import { destinationOf } from "./input.ts";
@@ -64,7 +66,7 @@ async function create(visit: MemberVisit): Promise<Answer> {
         <Callout tone="warn">{message}</Callout>
       ))}
       <Card title="Signing secret">
-        <Callout tone="warn">Copy it now. Waybill can't show it again.</Callout>
+        <CopyItNow back={here} />
         <Copyable label="Signing secret" text={destination.secret} />
         <p class="muted">
           The receiver checks signatures with it, through <code>waybill/receiver</code> or any Standard Webhooks
@@ -96,7 +98,7 @@ async function editView(visit: MemberVisit): Promise<Answer> {
       back={{ href, label: destination.name }}
       narrow
     >
-      <Form>
+      <Form edits>
         <DestinationFields of={destination} devices={devices} isNew={false} />
         <Actions submit="Save" cancel={href} />
       </Form>
@@ -105,7 +107,7 @@ async function editView(visit: MemberVisit): Promise<Answer> {
 }
 
 async function save(visit: MemberVisit): Promise<Answer> {
-  const changes = parseInput(DestinationChanges, destinationOf(visit.form));
+  const changes = parseInput(DestinationChanges, changesOf(visit, destinationOf, ["limits", "breaker"]));
   return saved(visit, await updateDestination(visit.app, visit.actor, idOf(visit), changes));
 }
 

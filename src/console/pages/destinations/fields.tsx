@@ -2,7 +2,7 @@
 import type { FC } from "hono/jsx";
 import { RULE_OPERATORS } from "../../../db/tables/destinations.ts";
 import { RETRY_PRESETS } from "../../../destinations/input.ts";
-import type { DestinationSettings } from "../../../destinations/settings.ts";
+import { DEFAULT_SETTINGS, type DestinationSettings } from "../../../destinations/settings.ts";
 import type { DestinationView } from "../../../destinations/view.ts";
 import type { Device } from "../../../fleet/device-search.ts";
 import type { Page } from "../../../platform/paging.ts";
@@ -88,6 +88,7 @@ const Content: FC<Pick<Props, "of">> = ({ of }) => (
         name="batch.max_events"
         label="Events in a request"
         value={of.batch.max_events}
+        fallback={DEFAULT_SETTINGS.batch.max_events}
         hint="Above 1, the body is a list."
       />
     </div>
@@ -102,15 +103,17 @@ const Filter: FC<Pick<Props, "of"> & { devices: Page<Device> }> = ({ of, devices
   <Section title="Filter" about="Optional. The rule looks at one key of the payload.">
     <DevicePicker devices={devices} value={of.device_id} any="All devices" />
     <div class="fields">
-      <Input name="rule.key" label="Rule key" value={of.rule?.key} />
+      <Input name="rule.key" group="rule" label="Rule key" value={of.rule?.key} />
       <Select
         name="rule.operator"
+        group="rule"
         label="Operator"
         value={of.rule?.operator}
         options={RULE_OPERATORS.map((sign): Option => [sign, sign])}
       />
       <Input
         name="rule.value"
+        group="rule"
         label="Rule value"
         value={of.rule && ruleValueText(of.rule.value)}
         hint={'Such as 8, true or "0042".'}
@@ -142,14 +145,34 @@ const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recove
     </Section>
     <Section title="Limits" about="The workspace's own limits hold as well.">
       <div class="fields">
-        <NumberInput name="limits.concurrency" label="Requests at once" value={limits.concurrency} />
-        <NumberInput name="limits.rate_per_second" label="Requests a second" value={limits.rate_per_second} />
+        <NumberInput
+          name="limits.concurrency"
+          label="Requests at once"
+          value={limits.concurrency}
+          fallback={DEFAULT_SETTINGS.limits.concurrency}
+        />
+        <NumberInput
+          name="limits.rate_per_second"
+          label="Requests a second"
+          value={limits.rate_per_second}
+          fallback={DEFAULT_SETTINGS.limits.rate_per_second}
+        />
       </div>
     </Section>
     <Section title="Breaker" about="Stops sending to a receiver that is down. Waiting costs no attempts.">
       <div class="fields">
-        <NumberInput name="breaker.failures" label="Failures in a row" value={breaker.failures} />
-        <NumberInput name="breaker.pause_seconds" label="Pause before a probe (s)" value={breaker.pause_seconds} />
+        <NumberInput
+          name="breaker.failures"
+          label="Failures in a row"
+          value={breaker.failures}
+          fallback={DEFAULT_SETTINGS.breaker.failures}
+        />
+        <NumberInput
+          name="breaker.pause_seconds"
+          label="Pause before a probe (s)"
+          value={breaker.pause_seconds}
+          fallback={DEFAULT_SETTINGS.breaker.pause_seconds}
+        />
       </div>
       <Checkbox
         name="auto_recover"

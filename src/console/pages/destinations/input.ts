@@ -1,5 +1,6 @@
 import type { Rule } from "../../../db/tables/destinations.ts";
 import { BATCH_FIELDS, BREAKER_FIELDS, LIMIT_FIELDS, RETRY_PRESETS } from "../../../destinations/input.ts";
+import { DEFAULT_SETTINGS } from "../../../destinations/settings.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { given, listOf, numbersOf, textOf, typed } from "../../http/form-data.ts";
 
@@ -41,8 +42,8 @@ function authOf(form: FormData): object | null | undefined {
 export function destinationOf(form: FormData): Record<string, unknown> {
   const format = textOf(form, "format");
   return given<unknown>({
-    name: textOf(form, "name"),
-    url: textOf(form, "url"),
+    name: textOf(form, "name") ?? "",
+    url: textOf(form, "url") ?? "",
     event_types: listOf(form, "event_types"),
     device_id: textOf(form, "device_id") ?? null,
     rule: ruleOf(form),
@@ -53,9 +54,9 @@ export function destinationOf(form: FormData): Record<string, unknown> {
     auth: authOf(form),
     secret: textOf(form, "secret"),
     retry: { preset: textOf(form, "retry.preset"), ...numbersOf(form, "retry", Object.keys(RETRY_PRESETS.standard)) },
-    limits: numbersOf(form, "limits", Object.keys(LIMIT_FIELDS)),
-    breaker: numbersOf(form, "breaker", Object.keys(BREAKER_FIELDS)),
-    batch: numbersOf(form, "batch", Object.keys(BATCH_FIELDS)),
+    limits: numbersOf(form, "limits", Object.keys(LIMIT_FIELDS), DEFAULT_SETTINGS.limits),
+    breaker: numbersOf(form, "breaker", Object.keys(BREAKER_FIELDS), DEFAULT_SETTINGS.breaker),
+    batch: numbersOf(form, "batch", Object.keys(BATCH_FIELDS), DEFAULT_SETTINGS.batch),
     tls: textsOf(form, "tls", ["ca_pem", "server_name"]),
   });
 }

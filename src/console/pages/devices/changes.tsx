@@ -4,6 +4,7 @@ import { DeviceChanges, deleteDevice, updateDevice } from "../../../fleet/device
 import { getProfile } from "../../../fleet/profiles.ts";
 import { Rotation, rotateCredential } from "../../../fleet/rotation.ts";
 import { parseInput } from "../../../platform/input.ts";
+import { changesOf } from "../../http/edits.ts";
 import { numberOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
@@ -19,7 +20,7 @@ const deviceOf = (visit: MemberVisit): Promise<DeviceDetails> => getDevice(visit
 async function editView(visit: MemberVisit): Promise<Answer> {
   const device = await deviceOf(visit);
   return (
-    <DialogForm title="Edit device" back={hereOf(visit)} submit="Save">
+    <DialogForm title="Edit device" back={hereOf(visit)} submit="Save" edits>
       <DeviceFields {...device} />
       <Checkbox
         name="enabled"
@@ -32,8 +33,8 @@ async function editView(visit: MemberVisit): Promise<Answer> {
 }
 
 async function save(visit: MemberVisit): Promise<Answer> {
-  const changes = parseInput(DeviceChanges, { ...deviceSettingsOf(visit.form), enabled: visit.form.has("enabled") });
-  await updateDevice(visit.app, visit.actor, idOf(visit), changes);
+  const changes = changesOf(visit, (form) => ({ ...deviceSettingsOf(form), enabled: form.has("enabled") }));
+  await updateDevice(visit.app, visit.actor, idOf(visit), parseInput(DeviceChanges, changes));
   return redirect(visit, hereOf(visit), "Saved.");
 }
 
@@ -61,7 +62,7 @@ async function rotate(visit: MemberVisit): Promise<Answer> {
   const { credential } = await rotateCredential(app, actor, idOf(visit), input);
   return (
     <Dialog title="The new credential" back={hereOf(visit)}>
-      <NewCredential credential={credential} slot={slots.at(-1)} />
+      <NewCredential credential={credential} slot={slots.at(-1)} back={hereOf(visit)} />
       <div class="row">
         <a class="button primary" href={hereOf(visit)}>
           Done

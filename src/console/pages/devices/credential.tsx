@@ -5,6 +5,7 @@ import type { Slot } from "../../../fleet/slots.ts";
 import type { Visit } from "../../http/visit.ts";
 import { Callout, Copyable, Facts } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
+import { CopyItNow } from "../../ui/shown-once.tsx";
 import { shellWord } from "../../ui/words.ts";
 import { definitionOf } from "../profiles/draft.ts";
 
@@ -23,11 +24,13 @@ function sendCommand(visit: Visit, { wire_id, root_secret, bootstrap_token }: Is
   return ["waybill send", ...Object.entries(options).map(([name, value]) => `--${name} ${shellWord(value)}`)].join(" ");
 }
 
-export const NewCredential: FC<{ credential: IssuedCredential; slot: Slot | undefined }> = ({ credential, slot }) => {
+type Props = { credential: IssuedCredential; slot: Slot | undefined; back: string };
+
+export const NewCredential: FC<Props> = ({ credential, slot, back }) => {
   const visit = useVisit();
   return (
     <>
-      <Callout tone="warn">Copy the credential now. Waybill can't show it again.</Callout>
+      <CopyItNow what="the credential" back={back} />
       <Facts
         of={[
           [

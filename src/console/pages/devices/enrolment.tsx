@@ -134,7 +134,7 @@ async function create(visit: MemberVisit): Promise<Answer> {
   return (
     <Page title={`${name} is ready`} back={TO_DEVICES} address={here} narrow>
       <Card title="Credential">
-        <NewCredential credential={credential} slot={slots.at(-1)} />
+        <NewCredential credential={credential} slot={slots.at(-1)} back={here} />
       </Card>
       {!hasDestination && (
         <Callout tone="info">

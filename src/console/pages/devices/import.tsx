@@ -17,7 +17,7 @@ import { type Answer, form, type Route } from "../../http/route.ts";
 import { isHtmx, type MemberVisit, queryOf } from "../../http/visit.ts";
 import { Callout, Card } from "../../ui/blocks.tsx";
 import { type Option, Select } from "../../ui/fields.tsx";
-import { Section, WorkspaceField } from "../../ui/form.tsx";
+import { FormIdentity, Section } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { count, plural } from "../../ui/words.ts";
@@ -148,7 +148,7 @@ const ImportPage: FC<PropsWithChildren<{ profiles: Option[]; chosen?: string }>>
       <div id="outcome" class="stack">
         {children}
       </div>
-      <WorkspaceField />
+      <FormIdentity />
     </form>
   </Page>
 );
@@ -197,6 +197,7 @@ async function submit(visit: MemberVisit): Promise<Answer> {
 }
 
 export const importRoutes: Route[] = form(HERE, "admin", view, submit, {
+  onlyShows: (form) => form.get("step") !== "import",
   maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
   takeRoom: takeImportRoom,
 });

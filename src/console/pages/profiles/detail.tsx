@@ -1,10 +1,11 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
-import { deleteProfile, getProfile, NewProfile, type Profile, updateProfile } from "../../../fleet/profiles.ts";
+import { deleteProfile, getProfile, type Profile, ProfileChanges, updateProfile } from "../../../fleet/profiles.ts";
 import type { Slot } from "../../../fleet/slots.ts";
 import { parseInput } from "../../../platform/input.ts";
 import type { LegacyField, PackedField } from "../../../protocol/schema.ts";
+import { changesOf } from "../../http/edits.ts";
 import { textOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
@@ -109,19 +110,15 @@ async function view(visit: MemberVisit): Promise<Answer> {
 
 async function renameView(visit: MemberVisit): Promise<Answer> {
   return (
-    <DialogForm title="Rename profile" back={hereOf(visit)} submit="Save">
+    <DialogForm title="Rename profile" back={hereOf(visit)} submit="Save" edits>
       <Input name="name" label="Name" value={(await profileOf(visit)).name} required />
     </DialogForm>
   );
 }
 
 async function rename(visit: MemberVisit): Promise<Answer> {
-  await updateProfile(
-    visit.app,
-    visit.actor,
-    idOf(visit),
-    parseInput(NewProfile, { name: textOf(visit.form, "name") }),
-  );
+  const changes = changesOf(visit, (form) => ({ name: textOf(form, "name") ?? "" }));
+  await updateProfile(visit.app, visit.actor, idOf(visit), parseInput(ProfileChanges, changes));
   return redirect(visit, hereOf(visit), "Saved.");
 }
 

@@ -8,6 +8,7 @@ import {
   slotDefinitionSchema,
 } from "../../../protocol/schema.ts";
 import { given, textOf, typed } from "../../http/form-data.ts";
+import { type Fault, faultsOf } from "../../ui/faults.ts";
 
 /** A field as typed, valid or not. */
 export type DraftField = Record<string, string>;
@@ -152,12 +153,48 @@ function bodyOf(draft: Draft): object {
   });
 }
 
-export function faultText({ field, message }: FieldError, draft: Draft): string {
-  const [, index, key] = /^fields\.(\d+)\.?(.*)$/.exec(field) ?? [];
-  const place = index
-    ? [draft.fields[Number(index)]?.name || `Field ${Number(index) + 1}`, key].filter(Boolean).join(", ")
-    : field;
-  return place === "body" ? message : `${place}: ${message}`;
+/** The schema's words for what the editor labels otherwise. */
+const WORDS: [schema: RegExp, editor: string][] = [
+  [/^With a width of (\d+), min and max/, "With $1 bits, Min and Max"],
+  [/^min must not be above max/, "Min must not be above Max"],
+  [/^max must be at least one step of precision above min/, "Max must be at least one Step above Min"],
+  [/a coarser precision$/, "a larger Step"],
+  [/^Give sample_interval_ms or time_field/, "Give a sample interval or a time field"],
+  [/^time_field must name/, "The time field must name"],
+  [/, written as a decimal string from 2\^53 on/, ""],
+  [/^Must be a list of (\d+ to \d+) items/, "Must have $1 entries"],
+];
+
+const OTHER_LABELS: Record<string, string> = {
+  name: "Name",
+  type: "Type",
+  fields: "Fields",
+  encoding: "Encoding",
+  sample_interval_ms: "Sample interval (ms)",
+  time_field: "Time field",
+};
+
+function labelOf(path: string, draft: Draft): string {
+  const [, index, key = "", item] = /^fields\.(\d+)(?:\.(\w+))?(?:\.(\d+))?/.exec(path) ?? [];
+  const field = draft.fields[Number(index)];
+  if (!field) return OTHER_LABELS[path.split(".")[0] ?? ""] ?? "Record";
+  const parameter = typesOf(draft)
+    .get(field.type ?? "")
+    ?.find((each) => each.key === key);
+  const name = key !== "name" && field.name ? field.name : `Field ${Number(index) + 1}`;
+  const part =
+    parameter?.look === "lines" && item ? `line ${Number(item) + 1}` : (parameter?.label ?? OTHER_LABELS[key]);
+  return [name, part].filter(Boolean).join(", ");
+}
+
+function faultOf({ field, message }: FieldError, draft: Draft): Fault {
+  const reworded = WORDS.reduce((text, [schema, editor]) => text.replace(schema, editor), message);
+  const isType = /^fields\.\d+\.type$/.test(field);
+  return {
+    field,
+    label: labelOf(field, draft),
+    message: isType ? "is not in this encoding: choose another type, or switch the encoding back" : reworded,
+  };
 }
 
 /** Its refusal names each field as the editor shows it, and not by its index. */
@@ -166,7 +203,8 @@ export function checkedDefinition(draft: Draft): SlotDefinition {
     return parseInput(slotDefinitionSchema, bodyOf(draft));
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
-    const faults = (error.details.errors as FieldError[]).map((fault) => faultText(fault, draft));
-    throw new Problem(error.status, error.code, faults.join("; "), error.details);
+    const errors = faultsOf(error).map((fault) => faultOf(fault, draft));
+    const message = errors.map((fault) => `${fault.label}: ${fault.message}`).join("; ");
+    throw new Problem(error.status, error.code, message, { errors });
   }
 }

@@ -1,15 +1,16 @@
 /** @jsxImportSource hono/jsx */
 import type { FC, PropsWithChildren } from "hono/jsx";
 import { Problem } from "../../../platform/errors.ts";
-import type { FieldError } from "../../../platform/input.ts";
 import { compileCodec, MAX_BATCH_RECORDS } from "../../../protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES } from "../../../protocol/frame.ts";
 import { Callout, Card, Facts } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
+import { faultsOf } from "../../ui/faults.ts";
 import { Checkbox, Input, NumberInput, type Option, Select, TextArea } from "../../ui/fields.tsx";
+import { Hidden } from "../../ui/form.tsx";
 import { Icon } from "../../ui/icon.tsx";
 import { count, plural } from "../../ui/words.ts";
-import { checkedDefinition, type Draft, type DraftField, faultText, typesOf } from "./draft.ts";
+import { checkedDefinition, type Draft, type DraftField, typesOf } from "./draft.ts";
 
 const ENCODINGS: Option[] = [
   ["bitpacked-v1", "Bit-packed (bitpacked-v1)"],
@@ -49,11 +50,13 @@ const Size: FC<{ draft: Draft }> = ({ draft }) => {
     );
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
-    const faults = (error.details.errors as FieldError[]).slice(0, 3);
+    const faults = faultsOf(error).slice(0, 3);
     return (
       <Callout tone="warn">
         {faults.map((fault) => (
-          <p>{faultText(fault, draft)}</p>
+          <p>
+            {fault.label}: {fault.message}
+          </p>
         ))}
       </Callout>
     );
@@ -64,6 +67,8 @@ const FieldRow: FC<{ draft: Draft; field: DraftField; index: number }> = ({ draf
   const types = typesOf(draft);
   const prefix = `fields.${index}`;
   const remove = `remove ${index}`;
+  const parameters = types.get(field.type ?? "") ?? [];
+  const drawn = ["name", "type", ...parameters.map(({ key }) => key)];
   return (
     <fieldset class="field-row" aria-label={`Field ${index + 1}`}>
       <Input name={`${prefix}.name`} label="Name" value={field.name} />
@@ -75,7 +80,7 @@ const FieldRow: FC<{ draft: Draft; field: DraftField; index: number }> = ({ draf
         {...useRedraw("#editor")}
       />
       <div class="fields">
-        {types.get(field.type ?? "")?.map(({ key, label, look, optional }) => {
+        {parameters.map(({ key, label, look, optional }) => {
           const shared = { name: `${prefix}.${key}`, label, value: field[key] };
           if (look === "check") return <Checkbox {...shared} checked={Boolean(field[key])} />;
           return look === "lines" ? (
@@ -96,6 +101,10 @@ const FieldRow: FC<{ draft: Draft; field: DraftField; index: number }> = ({ draf
       >
         <Icon name="cross" />
       </button>
+      {/* The options of another type or encoding are carried along, for when it is chosen again. */}
+      {Object.entries(field).map(
+        ([key, text]) => text !== "" && !drawn.includes(key) && <Hidden name={`${prefix}.${key}`} value={text} />,
+      )}
     </fieldset>
   );
 };

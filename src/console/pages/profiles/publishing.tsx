@@ -46,6 +46,7 @@ function startOf(visit: MemberVisit, definitions: Record<string, SlotDefinition>
   };
 }
 
+const isRedraw = (form: FormData): boolean => form.has("edit");
 const definitionIn = ({ form }: MemberVisit): SlotDefinition => checkedDefinition(draftOf(form));
 
 function newView(visit: MemberVisit): Answer {
@@ -65,7 +66,7 @@ function newView(visit: MemberVisit): Answer {
 
 async function create(visit: MemberVisit): Promise<Answer> {
   const { app, actor, form } = visit;
-  if (form.has("edit")) return newView(visit);
+  if (isRedraw(form)) return newView(visit);
   const definition = definitionIn(visit);
   const { id } = await createProfile(app, actor, parseInput(NewProfile, { name: textOf(form, "name") }));
   await publishSlot(app, actor, id, 0, definition);
@@ -103,13 +104,13 @@ async function slotView(visit: MemberVisit): Promise<Answer> {
 }
 
 async function publish(visit: MemberVisit): Promise<Answer> {
-  if (visit.form.has("edit")) return slotView(visit);
+  if (isRedraw(visit.form)) return slotView(visit);
   const { slot } = parseInput(v.object({ slot: SlotNumber }), { slot: visit.form.get("slot") });
   await publishSlot(visit.app, visit.actor, idOf(visit), slot, definitionIn(visit));
   return redirect(visit, `/profiles/${idOf(visit)}`, `Slot ${slot} is published.`);
 }
 
 export const publishingRoutes: Route[] = [
-  ...form("/profiles/new", "admin", newView, create),
-  ...form("/profiles/:id/publish", "admin", slotView, publish),
+  ...form("/profiles/new", "admin", newView, create, { onlyShows: isRedraw }),
+  ...form("/profiles/:id/publish", "admin", slotView, publish, { onlyShows: isRedraw }),
 ];

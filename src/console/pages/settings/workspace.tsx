@@ -10,7 +10,8 @@ import {
 import { invalid } from "../../../platform/errors.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { DAY_SECONDS } from "../../../platform/time.ts";
-import { given, numberOf, typed } from "../../http/form-data.ts";
+import { changesOf } from "../../http/edits.ts";
+import { numberOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
 import type { MemberVisit } from "../../http/visit.ts";
@@ -86,12 +87,13 @@ async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
 async function editView({ app, actor }: MemberVisit): Promise<Answer> {
   const { name, reading_retention_seconds } = await getWorkspace(app, actor);
   return (
-    <DialogForm title="Name and retention" back="/settings" submit="Save">
+    <DialogForm title="Name and retention" back="/settings" submit="Save" edits>
       <Input name="name" label="Name" value={name} required />
       <NumberInput
         name="reading_retention_seconds"
         label="Days to keep readings"
         value={reading_retention_seconds / DAY_SECONDS}
+        scale={DAY_SECONDS}
         hint="Shortening this deletes older readings for good."
         required
       />
@@ -99,10 +101,14 @@ async function editView({ app, actor }: MemberVisit): Promise<Answer> {
   );
 }
 
+/** Empty days are refused. They don't stand for the default, since a shorter term deletes readings. */
+function settingsOf(form: FormData): Record<string, unknown> {
+  const seconds = numberOf(form, "reading_retention_seconds", DAY_SECONDS);
+  return { name: typed(form, "name"), reading_retention_seconds: Math.round(seconds ?? Number.NaN) };
+}
+
 async function save(visit: MemberVisit): Promise<Answer> {
-  const seconds = numberOf(visit.form, "reading_retention_seconds", DAY_SECONDS);
-  const input = given({ name: typed(visit.form, "name"), reading_retention_seconds: seconds && Math.round(seconds) });
-  await updateWorkspaceSettings(visit.app, visit.actor, parseInput(WorkspaceSettings, input));
+  await updateWorkspaceSettings(visit.app, visit.actor, parseInput(WorkspaceSettings, changesOf(visit, settingsOf)));
   return redirect(visit, "/settings", "Saved.");
 }
 
