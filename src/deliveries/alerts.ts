@@ -1,11 +1,13 @@
+import { reconcileReserve } from "./backlog.ts";
 import { countedBacklog } from "./ceiling.ts";
 import { emitSystemEvent } from "./enqueue.ts";
 import { ALERT_PREFIX } from "./event.ts";
+import { noticeFallingBehind } from "./falling-behind.ts";
 import { failureAlertMs } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { loadAllLanes } from "./lock.ts";
 
-const SEVERITIES = { breaker_opened: 7, breaker_closed: 2, deliveries_failed: 7, backlog_high: 8 };
+const SEVERITIES = { breaker_opened: 7, breaker_closed: 2, deliveries_failed: 7, falling_behind: 7, backlog_high: 8 };
 const BACKLOG_HIGH_SHARE = 0.8;
 /** Far enough below the alert's level that a backlog hovering there alerts once. */
 const BACKLOG_NORMAL_SHARE = 0.5;
@@ -38,7 +40,11 @@ function noticeBacklog(ledger: Ledger, workspace: Workspace): void {
 /** Turns what the transaction noticed into events. None goes to the destination that it is about. */
 export async function raiseAlerts(ledger: Ledger): Promise<void> {
   for (const workspace of ledger.workspaces.values()) {
-    for (const lane of workspace.lanes.values()) noticeFailures(ledger, lane);
+    for (const lane of workspace.lanes.values()) {
+      noticeFailures(ledger, lane);
+      reconcileReserve(lane, ledger.nowMs);
+    }
+    noticeFallingBehind(ledger, workspace);
     noticeBacklog(ledger, workspace);
   }
   for (const { kind, workspace, about, details } of ledger.alerts) {

@@ -1,34 +1,42 @@
-import { reserveRoom } from "./ceiling.ts";
-import { markWaiting, stoppageOf, touch } from "./lane.ts";
+import { isBehind } from "./behind.ts";
+import { countedBacklog, reserveRoom } from "./ceiling.ts";
+import { markWaiting, touch } from "./lane.ts";
 import type { Lane } from "./ledger.ts";
+import { advanceTrend } from "./trend.ts";
 
-/** What waits in a stopped lane counts against the outage reserve. */
-export function isInOutage(lane: Lane, nowMs: number): boolean {
-  return stoppageOf(lane, nowMs) !== null;
-}
+// A lane's backlog has three parts: `presence`, `reserved`, and the rest, which counts against the ceiling.
+// They are counts only. No delivery belongs to one of them.
 
-function setReserved(lane: Lane, reserved: number): void {
-  lane.workspace.reserved += reserved - lane.reserved;
-  lane.reserved = reserved;
+function adjust(lane: Lane, counter: "backlog" | "reserved" | "presence", by: number): void {
+  if (by === 0) return;
+  lane[counter] += by;
+  lane.workspace[counter] += by;
   touch(lane);
 }
 
-export function addToBacklog(lane: Lane, dueMs: number, nowMs: number): void {
-  lane.backlog += 1;
-  lane.workspace.backlog += 1;
-  if (isInOutage(lane, nowMs) && reserveRoom(lane.workspace) > 0) setReserved(lane, lane.reserved + 1);
-  markWaiting(lane, dueMs);
-}
-
-export function removeFromBacklog(lane: Lane): void {
-  lane.backlog -= 1;
-  lane.workspace.backlog -= 1;
-  setReserved(lane, Math.min(lane.reserved, lane.backlog));
-  if (lane.backlog === 0) lane.due_ms = null;
-}
-
+/** Moves all that a lane has queued to the reserve once it is behind, as far as there is room. */
 export function reconcileReserve(lane: Lane, nowMs: number): void {
-  // What queued before the outage was noticed moves too, or it could keep the ceiling full for every other lane.
-  const movable = Math.min(lane.backlog - lane.reserved, reserveRoom(lane.workspace));
-  if (movable > 0 && isInOutage(lane, nowMs)) setReserved(lane, lane.reserved + movable);
+  // During a rolling upgrade, the previous version drains a lane without counting `presence` down.
+  adjust(lane, "presence", Math.min(0, countedBacklog(lane)));
+  const movable = Math.min(countedBacklog(lane), reserveRoom(lane.workspace));
+  if (movable > 0 && isBehind(lane, nowMs)) adjust(lane, "reserved", movable);
+}
+
+export function addToBacklog(lane: Lane, dueMs: number, nowMs: number, isPresence = false): void {
+  advanceTrend(lane, nowMs);
+  adjust(lane, "backlog", 1);
+  if (isPresence) adjust(lane, "presence", 1);
+  markWaiting(lane, dueMs);
+  reconcileReserve(lane, nowMs);
+}
+
+/**
+ * The reserve drains last, so that room under the ceiling comes back first. `presence` drains while it is the larger
+ * part: sooner would keep readings out, and later would let it pile up in a lane that never empties.
+ */
+export function removeFromBacklog(lane: Lane): void {
+  if (2 * lane.presence > lane.backlog) adjust(lane, "presence", -1);
+  else if (countedBacklog(lane) <= 0) adjust(lane, "reserved", -1);
+  adjust(lane, "backlog", -1);
+  if (lane.backlog === 0) lane.due_ms = null;
 }

@@ -1,7 +1,7 @@
 import { deliveryIdOf, newId } from "../platform/ids.ts";
 import { addToBacklog } from "./backlog.ts";
 import { fitsUnderCeiling } from "./ceiling.ts";
-import { ALERT_PREFIX, type EventContent, makeEvent, type NewEvent, TEST_TYPE } from "./event.ts";
+import { ALERT_PREFIX, type EventContent, makeEvent, type NewEvent, PRESENCE_TYPES, TEST_TYPE } from "./event.ts";
 import { TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { exclusionOf, renderingOf } from "./routing.ts";
@@ -47,13 +47,18 @@ function store(ledger: Ledger, workspace: Workspace, { event, queued, skipped }:
   };
   for (const lane of queued) {
     addDelivery(lane, null);
-    addToBacklog(lane, dueMs, ledger.nowMs);
+    addToBacklog(lane, dueMs, ledger.nowMs, PRESENCE_TYPES.includes(event.type));
     countOnLane(ledger, lane, "queued");
   }
   for (const lane of skipped) {
     if (lane.destination.record_skipped) addDelivery(lane, JSON.stringify(lane.destination.rule));
     countOnLane(ledger, lane, "skipped");
   }
+}
+
+/** An entry for each delivery that the events would queue. */
+export function lanesWanting(workspace: Workspace, events: NewEvent[]): Lane[] {
+  return events.flatMap((event) => routeOf(workspace, event).queued);
 }
 
 /** Takes all of the events with their deliveries, or none when they would pass the ceiling. */

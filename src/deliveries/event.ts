@@ -1,6 +1,7 @@
 import type { events, Protocol } from "../db/tables/history.ts";
 
 export const READING_TYPE = "telemetry.received";
+export const PRESENCE_TYPES = ["device.offline", "device.online"];
 export const TEST_TYPE = "waybill.test";
 export const ALERT_PREFIX = "waybill.alert.";
 

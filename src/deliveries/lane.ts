@@ -2,6 +2,7 @@ import type { Destination } from "../db/tables/destinations.ts";
 import type { Lease } from "../db/tables/live.ts";
 import { reconcileReserve } from "./backlog.ts";
 import type { Lane, LaneRow, Workspace } from "./ledger.ts";
+import { restartTrend } from "./trend.ts";
 
 /** A token may be reserved this long before it is due, so that database delay does not lower the rate. */
 export const TOKEN_LEAD_MS = 25;
@@ -81,6 +82,7 @@ export function reconcileLane(lane: Lane, nowMs: number): void {
   if (isStopped(lane) !== (lane.stopped_since_ms !== null)) {
     lane.stopped_total_ms += nowMs - (lane.stopped_since_ms ?? nowMs);
     lane.stopped_since_ms = isStopped(lane) ? nowMs : null;
+    if (!isStopped(lane)) restartTrend(lane, nowMs);
     lane.changed = true;
   }
   reconcileReserve(lane, nowMs);

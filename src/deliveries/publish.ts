@@ -3,7 +3,7 @@ import { overRows, prepared } from "../db/statement.ts";
 import { Problem } from "../platform/errors.ts";
 import { newId } from "../platform/ids.ts";
 import { ceilingProblem } from "./ceiling.ts";
-import { acceptEvents } from "./enqueue.ts";
+import { acceptEvents, lanesWanting } from "./enqueue.ts";
 import { makeEvent, type NewEvent } from "./event.ts";
 import type { Ledger, Workspace } from "./ledger.ts";
 import type { Publication } from "./publish-input.ts";
@@ -44,7 +44,9 @@ function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, 
     events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", timeMs: nowMs }));
     if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
   }
-  if (!acceptEvents(ledger, workspace, events)) return ceilingProblem(workspace);
+  if (!acceptEvents(ledger, workspace, events)) {
+    return ceilingProblem(workspace, lanesWanting(workspace, events), nowMs, "Nothing was stored.");
+  }
   for (const [key, use] of newKeys) used.set(key, use);
   return ids;
 }

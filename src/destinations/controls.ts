@@ -1,8 +1,8 @@
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
-import { isInOutage } from "../deliveries/backlog.ts";
 import { pauseLane, resumeLane } from "../deliveries/breaker.ts";
 import { enqueueTest } from "../deliveries/enqueue.ts";
+import { stoppageOf } from "../deliveries/lane.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
 import { changeDestination } from "./change.ts";
 import { type DestinationView, viewOf } from "./view.ts";
@@ -23,7 +23,7 @@ export function pauseDestination(app: App, actor: Actor, id: string): Promise<De
 /** Also closes the breaker, and ends a hold that the receiver asked for. */
 export function resumeDestination(app: App, actor: Actor, id: string): Promise<DestinationView> {
   return changeDestination(app, actor, id, ({ ledger, lane, record }) => {
-    if (isInOutage(lane, ledger.nowMs)) {
+    if (stoppageOf(lane, ledger.nowMs)) {
       resumeLane(ledger, lane);
       record("resumed");
     }

@@ -5,6 +5,7 @@ import { destinations } from "../db/tables/destinations.ts";
 import { failClosedChunk } from "../deliveries/finish.ts";
 import { type Lane, laneOf } from "../deliveries/ledger.ts";
 import { destinationChanged } from "../deliveries/lock.ts";
+import { restartTrend } from "../deliveries/trend.ts";
 import { conflict } from "../platform/errors.ts";
 import { newId } from "../platform/ids.ts";
 import { generateSecret } from "../protocol/signature.ts";
@@ -82,6 +83,11 @@ export async function updateDestination(
         ...(changes.secret ? secretColumns(app, before, changes.secret) : {}),
       });
       record("updated", { changed, before: auditedSettings(before, names), after: auditedSettings(settings, names) });
+    }
+    if (names.includes("limits") || names.includes("batch")) {
+      // Growth under the old limits says nothing about the new ones.
+      restartTrend(lane, ledger.nowMs);
+      lane.changed = true;
     }
     if (settings.limits.rate_per_second > before.limits.rate_per_second) {
       // A token that was spent at the old rate must not keep the new one waiting.

@@ -32,8 +32,8 @@ const REFUSAL_ADVICE: Record<Refusal, string> = {
     "The device is disabled, or it still uses a credential that rotation has replaced. Enable it, or give it the " +
     "current credential.",
   ceiling:
-    "The workspace had as many deliveries waiting as max_pending allows. Repair or speed up its destinations, or " +
-    "raise the limit. The device can send the same frame again.",
+    "There was no room for the frame's deliveries: the backlog is full, or a destination that wants them is too far " +
+    "behind. Repair or speed up the destinations, or raise max_pending. The device can send the same frame again.",
   rate:
     "The device sent new frames faster than the gateway's limit for one device. Send less often, or batch the " +
     "readings. The device can send the same frame again.",

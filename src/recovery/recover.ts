@@ -3,9 +3,9 @@ import type { App } from "../db/app.ts";
 import { ceilingProblem } from "../deliveries/ceiling.ts";
 import type { RecoveryAction } from "../deliveries/eligibility.ts";
 import { endWaiting } from "../deliveries/finish.ts";
-import type { Workspace } from "../deliveries/ledger.ts";
+import { laneOf, type Workspace } from "../deliveries/ledger.ts";
 import { Problem } from "../platform/errors.ts";
-import { assess, type Obstacle } from "./assess.ts";
+import { type Assessment, assess } from "./assess.ts";
 import type { RecoveryInput } from "./input.ts";
 import { performOnce } from "./requests.ts";
 import { recordDeed, restart } from "./restart.ts";
@@ -22,11 +22,12 @@ export type Recovery = {
   skipped_ids: string[];
 };
 
-function refusal(workspace: Workspace, obstacles: Obstacle[]): Problem {
+function refusal(workspace: Workspace, { eligible, excluded, obstacles }: Assessment, nowMs: number): Problem {
   const lasting = obstacles.filter(({ code }) => code !== "ceiling");
   if (lasting.length === 0) {
-    const { status, code, details } = ceilingProblem(workspace);
-    const message = `This would take the workspace over max_pending (${workspace.max_pending} deliveries). Nothing was changed. A sweep waits for room.`;
+    const lanes = eligible.filter(({ id }) => !excluded.has(id)).map((each) => laneOf(workspace, each.destination_id));
+    const outcome = "Nothing was changed. A sweep waits for room.";
+    const { status, code, message, details } = ceilingProblem(workspace, lanes, nowMs, outcome);
     return new Problem(status, code, message, { ...details, obstacles });
   }
   const reasons = [...new Set(lasting.map(({ message }) => message))].join(" ");
@@ -48,8 +49,9 @@ export function recover(
     { request_id, action, content: delivery_ids },
     async (performing): Promise<Recovery> => {
       const { ledger, workspace, snapshot, actionId: id, audit } = performing;
-      const { eligible, excluded, obstacles } = await assess(snapshot, workspace, action, delivery_ids);
-      if (obstacles.length > 0) throw refusal(workspace, obstacles);
+      const assessment = await assess(snapshot, workspace, action, delivery_ids);
+      const { eligible, excluded, obstacles } = assessment;
+      if (obstacles.length > 0) throw refusal(workspace, assessment, ledger.nowMs);
 
       const deed = { action_id: id, action, actor_label: actor.label };
       const answer: Recovery = { id, request_id, action, status: "cancelled", delivery_ids, skipped_ids: [] };

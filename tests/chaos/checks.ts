@@ -18,13 +18,20 @@ export const INVARIANTS = {
         or coalesce(l.due_ms, 'infinity') > first_due_ms`,
     "a workspace's counters differ from its lanes'": `
       select * from workspace_state s
-      where (backlog, reserved, in_flight) <> (
-        select sum(backlog), sum(reserved), sum(json_array_length(leases::json)) from lanes l
+      where (backlog, reserved, presence, in_flight) <> (
+        select sum(backlog), sum(reserved), sum(presence), sum(json_array_length(leases::json)) from lanes l
         where l.workspace_id = s.workspace_id)`,
   },
   limits: {
+    // A lane can fall behind with the whole ceiling queued, and each of the others then still has half of it.
     "a workspace is over its ceiling or its reserve": `
-      select * from workspace_state where backlog - reserved > max_pending or reserved > outage_reserve`,
+      select * from workspace_state s, lateral (
+        select count(*) - 1 as others from lanes l where l.workspace_id = s.workspace_id and l.backlog > 0) busy
+      where reserved > outage_reserve or backlog - reserved - presence
+        > max_pending + case when outage_reserve = 0 then 0 else others * ceil(max_pending / 2.0) end`,
+    "a lane is over the ceiling": `
+      select l.* from lanes l join workspace_state s using (workspace_id)
+      where l.backlog - l.reserved - l.presence not between 0 and s.max_pending`,
   },
 };
 

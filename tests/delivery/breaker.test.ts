@@ -129,15 +129,18 @@ test("a busy destination comes through 88 hours of outage with nothing refused a
   expect((await scene.ws.get("/v1/overview")).backlog).toMatchObject({ total: 0, reserved: 0 });
 });
 
-test.each([0, 15])("with a reserve of %i used up, the ceiling refuses and stores nothing", async (outage_reserve) => {
+test.each([
+  [0, 10],
+  [15, 20],
+])("with a reserve of %i a paused destination takes %i, and no more is stored", async (outage_reserve, room) => {
   await using scene = await startScene({ workspaceLimits: { max_pending: 10, outage_reserve } });
   await scene.ws.post(`${scene.path}/pause`);
-  await scene.publish(outage_reserve + 9);
+  await scene.publish(room - 1);
   await expect(scene.publish(2)).rejects.toThrow("429");
   await scene.publish(1);
   await expect(scene.publish(1)).rejects.toThrow("429");
   await scene.ws.post(`${scene.path}/resume`);
-  expect(endings(await scene.drained())).toEqual({ delivered: outage_reserve + 10 });
+  expect(endings(await scene.drained())).toEqual({ delivered: room });
 });
 
 test("after eight days of outage what expired is recorded as such, and the rest is delivered", async () => {

@@ -81,7 +81,7 @@ test("the overview names an open breaker with its cause, and that nobody hears a
 test("with no worker: that, the backlog and its age, limits below the incoming rate, and the gauges", async () => {
   await using idle = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
   const destination = { limits: { rate_per_second: 1 } };
-  await using scene = await openScene(idle, { destination, limits: { max_pending: 500 } });
+  await using scene = await openScene(idle, { destination, limits: { max_pending: 500, outage_reserve: 0 } });
   await scene.publishMany(400);
   expect(await scene.health()).toMatchObject({ backlog: 400, worker_running: false, limit_per_second: 1 });
   expect(codesOf(await scene.health())).toEqual(["no_worker", "limits_below_incoming"]);

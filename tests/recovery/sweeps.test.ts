@@ -46,7 +46,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   await using collector = startReceiver({ port: Number(port), tls: authority.issue("collector.example.com") });
   await before.patch(path, { format: "cloudevents", auth: { type: "bearer", token: "new-token" } });
   // A low ceiling keeps the sweep from finishing before the restart.
-  await first.operator.patch(`/v1/workspaces/${before.id}`, { limits: { max_pending: 2000 } });
+  await first.operator.patch(`/v1/workspaces/${before.id}`, { limits: { max_pending: 2000, outage_reserve: 0 } });
   const sweep = await before.sweep(filter);
   expect(sweep).toMatchObject({ status: "running", total: total + 1 });
   await collector.waitFor(2000);

@@ -104,7 +104,7 @@ const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, import_cred
           label="Outage reserve"
           value={followsCeiling ? "" : limits.outage_reserve}
           placeholder={`${RESERVE_FACTOR} times the ceiling`}
-          hint="Room for paused or tripped destinations. 0 turns it off."
+          hint="Room for destinations that are stopped or slow. 0 turns it off."
         />
       </div>
       <Checkbox name="import_credentials" label="May import existing device credentials" checked={import_credentials} />
