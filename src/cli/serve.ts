@@ -11,7 +11,7 @@ async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): 
   return [
     `Waybill is running (${roles.join(", ")}).`,
     `  HTTP      ${url}${publicUrl === url ? "" : ` (public: ${publicUrl})`}`,
-    udpPort && `  UDP       ${udpHost}:${udpPort}`,
+    udpPort && `  UDP       ${udpHost.includes(":") ? `[${udpHost}]` : udpHost}:${udpPort}`,
     metricsPort && `  Metrics   ${httpHost}:${metricsPort}/metrics`,
     `  Database  ${databaseUrl ? "DATABASE_URL" : `embedded, in ${dataDir}`}`,
     setupPath && `\nCreate the first user with this one-time link:\n  ${publicUrl}${setupPath}`,

@@ -1,8 +1,8 @@
 import type { Refusal } from "../db/tables/fleet.ts";
 import type { Values } from "../protocol/codec.ts";
 import type { FrameHeader } from "../protocol/frame.ts";
+import type { Datagram } from "./datagram.ts";
 import type { Sender, Slot } from "./senders.ts";
-import type { Datagram } from "./socket.ts";
 
 /** An authenticated frame on its way to a commit. One that is already refused goes along to be recorded. */
 export type Arrival = {

@@ -3,10 +3,11 @@ import { createScheduler, type Turn, type WithClaims } from "../deliveries/sched
 import type { Stoppable } from "../platform/jobs.ts";
 import { makeReceipt } from "../protocol/receipt.ts";
 import type { Arrival, FrameResult, Outcome } from "./arrival.ts";
+import type { Datagram, Reply } from "./datagram.ts";
 import { commitGroup } from "./group-commit.ts";
 import { createIntake } from "./intake.ts";
 import { createSenders } from "./senders.ts";
-import { type Datagram, openSocket, type Reply } from "./socket.ts";
+import { openSocket } from "./socket.ts";
 import { createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
@@ -42,11 +43,7 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
       if (outcome === "replaced") receive(datagram);
       else count(outcome);
       if (!header.wantsReceipt || (outcome !== "accepted" && outcome !== "duplicate")) return;
-      receipts.push({
-        bytes: makeReceipt(sender.keys, header.sequence),
-        port: datagram.port,
-        address: datagram.address,
-      });
+      receipts.push({ bytes: makeReceipt(sender.keys, header.sequence), to: datagram });
     });
     socket.send(receipts);
   }
@@ -90,7 +87,7 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
       stopping = true;
       await intake.drained();
       await scheduler.idle();
-      socket.close();
+      await socket.close();
     },
   };
 }

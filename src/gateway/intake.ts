@@ -3,8 +3,8 @@ import { decodePlaintext, RecordError } from "../protocol/codec.ts";
 import { type FrameHeader, openFrame, readHeader } from "../protocol/frame.ts";
 import { admit, type Rate } from "./allowance.ts";
 import type { Arrival, FrameResult } from "./arrival.ts";
+import type { Datagram } from "./datagram.ts";
 import type { Sender, Senders, Slot } from "./senders.ts";
-import type { Datagram } from "./socket.ts";
 
 export type Intake = { receive(datagram: Datagram): void; drained(): Promise<void> };
 

@@ -1,15 +1,15 @@
 import { errorCode } from "../platform/errors.ts";
 import type { Log } from "../platform/log.ts";
+import { type Datagram, type GatewaySocket, MAX_UNSENT_REPLIES, REPLIES_A_CALL, type Reply } from "./datagram.ts";
 import { enlargeReceiveBuffer } from "./receive-buffer.ts";
+import { takeOverWildcardSocket } from "./wildcard/socket.ts";
 
-export type Datagram = { bytes: Buffer; port: number; address: string; receivedMs: number };
-export type Reply = { bytes: Uint8Array; port: number; address: string };
-export type GatewaySocket = { port: number; send(replies: Reply[]): void; close(): void };
-
-const REPLIES_A_CALL = 64;
-const MAX_UNSENT_REPLIES = 50_000;
 const TRIES_A_REPLY = 16;
 
+/** What binding to `::` gives on a machine without IPv6. */
+const NO_IPV6 = ["EAFNOSUPPORT", "EADDRNOTAVAIL"];
+
+/** Listens for datagrams. `::` means every address of both families, or of IPv4 where there is no IPv6. */
 export async function openSocket(
   at: { host: string; port: number },
   log: Log,
@@ -24,8 +24,7 @@ export async function openSocket(
     let failures = 0;
     while (next < unsent.length && !socket.closed) {
       const packets: (Uint8Array | number | string)[] = [];
-      for (const reply of unsent.slice(next, next + REPLIES_A_CALL))
-        packets.push(reply.bytes, reply.port, reply.address);
+      for (const { bytes, to } of unsent.slice(next, next + REPLIES_A_CALL)) packets.push(bytes, to.port, to.address);
       try {
         const sent = socket.sendMany(packets);
         if (sent === 0) break;
@@ -42,27 +41,38 @@ export async function openSocket(
     unsent = unsent.slice(next, next + MAX_UNSENT_REPLIES);
   }
 
-  const socket = await Bun.udpSocket({
-    hostname: at.host,
-    port: at.port,
-    socket: {
-      data: (_socket, bytes, port, address): void => receive({ bytes, port, address, receivedMs: Date.now() }),
-      drain: flush,
-      // These are ICMP reports about earlier receipts. Without a handler they end the process.
-      error: (): void => {},
-    },
-  });
+  const bind = (hostname: string): Promise<Bun.udp.Socket<"buffer">> =>
+    Bun.udpSocket({
+      hostname,
+      port: at.port,
+      socket: {
+        data: (_socket, bytes, port, address): void => receive({ bytes, port, address, receivedMs: Date.now() }),
+        drain: flush,
+        // These are ICMP reports about earlier receipts. Without a handler they end the process.
+        error: (): void => {},
+      },
+    });
+
+  let socket: Bun.udp.Socket<"buffer">;
+  try {
+    socket = await bind(at.host);
+  } catch (error) {
+    if (at.host !== "::" || !NO_IPV6.includes(errorCode(error) ?? "")) throw error;
+    socket = await bind("0.0.0.0");
+  }
   try {
     log.info({ port: socket.port, receive_buffer_bytes: enlargeReceiveBuffer(socket) }, "gateway listening");
   } catch (err) {
     log.warn({ err, port: socket.port }, "gateway listening with the system's default receive buffer");
   }
+  const isWildcard = ["::", "0.0.0.0"].includes(socket.address.address);
+  if (isWildcard && process.platform === "linux") return takeOverWildcardSocket(socket, log, receive);
   return {
     port: socket.port,
     send(replies: Reply[]): void {
-      for (const reply of replies) if (reply.port !== 0) unsent.push(reply);
+      for (const reply of replies) if (reply.to.port !== 0) unsent.push(reply);
       flush();
     },
-    close: (): void => socket.close(),
+    close: async (): Promise<void> => socket.close(),
   };
 }

@@ -92,7 +92,7 @@ export function readSettings(env: Environment): Settings {
     operatorToken: read("WAYBILL_OPERATOR_TOKEN", matching(/^\S{32,}$/, "must have at least 32 characters, no spaces")),
     httpHost: read("WAYBILL_HTTP_HOST", host) ?? "127.0.0.1",
     httpPort: read("PORT", port) ?? 8080,
-    udpHost: read("WAYBILL_UDP_HOST", host) ?? "0.0.0.0",
+    udpHost: read("WAYBILL_UDP_HOST", host) ?? "::",
     udpPort: read("WAYBILL_UDP_PORT", port) ?? 8081,
     publicUrl: read("WAYBILL_PUBLIC_URL", origin),
     clientIpHeader: read("WAYBILL_CLIENT_IP_HEADER", matching(/^[\w-]+$/, "must be a header name")),

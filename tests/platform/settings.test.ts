@@ -5,7 +5,7 @@ test("the defaults keep the web server private and allow no private network", ()
   expect(readSettings({ PORT: "" })).toMatchObject({
     httpHost: "127.0.0.1",
     httpPort: 8080,
-    udpHost: "0.0.0.0",
+    udpHost: "::",
     udpPort: 8081,
     roles: ["gateway", "worker", "web"],
     allowNetworks: [],

@@ -21,7 +21,7 @@ test("the commands of docs/getting-started.md print what the page shows", async 
   const moved = { 8080: ports.PORT, 8081: ports.WAYBILL_UDP_PORT, 9000: freeTcpPort() };
   const page = (await Bun.file(join(PROJECT_ROOT, "docs/getting-started.md")).text())
     .replace(/\b(8080|8081|9000)\b/g, (port) => moved[port])
-    .replaceAll("0.0.0.0", "127.0.0.1");
+    .replaceAll("[::]", "127.0.0.1");
   const blocks = [...page.matchAll(/^```(sh|text)\n(.*?)^```/gms)].map(([, kind, body]) => ({ kind, body }));
   const commandCount = blocks.filter(({ kind }) => kind === "sh").length;
   expect(commandCount).toBeGreaterThan(5);
