@@ -88,9 +88,20 @@ export const RETRY_FIELDS = {
   backoff_seconds: decimal(0, 86_400),
   multiplier: decimal(1, 100),
   jitter_seconds: decimal(0, 3600),
+  statuses: described(
+    v.pipe(v.array(integer(300, 599)), v.maxLength(100)),
+    "Statuses to retry besides 408, 429 and 5xx. A preset leaves them as they are.",
+  ),
 };
 export const LIMIT_FIELDS = { concurrency: integer(1, 256), rate_per_second: decimal(0.001, 100_000) };
-export const BREAKER_FIELDS = { failures: integer(1, 10_000), pause_seconds: decimal(0.01, DAY_SECONDS) };
+export const BREAKER_FIELDS = {
+  failures: integer(1, 10_000),
+  first_probe_seconds: described(
+    decimal(0.01, DAY_SECONDS),
+    "The wait for the first probe. It doubles with each, up to `pause_seconds`. 5, or 300 if made with the `siem` preset.",
+  ),
+  pause_seconds: decimal(0.01, DAY_SECONDS),
+};
 export const BATCH_FIELDS = { max_events: integer(1, 500) };
 
 const eventType = matching(
@@ -112,7 +123,10 @@ export const DestinationChanges = v.partial(
     device_id: v.nullable(uuid),
     rule: v.nullable(Rule),
     record_skipped: described(v.boolean(), "Whether an event that the rule excludes is recorded, or only counted."),
-    auto_recover: described(v.boolean(), "Retries what an outage made fail, once, when the breaker closes."),
+    auto_recover: described(
+      v.boolean(),
+      "Retries what ran out of attempts or time once the destination works again. On unless it is made with `retry.max_attempts`.",
+    ),
     format: v.picklist(FORMATS),
     splunk: v.nullable(someOf({ index: text(200), sourcetype: text(200) })),
     auth: described(v.nullable(Auth), "Write-only. Give or clear it again when `url` moves to another origin."),

@@ -18,12 +18,23 @@ export const DEFAULT_SETTINGS: Omit<DestinationSettings, "name" | "url"> = {
   auto_recover: false,
   format: "json",
   splunk: null,
-  retry: { preset: "standard", ...RETRY_PRESETS.standard },
+  retry: { preset: "standard", ...RETRY_PRESETS.standard, statuses: [] },
   limits: { concurrency: 1, rate_per_second: 10 },
-  breaker: { failures: 5, pause_seconds: 300 },
+  breaker: { failures: 5, first_probe_seconds: 5, pause_seconds: 300 },
   batch: { max_events: 1 },
   tls: null,
 };
+
+/** What a new destination has unless its request says otherwise. Some of that follows from the request's `retry`. */
+export function defaultsFor({ retry }: Pick<DestinationChanges, "retry">): typeof DEFAULT_SETTINGS {
+  const { breaker } = DEFAULT_SETTINGS;
+  return {
+    ...DEFAULT_SETTINGS,
+    // Whoever names a number of attempts expects no more than that.
+    auto_recover: retry?.max_attempts === undefined,
+    breaker: retry?.preset === "siem" ? { ...breaker, first_probe_seconds: breaker.pause_seconds } : breaker,
+  };
+}
 
 const SETTING_NAMES = ["name", "url", ...Object.keys(DEFAULT_SETTINGS)] as (keyof DestinationSettings)[];
 
@@ -51,7 +62,7 @@ export function applyChanges(current: DestinationSettings, changes: DestinationC
   const preset = changes.retry?.preset;
   return settingsOf({
     ...overlay(current, changes),
-    retry: overlay(preset ? { preset, ...RETRY_PRESETS[preset] } : current.retry, changes.retry),
+    retry: overlay(preset ? { ...current.retry, preset, ...RETRY_PRESETS[preset] } : current.retry, changes.retry),
     limits: overlay(current.limits, changes.limits),
     breaker: overlay(current.breaker, changes.breaker),
     batch: overlay(current.batch, changes.batch),

@@ -36,6 +36,8 @@ export type Attempt = {
   next_attempt_at: string | null;
   batch_id: string | null;
   batch_size: number | null;
+  probe: boolean;
+  stale_connection: boolean;
 };
 
 export type Outbound = {
@@ -93,6 +95,8 @@ async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, l
     next_attempt_at: null,
     batch_id: null,
     batch_size: null,
+    probe: lease.probe,
+    stale_connection: false,
   };
   return [...finished, running];
 }
@@ -180,7 +184,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
     queue: queued
       ? {
           attempts_left: isTest ? 1 : Math.max(1, destination.retry.max_attempts - queued.spent),
-          first_attempt_at: isoOrNull(queued.first_attempt_ms ?? lease?.started_ms),
+          first_attempt_at: all.find((attempt) => attempt.cycle === cycle)?.started_at ?? null,
           lease_expires_at: isoOrNull(lease?.expires_ms),
         }
       : null,

@@ -70,6 +70,11 @@ const Attempt = v.object({
   next_attempt_at: v.nullable(Time),
   batch_id: v.nullable(Id),
   batch_size: v.nullable(Count),
+  probe: v.pipe(v.boolean(), v.description("Sent to see whether the destination works again. It spent no attempt.")),
+  stale_connection: v.pipe(
+    v.boolean(),
+    v.description("The receiver closed a kept connection just as it was reused. It spent no attempt."),
+  ),
 });
 
 const Trace = v.object({

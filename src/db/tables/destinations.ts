@@ -19,6 +19,8 @@ export type RetryPolicy = {
   backoff_seconds: number;
   multiplier: number;
   jitter_seconds: number;
+  /** Retried besides 408, 429 and 5xx. */
+  statuses: number[];
 };
 
 /** Every field is stored resolved, so the hot paths apply no defaults. */
@@ -39,7 +41,7 @@ export const destinations = pgTable(
     splunk: jsonText<{ index?: string; sourcetype?: string }>(),
     retry: jsonText<RetryPolicy>().notNull(),
     limits: jsonText<{ concurrency: number; rate_per_second: number }>().notNull(),
-    breaker: jsonText<{ failures: number; pause_seconds: number }>().notNull(),
+    breaker: jsonText<{ failures: number; first_probe_seconds: number; pause_seconds: number }>().notNull(),
     batch: jsonText<{ max_events: number }>().notNull(),
     tls: jsonText<{ ca_pem?: string; server_name?: string }>(),
     sealed_secret: bytes().notNull(),

@@ -85,6 +85,7 @@ export const deliveries = pgTable(
     cycle_attempt_count: count(),
     cycle: smallint().notNull().default(1),
     manual_cycles: smallint().notNull().default(0),
+    /** Whether its one automatic cycle is used up. */
     auto_recovered: boolean().notNull().default(false),
     status: text({ enum: ["pending", "delivered", "failed", "skipped", "cancelled"] }).notNull(),
     /** Of the latest attempt. */
@@ -158,6 +159,9 @@ export const attempts = pgTable(
     cycle: smallint().notNull(),
     http_status: smallint(),
     batch_size: smallint(),
+    /** Neither of these two kinds spends an attempt. */
+    probe: boolean().notNull().default(false),
+    stale_connection: boolean().notNull().default(false),
     outcome: text({ enum: ATTEMPT_OUTCOMES }).notNull(),
     error_category: text({ enum: ERROR_CATEGORIES }),
   },

@@ -13,7 +13,7 @@ import {
 } from "drizzle-orm/pg-core";
 import { inWorkspace } from "./accounts.ts";
 import { bytes, count, epochMs, jsonText, time } from "./columns.ts";
-import { ERROR_CATEGORIES } from "./history.ts";
+import { ERROR_CATEGORIES, TERMINAL_REASONS } from "./history.ts";
 
 /** The row that the one lock rule locks. It holds all that a transaction must know at once about the workspace. */
 export const workspaceState = pgTable(
@@ -93,6 +93,21 @@ export const lanes = pgTable(
     failing_since_ms: epochMs(),
     /** Null while the breaker is closed. Once this has passed it is half open. */
     breaker_until_ms: epochMs(),
+    /** Set while all the failures in a row are of this one delivery. */
+    failing_delivery_id: uuid(),
+    /** Probes that have failed in a row. Each doubles the wait for the next. */
+    failed_probes: count(),
+    /** When an open breaker that has not yet been reported will be, and whether it has been. */
+    breaker_alert_ms: epochMs(),
+    breaker_alerted: boolean().notNull().default(false),
+    /** Since when deliveries have run out of attempts or time with no success after them. */
+    exhausted_since_ms: epochMs(),
+    /** When one of those dead letters may next be the probe. */
+    dead_probe_ms: epochMs(),
+    /** The most events in a request, from a failed batch until the size has grown back. */
+    batch_size: smallint(),
+    /** The events in the last successful request. Null after a failure that counted toward the breaker. */
+    success_size: smallint(),
     /** When the last success was recorded, and when the latest successful request began. */
     last_success_ms: epochMs(),
     success_began_ms: epochMs(),
@@ -133,7 +148,14 @@ export const queue = pgTable(
     envelope_bytes: integer().notNull(),
     /** What this cycle has spent of `max_attempts`. A failed batch of several spends nothing. */
     spent: smallint().notNull().default(0),
+    /** Half of the last batch that it was split from, so that a bad event ends up alone whatever the lane's size. */
     batch_limit: smallint(),
+    /** How often it has been the probe in this cycle, counted only as far as that matters. */
+    probes: smallint().notNull().default(0),
+    /** Whether `auto_recover` began this cycle. */
+    is_recovery: boolean().notNull().default(false),
+    /** Set for a dead letter that is queued for one probe: the reason that it keeps if the probe fails. */
+    dead_reason: text({ enum: TERMINAL_REASONS }),
     is_alert: boolean().notNull().default(false),
     rendering: text().notNull(),
     mac: bytes().notNull(),

@@ -6,7 +6,7 @@ export type Kind = { icon: IconName; title: string; text: string; settings: Part
 
 const SIEM: Partial<DestinationView> = {
   event_types: ["security.*", "waybill.audit.*"],
-  retry: { preset: "siem", ...RETRY_PRESETS.siem },
+  retry: { preset: "siem", ...RETRY_PRESETS.siem, statuses: [] },
 };
 
 /** Only where a form starts: a destination does not remember its kind. */
@@ -26,7 +26,7 @@ export const KINDS = new Map<string, Kind>([
       icon: "code",
       title: "Application webhook",
       text: "Events that your applications publish, such as order.paid.",
-      settings: { retry: { preset: "application", ...RETRY_PRESETS.application } },
+      settings: { retry: { preset: "application", ...RETRY_PRESETS.application, statuses: [] } },
     },
   ],
   [
