@@ -18,7 +18,7 @@ import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
 import { sweepJob } from "./recovery/sweeper.ts";
 import { retentionJobs } from "./retention/jobs.ts";
-import type { Resolve } from "./transports/http/send.ts";
+import type { Resolve } from "./transports/addresses.ts";
 
 export type Server = Stoppable & {
   app: App;

@@ -3,7 +3,7 @@ import { type Ledger, POLL_MS } from "../deliveries/ledger.ts";
 import { createScheduler, inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
 import { flushNewRows } from "../deliveries/writes.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
-import type { Resolve } from "../transports/http/send.ts";
+import type { Resolve } from "../transports/addresses.ts";
 import { claimDue } from "./claim.ts";
 import { dealShares } from "./fair-share.ts";
 import { type Claimed, createInFlight } from "./in-flight.ts";

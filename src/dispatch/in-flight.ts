@@ -1,8 +1,9 @@
 import type { App } from "../db/app.ts";
-import type { Resolve } from "../transports/http/send.ts";
+import type { Resolve } from "../transports/addresses.ts";
 import type { Claim } from "./claim.ts";
+import { createDeliverer } from "./deliver.ts";
 import type { Permits } from "./permits.ts";
-import { createCourier, type Envelopes, loadEnvelopes } from "./prepare.ts";
+import { type Envelopes, loadEnvelopes, prepare } from "./prepare.ts";
 import type { Report } from "./settle.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
@@ -14,7 +15,7 @@ export type InFlight = {
   launch(claimed: Claimed): void;
   count(): number;
   freeBytes(): number;
-  /** Waits for the requests to end. */
+  /** Waits for the requests to end, and closes their connections. */
   stop(): Promise<void>;
 };
 
@@ -36,7 +37,7 @@ function mayStart({ destination, lease }: Claim, clockOffsetMs: number): boolean
 }
 
 export function createInFlight(app: App, { permits, resolve, onReport, onEnded }: Options): InFlight {
-  const carry = createCourier(app, resolve);
+  const { deliver, close } = createDeliverer(app, resolve);
   const requests = new Set<Promise<void>>();
   let freeBytes = MAX_BYTES_IN_FLIGHT;
   let stopping = false;
@@ -57,7 +58,7 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
     const earlyMs = lease.started_ms + claimed.clockOffsetMs - performance.now();
     if (earlyMs > 0) await Bun.sleep(earlyMs);
     if (!envelopes || !mayStart(claim, claimed.clockOffsetMs)) return;
-    const parts = await carry(claim, envelopes);
+    const parts = await deliver(claim, prepare(app, claim, envelopes));
     onReport({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
   }
 
@@ -98,6 +99,7 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
     async stop(): Promise<void> {
       stopping = true;
       await Promise.all(requests);
+      close();
     },
   };
 }

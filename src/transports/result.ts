@@ -5,7 +5,7 @@ export interface SendResult {
   error_category: ErrorCategory | null;
   http_status: number | null;
   elapsed_ms: number;
-  /** The response's header as it came. */
+  /** The header of an unsuccessful response, as it came. */
   retry_after: string | null;
   /**
    * The receiver closed a kept connection just as it was reused, before any byte of an answer. That says nothing about

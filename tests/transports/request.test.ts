@@ -15,13 +15,14 @@ function member() {
 
 function build(parts) {
   const secrets = { current, previous: null };
-  const defaults = { members: [member()], rendering: "json", listForm: false, secrets, auth: null, nowMs: Date.now() };
-  return buildRequest({ ...defaults, ...parts });
+  const defaults = { events: [member()], rendering: "json", listForm: false, secrets, auth: null };
+  const { body, headers } = buildRequest({ ...defaults, ...parts }, Date.now());
+  return { body: body.toString(), headers };
 }
 
 test("a single event is named in the headers and signed both ways", () => {
   const only = member();
-  const { body, headers } = build({ members: [only] });
+  const { body, headers } = build({ events: [only] });
   expect(new Webhook(current).verify(body, headers)).toEqual(JSON.parse(only.envelope));
   expect(headers).toMatchObject({
     "x-struct-signature": plainHmac(current, only.envelope),
@@ -42,7 +43,7 @@ test("during an overlap both secrets verify, and the plain signature keeps the o
 
 test("a batch has no per-event headers, and an ID that follows from its members", () => {
   const [a, b] = [member(), member()];
-  const { body, headers } = build({ members: [a, b], listForm: true });
+  const { body, headers } = build({ events: [a, b], listForm: true });
   expect(new Webhook(current).verify(body, headers)).toHaveLength(2);
   expect(Object.keys(headers).filter((name) => name.startsWith("x-struct"))).toEqual(["x-struct-signature"]);
   expect(headers["webhook-id"]).toBe(batchId([b.event_id, a.event_id]));

@@ -1,15 +1,13 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect, spyOn, test } from "bun:test";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { createAddressGuard } from "../../src/destinations/address-guard.ts";
-import { createSender } from "../../src/transports/http/send.ts";
 import { createAuthority } from "../support/certificates.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { loopback, named, request, senderWith } from "./sender.ts";
 
-const guard = createAddressGuard(["127.0.0.1/32", "::1/128"]);
-const loopback = async () => ["127.0.0.1"];
-const named = (receiver) => receiver.url.replace("127.0.0.1", "receiver.test");
-const request = (url, parts) => ({ url, tls: null, timeoutMs: 20_000, body: "{}", headers: {}, ...parts });
-const send = (url, parts, resolve = loopback) => createSender({ guard, resolve })(request(url, parts));
+const send = (url, parts, resolve = loopback) => senderWith({ resolve })(request(url, parts));
 
 /** A TCP server that does `act` to each connection once the request has begun to arrive. */
 function rawServer(act) {
@@ -24,8 +22,23 @@ describe("answers", () => {
   ])("%i is %s, and no redirect is followed", async (status, outcome, error_category) => {
     const headers = { location: "/elsewhere", "retry-after": "90" };
     await using receiver = startReceiver({ respond: () => new Response(null, { status, headers }) });
-    expect(await send(receiver.url)).toMatchObject({ outcome, error_category, http_status: status, retry_after: "90" });
+    const retry_after = outcome === "delivered" ? null : "90";
+    expect(await send(receiver.url)).toMatchObject({ outcome, error_category, http_status: status, retry_after });
     expect(receiver.requests).toHaveLength(1);
+  });
+
+  const CONTINUE = "HTTP/1.1 100 Continue\r\n\r\n";
+  const BUSY = "HTTP/1.1 429 Busy\r\nRetry-After: 7\r\n";
+  test.each([
+    ["follows a 100 Continue that nobody asked for", `${CONTINUE}${BUSY}\r\n`],
+    ["follows several interim answers", `HTTP/1.1 103 Hints\r\n\r\n${CONTINUE}${CONTINUE}${BUSY}\r\n`],
+    ["has bare line feeds", "HTTP/1.1 429 Busy\nRetry-After: 7\n\n"],
+    ["gives its length twice", `${BUSY}content-length: 2\r\ncontent-length: 2\r\n\r\nhi`],
+    ["is shorter than it says", `${BUSY}content-length: 20\r\n\r\nhi`],
+    ["has a huge header", `${BUSY}cookie: ${"a".repeat(70_000)}\r\n\r\n`],
+  ])("the status decides in an answer that %s", async (_, answer) => {
+    using server = rawServer((socket) => socket.end(answer));
+    expect(await send(`http://127.0.0.1:${server.port}`)).toMatchObject({ http_status: 429, retry_after: "7" });
   });
 
   test.each([
@@ -57,6 +70,7 @@ describe("no answer", () => {
 
   test.each([
     ["hangs up", (socket) => socket.terminate()],
+    ["hangs up among its headers", (socket) => socket.end("HTTP/1.1 200 OK\r\ndate: Mon")],
     ["does not speak HTTP", (socket) => socket.end("hello\r\n\r\n")],
   ])("a receiver that %s is a network failure", async (_, act) => {
     using server = rawServer(act);
@@ -81,9 +95,11 @@ describe("addresses", () => {
 
   test("the name goes in the Host header, and one connection serves request after request", async () => {
     await using receiver = startReceiver({ respond: () => new Response("thanks") });
-    for (let sent = 0; sent < 3; sent++) await send(`${named(receiver)}?a=1#part`);
+    const sender = senderWith();
+    for (let sent = 0; sent < 3; sent++)
+      await sender(request(`${named(receiver).replace("/hook", "//hook")}?a=1#part`));
     expect(receiver.requests[0]).toMatchObject({
-      path: "/hook?a=1",
+      path: "//hook?a=1",
       headers: { host: `receiver.test:${receiver.port}` },
     });
     expect(new Set(receiver.requests.map(({ remotePort }) => remotePort)).size).toBe(1);
@@ -91,20 +107,35 @@ describe("addresses", () => {
 
   test("loopback is refused unless it is opened", async () => {
     await using receiver = startReceiver();
-    const closed = createSender({ guard: createAddressGuard([]), resolve: loopback });
+    const closed = senderWith({ guard: createAddressGuard([]), resolve: loopback });
     expect(await closed(request(receiver.url))).toMatchObject(forbidden);
     expect(await closed(request(named(receiver).replace("http", "https")))).toMatchObject(forbidden);
     expect(receiver.requests).toBeEmpty();
   });
 
-  test("every answer is checked at every attempt", async () => {
-    await using receiver = startReceiver();
+  test("every answer is checked again after a failure, even with a connection at hand", async () => {
+    await using receiver = startReceiver({ respond: () => 500 });
     const answers = [["127.0.0.1"], ["127.0.0.1", "::ffff:127.0.0.1"], ["::ffff:127.0.0.1"]];
-    const sender = createSender({ guard, resolve: async () => answers.shift() });
-    expect(await sender(request(named(receiver)))).toMatchObject({ outcome: "delivered" });
+    const sender = senderWith({ resolve: async () => answers.shift() });
+    expect(await sender(request(named(receiver)))).toMatchObject({ http_status: 500 });
     expect(await sender(request(named(receiver)))).toMatchObject(forbidden);
     expect(await sender(request(named(receiver)))).toMatchObject(forbidden);
+    expect(answers).toBeEmpty();
     expect(receiver.requests).toHaveLength(1);
+  });
+
+  test("requests share a lookup for a second, after which a name that has turned forbidden gets nothing", async () => {
+    await using receiver = startReceiver();
+    let nowMs = 0;
+    using _clock = spyOn(performance, "now").mockImplementation(() => nowMs);
+    const answers = [["127.0.0.1"], ["::ffff:127.0.0.1"]];
+    const sender = senderWith({ resolve: async () => answers.shift() });
+    await Promise.all([1, 2, 3].map(() => sender(request(named(receiver)))));
+    nowMs = 999;
+    expect(await sender(request(named(receiver)))).toMatchObject({ outcome: "delivered" });
+    nowMs = 1000;
+    expect(await sender(request(named(receiver)))).toMatchObject(forbidden);
+    expect(receiver.requests).toHaveLength(4);
   });
 
   // Only Linux has a second loopback address without being set up for it.
@@ -114,12 +145,12 @@ describe("addresses", () => {
     await using receiver = startReceiver({ hostname: "127.0.0.2", port: first.port });
     const url = `http://receiver.test:${receiver.port}`;
     const options = { guard: createAddressGuard(["127.0.0.0/8"]), resolve: async () => ["127.0.0.1", "127.0.0.2"] };
-    const sender = createSender(options);
+    const sender = senderWith(options);
     expect(await sender(request(url))).toMatchObject({ error_category: "network" });
     expect(receiver.requests).toBeEmpty();
     expect(await sender(request(url))).toMatchObject({ outcome: "delivered" });
     first.stop(true);
-    expect(await createSender(options)(request(url))).toMatchObject({ outcome: "delivered" });
+    expect(await senderWith(options)(request(url))).toMatchObject({ outcome: "delivered" });
   });
 });
 
@@ -150,25 +181,35 @@ describe("certificates", () => {
 
   test("a connection that one destination trusts is not lent to another", async () => {
     await using receiver = startReceiver({ tls: good });
-    expect(await send(named(receiver), { tls: trusting })).toMatchObject({ outcome: "delivered" });
+    const sender = senderWith();
+    expect(await sender(request(named(receiver), { tls: trusting }))).toMatchObject({ outcome: "delivered" });
     for (const tls of [null, { ca_pem: createAuthority().pem }, { ...trusting, server_name: "other.test" }]) {
-      expect(await send(named(receiver), { tls })).toMatchObject({ error_category: "tls" });
+      expect(await sender(request(named(receiver), { tls }))).toMatchObject({ error_category: "tls" });
     }
   });
+
+  /** The error category of each request, when sent by a process with this environment. */
+  async function categoriesUnder(env, urls) {
+    const script = `
+      import { request, senderWith } from "./sender.ts";
+      for (const url of ${JSON.stringify(urls)}) console.log((await senderWith()(request(url))).error_category);`;
+    const child = Bun.spawn([process.execPath, "-e", script], { cwd: import.meta.dir, env, stderr: "ignore" });
+    return (await child.stdout.text()).trim().split("\n");
+  }
 
   test("the environment can neither add a proxy nor turn verification off", async () => {
     await using proxy = startReceiver();
     await using plain = startReceiver();
     await using untrusted = startReceiver({ tls: good });
-    const script = `
-      import { createAddressGuard } from "../../src/destinations/address-guard.ts";
-      import { createSender } from "../../src/transports/http/send.ts";
-      const send = createSender({ guard: createAddressGuard(["127.0.0.1/32"]) });
-      for (const request of ${JSON.stringify([request(plain.url), request(untrusted.url)])})
-        console.log((await send(request)).error_category);`;
     const env = { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NODE_TLS_REJECT_UNAUTHORIZED: "0" };
-    const child = Bun.spawn([process.execPath, "-e", script], { cwd: import.meta.dir, env, stderr: "ignore" });
-    expect(await child.stdout.text()).toBe("null\ntls\n");
+    expect(await categoriesUnder(env, [plain.url, named(untrusted)])).toEqual(["null", "tls"]);
     expect([proxy, plain, untrusted].map(({ requests }) => requests.length)).toEqual([0, 1, 0]);
+  });
+
+  test("without ca_pem the process's own authorities are trusted, for the right name only", async () => {
+    await using receiver = startReceiver({ tls: good });
+    const NODE_EXTRA_CA_CERTS = join(scratchFolder(), "authority.pem");
+    await Bun.write(NODE_EXTRA_CA_CERTS, authority.pem);
+    expect(await categoriesUnder({ NODE_EXTRA_CA_CERTS }, [named(receiver), receiver.url])).toEqual(["null", "tls"]);
   });
 });

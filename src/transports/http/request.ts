@@ -1,24 +1,8 @@
 import { hash } from "node:crypto";
-import { type Auth, authHeader } from "../../destinations/auth.ts";
+import { authHeader } from "../../destinations/auth.ts";
 import { renderBody } from "../../destinations/formats/render.ts";
 import { standardSignature, structSignature } from "../../protocol/signature.ts";
-
-export interface Member {
-  delivery_id: string;
-  event_id: string;
-  attempt: number;
-  envelope: string;
-}
-
-export interface RequestParts {
-  members: Member[];
-  rendering: string;
-  listForm: boolean;
-  /** `previous` is given only while a rotation's overlap lasts. */
-  secrets: { current: string; previous: string | null };
-  auth: Auth | null;
-  nowMs: number;
-}
+import type { Batch } from "../transport.ts";
 
 const TYPE_STARTS_AT = '{"id":"00000000-0000-0000-0000-000000000000","type":"'.length;
 
@@ -29,19 +13,22 @@ export function batchId(eventIds: string[]): string {
 }
 
 /** The signed body and headers of one attempt. */
-export function buildRequest({ members, rendering, listForm, secrets, auth, nowMs }: RequestParts): {
-  body: string;
-  headers: Record<string, string>;
-} {
-  const envelopes = members.map((member) => member.envelope);
-  const { body, contentType } = renderBody(rendering, envelopes, listForm);
-  const single = listForm ? undefined : members[0];
-  const id = single?.event_id ?? batchId(members.map((member) => member.event_id));
+export function buildRequest(
+  { events, rendering, listForm, secrets, auth }: Batch,
+  nowMs: number,
+): { body: Buffer; headers: Record<string, string> } {
+  const envelopes = events.map((event) => event.envelope);
+  const { body: text, contentType } = renderBody(rendering, envelopes, listForm);
+  // Encoded once, for both signatures and the socket.
+  const body = Buffer.from(text);
+  const single = listForm ? undefined : events[0];
+  const id = single?.event_id ?? batchId(events.map((event) => event.event_id));
   const timestamp = Math.floor(nowMs / 1000);
   const signature = standardSignature(secrets.current, id, timestamp, body);
 
   const headers: Record<string, string> = {
     "content-type": contentType,
+    accept: "*/*",
     "user-agent": "Waybill",
     // This header has room for one signature, so it stays with the secret that receivers already have.
     "x-struct-signature": structSignature(secrets.previous ?? secrets.current, body),

@@ -1,145 +1,90 @@
-import { isIP, isIPv6 } from "node:net";
-import { type AddressGuard, bareHost } from "../../destinations/address-guard.ts";
-import { errorCode } from "../../platform/errors.ts";
-import { answered, type SendResult, unanswered } from "../result.ts";
+import type { Destination } from "../../db/tables/destinations.ts";
+import type { AddressGuard } from "../../destinations/address-guard.ts";
+import { type Resolve, systemResolve } from "../addresses.ts";
+import { type SendResult, unanswered } from "../result.ts";
+import type { Route } from "./connection.ts";
+import { createPool } from "./pool.ts";
+import { createTargets, type Routes } from "./target.ts";
 
-export interface OutboundRequest {
-  url: string;
-  tls: { ca_pem?: string; server_name?: string } | null;
+export interface OutboundRequest extends Pick<Destination, "url" | "tls"> {
   timeoutMs: number;
-  body: string;
+  body: Uint8Array;
   headers: Record<string, string>;
+  /** What the request carries, by which its repeat is recognised. */
+  events: { delivery_id: string }[];
 }
 
-export type Resolve = (hostname: string) => Promise<string[]>;
-export type Send = (request: OutboundRequest) => Promise<SendResult>;
-
-interface Target {
-  url: URL;
-  host: string;
-  /** Null when the host must be looked up. */
-  addresses: string[] | null;
-  /** Rises when an address does not answer, so that a dead one is not first in line for ever. */
-  turn: number;
+export interface Sender {
+  /** Sends one request and says what came of it. */
+  send(request: OutboundRequest): Promise<SendResult>;
+  close(): void;
 }
 
-const REMEMBERED_TARGETS = 10_000;
-/** A short response body is read to its end, which lets the connection be used again. Any other is cut off. */
-const DRAIN_BYTES = 65_536;
-const DRAIN_MS = 250;
-const NEVER_CONNECTED = /^(ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|EAFNOSUPPORT|FailedToOpenSocket)$/;
-const TLS_FAILURE = /CERT|TLS|SSL|CRL|EPROTO|UNABLE_TO_|_CA$|INVALID_PURPOSE|PATH_LENGTH|_VIOLATION|KEY_TOO_SMALL/;
+export type SenderOptions = { guard: AddressGuard; resolve?: Resolve; maxConnections: number; idleMs?: number };
 
-/** Unlike Node's lookup, Bun's takes no thread, so one destination's silent name server holds up no other's. */
-async function lookUp(hostname: string): Promise<string[]> {
-  const answers = await Bun.dns.lookup(hostname);
-  return answers.map((answer) => answer.address);
+/** Under the minute after which load balancers commonly drop an idle connection. */
+const IDLE_MS = 30_000;
+/** A repeat that another process takes is never crossed off here. */
+const REMEMBERED_REPEATS = 10_000;
+
+function withinTimeout(lookup: Promise<Routes>, timeoutMs: number): Promise<Routes> {
+  const { promise: late, resolve } = Promise.withResolvers<Routes>();
+  const timer = setTimeout(resolve, timeoutMs, "dns");
+  return Promise.race([lookup, late]).finally(() => clearTimeout(timer));
 }
 
-function whenAborted(signal: AbortSignal): Promise<string[]> {
-  return new Promise((resolve) => signal.addEventListener("abort", () => resolve([])));
-}
+export function createSender({
+  guard,
+  resolve = systemResolve,
+  maxConnections,
+  idleMs = IDLE_MS,
+}: SenderOptions): Sender {
+  const targetOf = createTargets(guard, resolve);
+  const pool = createPool({ maxConnections, idleMs });
+  /** Deliveries that met a stale connection, and so go on a new one next. */
+  const repeats = new Set<string>();
 
-/** IPv4 first, since many hosts have no IPv6 route, and in a stable order, so that connections are found again. */
-function inTurn(addresses: string[], turn: number): string[] {
-  if (addresses.length === 1) return addresses;
-  const sorted = [...new Set(addresses)].sort((a, b) => isIP(a) - isIP(b) || a.localeCompare(b));
-  const first = turn % sorted.length;
-  return [...sorted.slice(first), ...sorted.slice(0, first)];
-}
-
-/** Connects to the address that was checked, while the certificate and the Host header go by the name. */
-function post(address: string, target: Target, request: OutboundRequest, signal: AbortSignal): Promise<Response> {
-  const { protocol, port, pathname, search, host } = target.url;
-  const authority = (isIPv6(address) ? `[${address}]` : address) + (port && `:${port}`);
-  const serverName = request.tls?.server_name ?? (isIP(target.host) ? undefined : target.host);
-  return fetch(`${protocol}//${authority}${pathname}${search}`, {
-    method: "POST",
-    body: request.body,
-    headers: { ...request.headers, host },
-    tls: protocol === "https:" ? { serverName, ca: request.tls?.ca_pem, rejectUnauthorized: true } : undefined,
-    proxy: false,
-    redirect: "manual",
-    decompress: false,
-    signal,
-  });
-}
-
-async function discardBody(response: Response, controller: AbortController): Promise<void> {
-  const declared = response.headers.get("content-length");
-  if (declared === "0" || response.status === 204) return;
-  const timer = setTimeout(() => controller.abort(), DRAIN_MS);
-  try {
-    if (declared && Number(declared) <= DRAIN_BYTES && !response.headers.has("transfer-encoding")) {
-      await response.arrayBuffer();
-      return;
-    }
-    let bytes = 0;
-    for await (const chunk of response.body ?? []) {
-      bytes += chunk.length;
-      if (bytes > DRAIN_BYTES) return controller.abort();
-    }
-  } catch {
-    // The status has already decided the outcome.
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/** Makes the function that sends one request and says what came of it. That function never throws. */
-export function createSender({ guard, resolve = lookUp }: { guard: AddressGuard; resolve?: Resolve }): Send {
-  const targets = new Map<string, Target>();
-
-  function targetOf(text: string): Target | null {
-    const known = targets.get(text);
-    if (known) return known;
-    if (guard.refuseUrl(text)) return null;
-    if (targets.size >= REMEMBERED_TARGETS) targets.clear();
-    const url = new URL(text);
-    const target = { url, host: bareHost(url), addresses: guard.fixedAddresses(url), turn: 0 };
-    targets.set(text, target);
-    return target;
+  function noteStale(route: Route, { events }: OutboundRequest): void {
+    // The route's other idle connections have mostly been idle for longer still.
+    pool.closeIdle(route);
+    if (repeats.size >= REMEMBERED_REPEATS) repeats.clear();
+    for (const { delivery_id } of events) repeats.add(delivery_id);
   }
 
-  async function checkedAnswers({ url }: Target, signal: AbortSignal): Promise<string[] | "dns" | "configuration"> {
-    try {
-      const answers = await Promise.race([resolve(url.hostname), whenAborted(signal)]);
-      if (answers.length === 0) return "dns";
-      return answers.every((address) => guard.permits(address, url.protocol)) ? answers : "configuration";
-    } catch {
-      return "dns";
-    }
+  function crossOffRepeats({ events }: OutboundRequest): boolean {
+    return repeats.size > 0 && events.filter(({ delivery_id }) => repeats.delete(delivery_id)).length > 0;
   }
 
-  async function exchange(request: OutboundRequest, controller: AbortController): Promise<SendResult> {
-    const startedAt = performance.now();
-    const elapsed = (): number => Math.round(performance.now() - startedAt);
-    const target = targetOf(request.url);
+  async function send(request: OutboundRequest): Promise<SendResult> {
+    const startedMs = performance.now();
+    const { timeoutMs, headers, body } = request;
+    const target = targetOf(request.url, request.tls);
     if (!target) return unanswered("configuration", 0);
-    const addresses = target.addresses ?? (await checkedAnswers(target, controller.signal));
-    if (typeof addresses === "string") return unanswered(addresses, elapsed());
+    const found = target.routes(startedMs);
+    const routes = found instanceof Promise ? await withinTimeout(found, timeoutMs) : found;
 
-    const { turn } = target;
-    for (const [index, address] of inTurn(addresses, turn).entries()) {
-      try {
-        const response = await post(address, target, request, controller.signal);
-        const result = answered(response.status, response.headers.get("retry-after"), elapsed());
-        await discardBody(response, controller);
-        return result;
-      } catch (error) {
-        target.turn = turn + index + 1;
-        if (controller.signal.aborted) return unanswered("timeout", elapsed());
-        const code = errorCode(error) ?? "";
+    if (typeof routes !== "string") {
+      const { turn, path } = target;
+      const isRepeat = crossOffRepeats(request);
+      for (let tried = 0; tried < routes.length; tried++) {
+        const route = routes[(turn + tried) % routes.length] as Route;
+        const connection = isRepeat ? pool.open(route) : pool.take(route);
+        const ending = await connection.post({ path, headers, body }, startedMs, timeoutMs);
+        pool.giveBack(connection);
+        if (ending === "unreachable") {
+          target.turn = turn + tried + 1;
+          continue;
+        }
         // Once a connection was made the receiver may have the event, and sending it again is another attempt.
-        if (!NEVER_CONNECTED.test(code)) return unanswered(TLS_FAILURE.test(code) ? "tls" : "network", elapsed());
+        if (ending.stale_connection) noteStale(route, request);
+        else if (ending.http_status === null) target.turn = turn + tried + 1;
+        if (ending.outcome !== "delivered") target.forgetLookup();
+        return ending;
       }
     }
-    return unanswered("network", elapsed());
+    target.forgetLookup();
+    return unanswered(typeof routes === "string" ? routes : "network", Math.round(performance.now() - startedMs));
   }
 
-  return (request) => {
-    const controller = new AbortController();
-    const timer = setTimeout(() => controller.abort(), request.timeoutMs);
-    return exchange(request, controller).finally(() => clearTimeout(timer));
-  };
+  return { send, close: pool.close };
 }

@@ -16,14 +16,16 @@ const TUNED = {
 let runner = null;
 
 async function deliver({ url, ...member }, { job }) {
-  const request = buildRequest({
-    members: [{ ...member, attempt: job.attempts }],
-    rendering: "json",
-    listForm: false,
-    secrets: { current: SECRET, previous: null },
-    auth: null,
-    nowMs: Date.now(),
-  });
+  const request = buildRequest(
+    {
+      events: [{ ...member, attempt: job.attempts }],
+      rendering: "json",
+      listForm: false,
+      secrets: { current: SECRET, previous: null },
+      auth: null,
+    },
+    Date.now(),
+  );
   const response = await fetch(url, { method: "POST", ...request });
   if (!response.ok) throw new Error(`The receiver answered ${response.status}.`);
 }

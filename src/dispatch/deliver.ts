@@ -1,0 +1,65 @@
+import type { App } from "../db/app.ts";
+import type { Destination } from "../db/tables/destinations.ts";
+import { createAddressGuard } from "../destinations/address-guard.ts";
+import type { Resolve } from "../transports/addresses.ts";
+import { createHttpTransport } from "../transports/http/transport.ts";
+import type { SendResult } from "../transports/result.ts";
+import type { Batch } from "../transports/transport.ts";
+import type { Claim } from "./claim.ts";
+import { type Prepared, withheld } from "./prepare.ts";
+import type { Part } from "./settle.ts";
+
+export type Deliverer = {
+  /** Hands a claim's events to the transport, and groups its members by result. Never rejects. */
+  deliver(claim: Claim, prepared: Prepared): Promise<Part[]>;
+  close(): void;
+};
+
+type Credentials = Batch["secrets"] & Pick<Batch, "auth">;
+
+/** Connections that may stay open beyond those of the requests in flight. */
+const SPARE_CONNECTIONS = 512;
+
+export function createDeliverer(app: App, resolve?: Resolve): Deliverer {
+  const transport = createHttpTransport({
+    guard: createAddressGuard(app.settings.allowNetworks),
+    resolve,
+    maxConnections: app.settings.concurrency + SPARE_CONNECTIONS,
+  });
+  const unsealed = new WeakMap<Destination, Credentials>();
+
+  function credentialsOf(destination: Destination): Credentials {
+    const known = unsealed.get(destination);
+    if (known) return known;
+    const { workspace_id, id, sealed_secret, sealed_previous_secret: sealedPrevious, sealed_auth } = destination;
+    const open = (sealed: Buffer): string => app.keyring.unseal("signing_secret", workspace_id, id, sealed).toString();
+    const auth = sealed_auth && JSON.parse(app.keyring.unseal("auth", workspace_id, id, sealed_auth).toString());
+    const credentials = { current: open(sealed_secret), previous: sealedPrevious && open(sealedPrevious), auth };
+    unsealed.set(destination, credentials);
+    return credentials;
+  }
+
+  async function deliver({ destination, lease }: Claim, { intact, events, parts }: Prepared): Promise<Part[]> {
+    if (!intact[0]) return parts;
+    let results: SendResult[];
+    try {
+      const { current, previous, auth } = credentialsOf(destination);
+      results = await transport.send(destination, {
+        events,
+        rendering: intact[0].rendering,
+        listForm: lease.list_form,
+        secrets: { current, previous: (destination.overlap_until_ms ?? 0) > lease.started_ms ? previous : null },
+        auth,
+      });
+    } catch (err) {
+      app.log.error({ err, destination_id: destination.id }, "a request could not be built");
+      return [...parts, withheld(intact, "configuration")];
+    }
+    for (const [result, members] of Map.groupBy(intact, (_, index) => results[index] as SendResult)) {
+      parts.push({ members, result, sent: true });
+    }
+    return parts;
+  }
+
+  return { deliver, close: transport.close };
+}
