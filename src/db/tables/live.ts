@@ -86,6 +86,8 @@ export const lanes = pgTable(
     /** Indexed in place of `ready_ms`, which changes too often. */
     scheduled: boolean().generatedAlwaysAs((): SQL => sql`${lanes.ready_ms} is not null`),
     token_ms: epochMs().notNull().default(0),
+    /** A moving average of how long its requests take. Null until one has ended. */
+    request_ms: integer(),
     paused: boolean().notNull().default(false),
     held_until_ms: epochMs(),
     failures_in_row: count(),
