@@ -95,15 +95,23 @@ function matches(workspaceId: string, search: string): SQL | undefined {
   );
 }
 
-/** In order of name. */
-export async function listDevices(app: App, actor: Actor, query: DeviceQuery): Promise<Page<Device>> {
-  requireRole(actor, "viewer");
+type DeviceFilter = Pick<DeviceQuery, "search" | "profile_id" | "external_id">;
+
+function filtered(actor: Actor, query: DeviceFilter): SQL | undefined {
   const search = query.search?.trim();
-  const which = and(
+  return and(
     eq(devices.workspace_id, actor.workspace_id),
     query.profile_id ? eq(devices.profile_id, query.profile_id) : undefined,
     query.external_id ? eq(devices.external_id, query.external_id) : undefined,
     search ? matches(actor.workspace_id, search) : undefined,
+  );
+}
+
+/** In order of name. */
+export async function listDevices(app: App, actor: Actor, query: DeviceQuery): Promise<Page<Device>> {
+  requireRole(actor, "viewer");
+  const which = and(
+    filtered(actor, query),
     query.state && eq(STATE, query.state),
     afterName(devices, query.cursor),
     // Always true, and the condition of the index that has this order.
@@ -121,14 +129,14 @@ export async function listDevices(app: App, actor: Actor, query: DeviceQuery): P
   return toPage(rows, query.limit, nameKey);
 }
 
-export async function countDevices(app: App, actor: Actor): Promise<Record<DeviceState, number>> {
+export async function countDevices(
+  app: App,
+  actor: Actor,
+  filter: DeviceFilter = {},
+): Promise<Record<DeviceState, number>> {
   requireRole(actor, "viewer");
   const rows = await transaction(app.db, (tx) =>
-    tx
-      .select({ state: STATE, devices: count() })
-      .from(devices)
-      .where(eq(devices.workspace_id, actor.workspace_id))
-      .groupBy(sql`1`),
+    tx.select({ state: STATE, devices: count() }).from(devices).where(filtered(actor, filter)).groupBy(sql`1`),
   );
   const counts = { online: 0, offline: 0, unmonitored: 0, never_seen: 0, disabled: 0 };
   for (const row of rows) counts[row.state] = row.devices;

@@ -1,4 +1,3 @@
-import * as v from "valibot";
 import { Problem } from "../platform/errors.ts";
 import { type FieldError, parseInput } from "../platform/input.ts";
 import { columnName, readSheet, type SheetRow, unreadable } from "./csv-in.ts";
@@ -19,6 +18,8 @@ export const IMPORT_COLUMNS = [
   "highest_sequence",
 ] as const;
 type Column = (typeof IMPORT_COLUMNS)[number];
+/** By position: a column, none, or one whose heading is at fault and whose cells are passed over. */
+type Header = (Column | undefined | "refused")[];
 type Cells = Partial<Record<Column, string>>;
 
 /** No message quotes a cell of a device's row, since any of them may be a misplaced secret. */
@@ -32,6 +33,7 @@ export type Sheet = {
   enrolments: PackedList<Enrolment>;
   /** The row of each value that must be unique. */
   rowsByKey: Record<Key, Map<string | number, number>>;
+  errors: RowError[];
 };
 
 const NUMBER_COLUMNS = ["expected_interval_seconds", "wire_id", "highest_sequence"] as const;
@@ -39,26 +41,34 @@ const SHORTENED = /^\d(?:[.,]\d+)?E\+\d+$/;
 const TOTALS = /^(?:(?:grand |sub)?totals?|sum):?$/i;
 const WHOLE_NUMBER = /^\d+(?:[.,]00?)?$/;
 
-export function rowProblem(status: 400 | 409, errors: RowError[]): Problem {
+function rowProblem(status: 400 | 409, errors: RowError[]): Problem {
   const listed = errors.slice(0, MAX_IMPORT_ERRORS);
-  const first = listed.slice(0, 3).map(({ row, column, message }) => `Row ${row}, column ${column}: ${message}.`);
+  const first = listed
+    .slice(0, 3)
+    .map(({ row, column, message }) =>
+      column === null ? `Row ${row}: ${message}` : `Row ${row}, column ${column}: ${message}.`,
+    );
   const more = listed.length > first.length ? " There are more errors." : "";
   const message = `${first.join(" ")}${more} Nothing was imported.`;
   return new Problem(status, status === 400 ? "invalid" : "conflict", message, { errors: listed });
 }
 
 /** An unknown column is refused, since a misspelt `root_secret` would otherwise be dropped unseen. */
-function readHeader({ number: row, cells }: SheetRow): (Column | undefined)[] {
+function readHeader(sheet: Sheet, { number: row, cells }: SheetRow): Header {
   const names = cells.map(columnName);
-  const errors = names.flatMap((name, index): RowError[] => {
-    const column = cells[index]?.slice(0, 40).toWellFormed() ?? null;
-    if (name === "") return [];
-    if (names.indexOf(name) < index) return [{ row, column, message: "appears twice" }];
-    const isKnown = v.is(v.picklist(IMPORT_COLUMNS), name);
-    return isKnown ? [] : [{ row, column, message: `is not one of ${IMPORT_COLUMNS.join(", ")}: rename or remove it` }];
+  sheet.header_row = row;
+  return names.map((name, index) => {
+    if (name === "") return undefined;
+    const isRepeat = names.indexOf(name) < index;
+    const column = IMPORT_COLUMNS.find((known) => known === name);
+    if (column && !isRepeat) {
+      sheet.columns.push(column);
+      return column;
+    }
+    const message = isRepeat ? "appears twice" : `is not one of ${IMPORT_COLUMNS.join(", ")}: rename or remove it`;
+    sheet.errors.push({ row, column: cells[index]?.slice(0, 40).toWellFormed() ?? null, message });
+    return "refused";
   });
-  if (errors.length > 0) throw rowProblem(400, errors);
-  return names.map((name) => IMPORT_COLUMNS.find((column) => column === name));
 }
 
 /** What a spreadsheet may have done to a number. Separators are not guessed at: 1.000 is one or a thousand. */
@@ -95,14 +105,14 @@ function toEnrolment(cells: Cells): { enrolment?: Enrolment; errors: FieldError[
 }
 
 /** Returns the row's errors. */
-function addRow(sheet: Sheet, header: (Column | undefined)[], { number: row, cells: texts }: SheetRow): FieldError[] {
+function addRow(sheet: Sheet, header: Header, { number: row, cells: texts }: SheetRow): FieldError[] {
   if (texts.length > 1 && texts.every((text, index) => columnName(text) === (header[index] ?? ""))) {
     return [{ field: "name", message: "repeats the header" }];
   }
   const cells: Cells = {};
   for (const [index, text] of texts.entries()) {
     const column = header[index];
-    if (text === "") continue;
+    if (text === "" || column === "refused") continue;
     if (!column)
       return [{ field: String(index + 1), message: "has no heading: quote a cell that holds the delimiter" }];
     cells[column] = text;
@@ -111,12 +121,13 @@ function addRow(sheet: Sheet, header: (Column | undefined)[], { number: row, cel
     return [{ field: "name", message: "looks like a row of totals: delete it, or give the device an external_id" }];
   }
   const { enrolment, errors } = toEnrolment(cells);
-  if (!enrolment || errors.length > 0) return errors;
+  if (enrolment && errors.length === 0) sheet.enrolments.push(enrolment);
 
-  sheet.enrolments.push(enrolment);
-  const keys = { id: enrolment.id, external_id: enrolment.external_id, wire_id: enrolment.credential?.wire_id };
+  // A key that is valid in itself is checked even if its row has other errors, so that one pass finds them all.
+  const wire_id = cells.wire_id && Number.parseInt(cells.wire_id, 10);
+  const keys = { id: cells.id?.toLowerCase(), external_id: cells.external_id, wire_id };
   for (const [field, value] of Object.entries(keys)) {
-    if (!value) continue;
+    if (!value || errors.some((error) => error.field === field)) continue;
     const rows = sheet.rowsByKey[field as Key];
     if (rows.has(value)) errors.push({ field, message: `is the same as in row ${rows.get(value)}` });
     else rows.set(value, row);
@@ -124,28 +135,38 @@ function addRow(sheet: Sheet, header: (Column | undefined)[], { number: row, cel
   return errors;
 }
 
-/** Checks all that can be told from the file alone. Throws a 400 whose `details.errors` are RowErrors. */
-export async function readDevices(file: Uint8Array): Promise<Sheet> {
+/**
+ * Throws with every error in `details.errors`, as RowErrors. `findClashes` adds those that the file alone can't show;
+ * if there are no others, the status is 409.
+ */
+export async function readDevices(
+  file: Uint8Array,
+  findClashes: (sheet: Sheet) => Promise<RowError[]> = async () => [],
+): Promise<Sheet> {
   if (file.length > MAX_IMPORT_BYTES) throw new Problem(413, "request_too_large", "An import may be at most 20 MiB.");
   const rowsByKey = { id: new Map(), external_id: new Map(), wire_id: new Map() };
-  const sheet: Sheet = { header_row: 0, columns: [], enrolments: new PackedList(), rowsByKey };
-  const errors: RowError[] = [];
-  let header: (Column | undefined)[] | undefined;
+  const sheet: Sheet = { header_row: 0, columns: [], enrolments: new PackedList(), rowsByKey, errors: [] };
+  const { errors } = sheet;
+  let header: Header | undefined;
   await readSheet(file, "name", (row) => {
     if (header) {
       for (const { field, message } of addRow(sheet, header, row))
         errors.push({ row: row.number, column: field, message });
     } else {
-      header = readHeader(row);
-      sheet.header_row = row.number;
-      sheet.columns = header.flatMap((column) => column ?? []);
+      header = readHeader(sheet, row);
     }
     if (errors.length >= MAX_IMPORT_ERRORS) throw rowProblem(400, errors);
     if (sheet.enrolments.length > MAX_IMPORT_ROWS) {
       throw new Problem(413, "too_many_rows", "An import may have at most 100,000 rows. Split the file.");
     }
+  }).catch((error: unknown) => {
+    // A row that ends the reading is listed after the errors above it.
+    const isUnreadableRow = error instanceof Problem && error.status === 400 && errors.length < MAX_IMPORT_ERRORS;
+    if (!isUnreadableRow || errors.length === 0) throw error;
+    errors.push(...(error.details.errors as RowError[]).filter(({ row }) => row));
   });
-  if (errors.length > 0) throw rowProblem(400, errors);
+  const all = [...errors, ...(await findClashes(sheet))].sort((a, b) => Number(a.row) - Number(b.row));
+  if (all.length > 0) throw rowProblem(errors.length > 0 ? 400 : 409, all);
   if (sheet.enrolments.length === 0) throw unreadable("The file has a header, but no device under it.");
   return sheet;
 }

@@ -3,10 +3,10 @@ import { actWithin } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { perApp } from "../db/per-app.ts";
-import { transaction } from "../db/transaction.ts";
-import { csvStream, textStream } from "./csv-out.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
+import { type Cell, csvStream, textStream } from "./csv-out.ts";
 import { type EnrolledDevice, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";
-import { type Key, MAX_IMPORT_ERRORS, type RowError, readDevices, rowProblem, type Sheet } from "./import-rows.ts";
+import { type Key, MAX_IMPORT_ERRORS, type RowError, readDevices, type Sheet } from "./import-rows.ts";
 import { requireProfile } from "./own.ts";
 import { PackedList } from "./packed-list.ts";
 
@@ -15,13 +15,21 @@ const SAMPLE_ROWS = 10;
 const ROWS_WORTH_ANALYSING = 1000;
 
 export type ImportPreview = Pick<Sheet, "header_row" | "columns"> & {
+  profile_name: string;
   devices: number;
   imported_credentials: number;
+  /** Rows whose name a device already has. Names need not be unique, but many of these mean a second import. */
+  names_in_use: number;
   sample: (Omit<EnrolledDevice, "id" | "credential"> & { id: string | null; wire_id: number | null })[];
 };
 
-/** `credentialsCsv` or `importedJson` reads it, once. */
-export type ImportResult = { profile_id: string; devices: PackedList<EnrolledDevice> };
+export type ImportedDevice = EnrolledDevice & { profile_id: string };
+
+/** The new devices, in pages. `credentialsCsv` or `importedJson` reads it, once. */
+export type ImportResult = Iterable<ImportedDevice[]> | AsyncIterable<ImportedDevice[]>;
+
+/** Takes each page of new devices, within the import's transaction. */
+type Keep = (devices: ImportedDevice[], tx: Transaction) => Promise<void> | void;
 
 function* slicesOf<Item>(items: Item[], size: number): Generator<Item[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
@@ -38,7 +46,7 @@ function inTurn<Result>(app: App, work: () => Promise<Result>): Promise<Result> 
 }
 
 /** INTERSECT is linear whatever the statistics say. A join on a workspace that they take for empty is not. */
-function takenQuery(workspaceId: string, column: Key, values: (string | number)[]): SQL {
+function takenQuery(workspaceId: string, column: Key | "name", values: (string | number)[]): SQL {
   const list = sql.param(values);
   if (column === "wire_id")
     return sql`select wire_id::float8 as value from credentials where wire_id = any(${list}::bigint[])`;
@@ -46,11 +54,9 @@ function takenQuery(workspaceId: string, column: Key, values: (string | number)[
     intersect select ${sql.raw(column)}::text from devices where workspace_id = ${workspaceId}`;
 }
 
-async function check(app: App, actor: Actor, profileId: string, file: Uint8Array): Promise<Sheet> {
-  await requireProfile(app.db, actor, profileId);
-  const sheet = await readDevices(file);
+async function keysInUse(app: App, actor: Actor, sheet: Sheet): Promise<RowError[]> {
   if (sheet.rowsByKey.wire_id.size > 0) await requireCredentialImport(app.db, actor);
-  const errors: (RowError & { row: number })[] = [];
+  const errors: RowError[] = [];
   for (const [column, rows] of Object.entries(sheet.rowsByKey)) {
     for (const values of slicesOf([...rows.keys()], KEYS_AT_ONCE)) {
       const taken = await app.db.execute<{ value: string | number }>(
@@ -62,9 +68,49 @@ async function check(app: App, actor: Actor, profileId: string, file: Uint8Array
       if (taken.length >= MAX_IMPORT_ERRORS) break;
     }
   }
-  if (errors.length === 0) return sheet;
-  errors.sort((a, b) => a.row - b.row);
-  throw rowProblem(409, errors);
+  return errors;
+}
+
+async function check(app: App, actor: Actor, profileId: string, file: Uint8Array): Promise<Sheet> {
+  await requireProfile(app.db, actor, profileId);
+  return readDevices(file, (sheet) => keysInUse(app, actor, sheet));
+}
+
+async function countNamesInUse(app: App, actor: Actor, names: string[]): Promise<number> {
+  let rows = 0;
+  for (const slice of slicesOf(names, KEYS_AT_ONCE)) {
+    const taken = await app.db.execute<{ value: string }>(takenQuery(actor.workspace_id, "name", slice));
+    const inUse = new Set(taken.map(({ value }) => value));
+    rows += slice.filter((name) => inUse.has(name)).length;
+  }
+  return rows;
+}
+
+async function summarise(app: App, actor: Actor, profileId: string, sheet: Sheet): Promise<ImportPreview> {
+  const { header_row, columns, enrolments, rowsByKey } = sheet;
+  const names: string[] = [];
+  const sample: ImportPreview["sample"] = [];
+  for (const page of enrolments.drain()) {
+    for (const { name, id, external_id, expected_interval_seconds, credential } of page) {
+      if (names.push(name) > SAMPLE_ROWS) continue;
+      sample.push({
+        name,
+        id: id ?? null,
+        external_id: external_id ?? null,
+        expected_interval_seconds: expected_interval_seconds ?? null,
+        wire_id: credential?.wire_id ?? null,
+      });
+    }
+  }
+  return {
+    header_row,
+    columns,
+    profile_name: (await requireProfile(app.db, actor, profileId)).name,
+    devices: enrolments.length,
+    imported_credentials: rowsByKey.wire_id.size,
+    names_in_use: await countNamesInUse(app, actor, names),
+    sample,
+  };
 }
 
 /** Refuses just what `importDevices` would, and stores nothing. */
@@ -75,72 +121,78 @@ export async function previewImport(
   file: Uint8Array,
 ): Promise<ImportPreview> {
   requireRole(actor, "admin");
-  const { header_row, columns, enrolments, rowsByKey } = await inTurn(app, () => check(app, actor, profileId, file));
-  const [firstPage = []] = enrolments.drain();
-  const sample = firstPage.slice(0, SAMPLE_ROWS).map((each) => ({
-    name: each.name,
-    id: each.id ?? null,
-    external_id: each.external_id ?? null,
-    expected_interval_seconds: each.expected_interval_seconds ?? null,
-    wire_id: each.credential?.wire_id ?? null,
-  }));
-  return { header_row, columns, devices: enrolments.length, imported_credentials: rowsByKey.wire_id.size, sample };
+  return inTurn(app, async () => summarise(app, actor, profileId, await check(app, actor, profileId, file)));
 }
 
 /** The workspace's lock is taken only for the role check and the audit entry. */
-function store(app: App, actor: Actor, profileId: string, sheet: Sheet): Promise<PackedList<EnrolledDevice>> {
+function store(app: App, actor: Actor, profileId: string, sheet: Sheet, keep: Keep): Promise<number> {
   const { enrolments } = sheet;
   const details = { devices: enrolments.length, imported_credentials: sheet.rowsByKey.wire_id.size };
   return transaction(app.db, async (tx) => {
     await holdProfile(tx, actor, profileId);
-    const devices = new PackedList<EnrolledDevice>();
     for (const page of enrolments.drain()) {
-      for (const device of await enrol(app, tx, actor.workspace_id, profileId, page)) devices.push(device);
+      const devices = await enrol(app, tx, actor.workspace_id, profileId, page);
+      await keep(
+        devices.map((device) => ({ ...device, profile_id: profileId })),
+        tx,
+      );
     }
     // Until autovacuum came by, queries would be planned for the fleet as it was.
-    if (devices.length >= ROWS_WORTH_ANALYSING) await tx.execute(sql`analyze (skip_locked) devices, credentials`);
+    if (details.devices >= ROWS_WORTH_ANALYSING) await tx.execute(sql`analyze (skip_locked) devices, credentials`);
     await actWithin(app, tx, actor, "admin", ({ audit }) =>
       audit("device.imported", { type: "profile", id: profileId }, details),
     );
-    return devices;
+    return details.devices;
   });
 }
 
-/** All of the file's devices in its order, or none. */
+/** All of the file's devices in its order, or none. Gives their number. */
+export async function importInto(
+  app: App,
+  actor: Actor,
+  profileId: string,
+  file: Uint8Array,
+  keep: Keep,
+): Promise<number> {
+  requireRole(actor, "admin");
+  return inTurn(app, async () => store(app, actor, profileId, await check(app, actor, profileId, file), keep));
+}
+
+/** An import whose credentials are kept only in memory, for the answer to its request. */
 export async function importDevices(
   app: App,
   actor: Actor,
   profileId: string,
   file: Uint8Array,
 ): Promise<ImportResult> {
-  requireRole(actor, "admin");
-  const devices = await inTurn(app, () =>
-    check(app, actor, profileId, file).then((sheet) => store(app, actor, profileId, sheet)),
-  );
-  return { profile_id: profileId, devices };
+  const devices = new PackedList<ImportedDevice>();
+  await importInto(app, actor, profileId, file, (page) => {
+    for (const device of page) devices.push(device);
+  });
+  return devices.drain();
 }
 
-export function credentialsCsv({ devices }: ImportResult): ReadableStream<Uint8Array> {
-  const pages = devices
-    .drain()
-    .map((page) =>
-      page.map(({ name, id, external_id, credential: { wire_id, root_secret, bootstrap_token } }) => [
+export function credentialsCsv(result: ImportResult): ReadableStream<Uint8Array> {
+  async function* pages(): AsyncGenerator<Cell[][]> {
+    for await (const page of result) {
+      yield page.map(({ name, id, external_id, credential: { wire_id, root_secret, bootstrap_token } }) => [
         name,
         id,
         external_id,
         wire_id,
         root_secret,
         bootstrap_token,
-      ]),
-    );
-  return csvStream(["name", "id", "external_id", "wire_id", "root_secret", "bootstrap_token"], pages);
+      ]);
+    }
+  }
+  return csvStream(["name", "id", "external_id", "wire_id", "root_secret", "bootstrap_token"], pages());
 }
 
-export function importedJson({ profile_id, devices }: ImportResult): ReadableStream<Uint8Array> {
-  function* pieces(): Generator<string> {
+export function importedJson(result: ImportResult): ReadableStream<Uint8Array> {
+  async function* pieces(): AsyncGenerator<string> {
     let opening = '{"data":[';
-    for (const page of devices.drain()) {
-      yield opening + page.map((device) => JSON.stringify({ ...device, profile_id })).join(",");
+    for await (const page of result) {
+      yield opening + page.map((device) => JSON.stringify(device)).join(",");
       opening = ",";
     }
     yield "]}";

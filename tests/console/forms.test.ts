@@ -203,7 +203,7 @@ test("a device's page shows its last refusal, and its button rotates the credent
   expect((await user.submit(`${here}/delete`)).text("tbody td:first-child")).toBe("freezer");
 });
 
-test("an import names errors by row and column, previews, and then gives the credentials once", async () => {
+test("an import names errors by row and column, previews, and then gives the credentials", async () => {
   const { workspace, user } = await ownWorkspace();
   await workspace.createProfile();
   const upload = (step, ...rows) =>
@@ -227,10 +227,8 @@ test("an import names errors by row and column, previews, and then gives the cre
   ]);
   expect((await workspace.get("/v1/devices")).data).toEqual([]);
 
-  const csv = Buffer.from(
-    (await upload("import", ...good)).all("a[download]")[0].getAttribute("href").split(",")[1],
-    "base64",
-  ).toString();
+  const [download] = (await upload("import", ...good)).all("a[href*='credentials.csv']");
+  const csv = (await user.get(download.getAttribute("href"))).html;
   const [wire_id, root_secret] = csv.split("\r\n")[1].split(",").slice(-3);
   await (await waybill.udp()).confirm(framesOf({ wire_id: Number(wire_id), root_secret })(0));
   expect(csv).toContain("'=1+1");

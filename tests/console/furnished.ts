@@ -41,6 +41,6 @@ export async function furnish(waybill, name) {
 }
 
 export const PAGES = ROUTES.filter(
-  ({ method, access, path }) => method === "GET" && access !== "public" && !path.endsWith(".csv"),
+  ({ method, access, path }) => method === "GET" && access !== "public" && !/\.(csv|json)$/.test(path),
 );
 export const CHANGES = ROUTES.filter(({ method }) => method === "POST");

@@ -145,6 +145,33 @@ test("keys that are taken are reported by row, and credentials need the operator
   expect((await (await importer({ import_credentials: false })).preview(file)).status).toBe(403);
 });
 
+test("one answer has the errors of the header, of the rows, of keys in use and of a row that ends the file", async () => {
+  const { ws, profile_id, preview } = await importer();
+  await ws.createDevice({ profile_id, external_id: "taken" });
+  const file = 'name,external_id,colour,expected_interval_seconds\na,taken,red,soon\nb,twin,,0\nc,twin\n"d';
+  const answer = await preview(file);
+  expect([answer.status, placesOf(answer)]).toEqual([
+    400,
+    [
+      "1 colour",
+      "2 expected_interval_seconds",
+      "2 external_id",
+      "3 expected_interval_seconds",
+      "4 external_id",
+      "5 null",
+    ],
+  ]);
+});
+
+test("a preview names the profile, and counts the rows whose names are in use", async () => {
+  const { ws, profile_id, preview, upload } = await importer();
+  await ws.patch(`/v1/profiles/${profile_id}`, { name: "Freezers" });
+  await (await importer()).upload("name\nc");
+  expect((await preview("name\na\nb\nc")).body).toMatchObject({ profile_name: "Freezers", names_in_use: 0 });
+  await upload("name\na\nb");
+  expect((await preview("name\na\nb\nb\nc")).body).toMatchObject({ devices: 4, names_in_use: 3 });
+});
+
 test("the limits on rows and errors hold", async () => {
   const { upload } = await importer();
   expect(await upload(numbered(100_001))).toMatchObject({ status: 413, body: { code: "too_many_rows" } });

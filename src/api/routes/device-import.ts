@@ -16,8 +16,10 @@ const SampleRow = v.object({
 const Preview = v.object({
   header_row: Count,
   columns: v.array(v.picklist(IMPORT_COLUMNS)),
+  profile_name: v.string(),
   devices: Count,
   imported_credentials: Count,
+  names_in_use: v.pipe(Count, v.description("Rows whose name a device already has, as after an earlier import.")),
   sample: v.array(SampleRow),
 });
 

@@ -16,6 +16,7 @@ const SCRIPT_SOURCES = {
   "page.js": own("scripts/page.js"),
   "forms.js": own("scripts/forms.js"),
   "secrets.js": own("scripts/secrets.js"),
+  "import.js": own("scripts/import.js"),
   "live.js": own("scripts/live.js"),
   "selection.js": own("scripts/selection.js"),
   "charts.js": own("scripts/charts.js"),

@@ -71,8 +71,3 @@ document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
 
 showWhatApplies();
 focusFirstFault(document);
-
-// A preview speaks for the file that it was made from, and no other.
-document
-  .querySelector("[data-import]")
-  ?.addEventListener("change", () => document.querySelector("#outcome").replaceChildren());

@@ -1,7 +1,8 @@
 /** @jsxImportSource hono/jsx */
 import type { FC, PropsWithChildren } from "hono/jsx";
 import * as v from "valibot";
-import { credentialsCsv, type ImportPreview, importDevices, previewImport } from "../../../fleet/import.ts";
+import { importAndHold } from "../../../fleet/held-credentials.ts";
+import { type ImportPreview, previewImport } from "../../../fleet/import.ts";
 import { takeImportRoom } from "../../../fleet/import-room.ts";
 import {
   IMPORT_COLUMNS,
@@ -13,21 +14,29 @@ import {
 import { invalid, type Problem } from "../../../platform/errors.ts";
 import { parseInput, uuid } from "../../../platform/input.ts";
 import { textOf } from "../../http/form-data.ts";
+import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
 import { isHtmx, type MemberVisit, queryOf } from "../../http/visit.ts";
 import { Callout, Card } from "../../ui/blocks.tsx";
+import { refusalLines } from "../../ui/faults.ts";
 import { type Option, Select } from "../../ui/fields.tsx";
-import { FormIdentity, Section } from "../../ui/form.tsx";
+import { FormIdentity, Refusal, Section } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { count, plural } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
 import { ProfileFirst, TO_DEVICES } from "./enrolment.tsx";
+import { heldCredentialRoutes, holderOf } from "./held-credentials.tsx";
 
 const HERE = "/devices/import";
 const TITLE = "Import devices";
 const FORM_OVERHEAD_BYTES = 64 * 1024;
 const IN_PLACE = { "hx-post": HERE, "hx-target": "#outcome", "hx-swap": "innerHTML", "hx-config": "timeout:600000" };
+
+const LABELS = new Map([
+  ["profile_id", { label: "Profile", reads: "" }],
+  ["file", { label: "CSV file", reads: "" }],
+]);
 
 const ImportButton: FC<PropsWithChildren> = ({ children }) => (
   <button type="submit" class="button primary" name="step" value="import">
@@ -37,12 +46,7 @@ const ImportButton: FC<PropsWithChildren> = ({ children }) => (
 
 const Faults: FC<{ refusal: Problem }> = ({ refusal }) => {
   const errors = ((refusal.details.errors ?? []) as RowError[]).filter((error) => error.row);
-  if (errors.length === 0)
-    return (
-      <Callout tone="bad" role="alert">
-        {refusal.message}
-      </Callout>
-    );
+  if (errors.length === 0) return <Refusal lines={refusalLines(refusal, LABELS, new FormData())} />;
   const amount =
     errors.length === MAX_IMPORT_ERRORS
       ? `These are the first ${errors.length} errors.`
@@ -69,9 +73,21 @@ const Faults: FC<{ refusal: Problem }> = ({ refusal }) => {
 
 const Preview: FC<{ of: ImportPreview }> = ({ of }) => (
   <>
-    <Callout tone="good" role="status" action={<ImportButton>Import {plural(of.devices, "device")}</ImportButton>}>
-      The file is valid. {count(of.devices - of.imported_credentials)} will get a new credential, and{" "}
-      {count(of.imported_credentials)} keep their own. Nothing is stored yet.
+    {of.names_in_use > 0 && (
+      <Callout tone="warn" role="status">
+        <strong class="lead">Has this file been imported before?</strong>
+        Devices already have the names of {count(of.names_in_use)} of its {plural(of.devices, "row")}. An import adds a
+        new device for each row, and changes none that exists.
+      </Callout>
+    )}
+    <Callout
+      tone={of.names_in_use > 0 ? "info" : "good"}
+      role="status"
+      action={<ImportButton>Import {plural(of.devices, "device")}</ImportButton>}
+    >
+      The file is valid. Its devices get the profile <strong>{of.profile_name}</strong>.{" "}
+      {count(of.devices - of.imported_credentials)} will get a new credential, and {count(of.imported_credentials)} keep
+      their own. Nothing is stored yet.
     </Callout>
     <Card
       title={`The first ${plural(of.sample.length, "row")}`}
@@ -90,25 +106,6 @@ const Preview: FC<{ of: ImportPreview }> = ({ of }) => (
         ]}
       />
     </Card>
-  </>
-);
-
-/** The file is in the link itself, so Waybill keeps no copy of the secrets. */
-const Imported: FC<{ devices: number; csv: Buffer }> = ({ devices, csv }) => (
-  <>
-    <Callout tone="good" role="status">
-      {plural(devices, "device")} imported.
-    </Callout>
-    <Callout
-      tone="warn"
-      action={
-        <a class="button primary" download="credentials.csv" href={`data:text/csv;base64,${csv.toString("base64")}`}>
-          Download credentials
-        </a>
-      }
-    >
-      Download their credentials before you leave this page. Waybill can't give them again.
-    </Callout>
   </>
 );
 
@@ -148,6 +145,14 @@ const ImportPage: FC<PropsWithChildren<{ profiles: Option[]; chosen?: string }>>
       <div id="outcome" class="stack">
         {children}
       </div>
+      <template id="file-changed">
+        <Refusal lines={["The file has been saved or moved since you chose it. Choose it again."]} />
+      </template>
+      <template id="no-answer">
+        <Refusal
+          lines={["Waybill did not answer. If an import went through, its credentials are on the Devices page."]}
+        />
+      </template>
       <FormIdentity />
     </form>
   </Page>
@@ -178,26 +183,15 @@ async function submit(visit: MemberVisit): Promise<Answer> {
   if (form.get("step") !== "import")
     return show(visit, <Preview of={await previewImport(app, actor, profile_id, bytes)} />);
 
-  const result = await importDevices(app, actor, profile_id, bytes);
-  const imported = (
-    <Imported
-      devices={result.devices.length}
-      csv={Buffer.from(await new Response(credentialsCsv(result)).arrayBuffer())}
-    />
-  );
-  if (!isHtmx(visit))
-    return (
-      <Page title={TITLE} back={TO_DEVICES} narrow>
-        {imported}
-      </Page>
-    );
-  // The form goes, so that nothing on the page can replace the only link to the credentials.
-  visit.c.header("hx-retarget", "[data-import]");
-  return imported;
+  const devices = await importAndHold(app, holderOf(visit), profile_id, bytes);
+  return redirect(visit, TO_DEVICES.href, `${plural(devices, "device")} imported.`);
 }
 
-export const importRoutes: Route[] = form(HERE, "admin", view, submit, {
-  onlyShows: (form) => form.get("step") !== "import",
-  maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
-  takeRoom: takeImportRoom,
-});
+export const importRoutes: Route[] = [
+  ...form(HERE, "admin", view, submit, {
+    onlyShows: (form) => form.get("step") !== "import",
+    maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
+    takeRoom: takeImportRoom,
+  }),
+  ...heldCredentialRoutes,
+];

@@ -8,6 +8,7 @@ import {
   type DeviceState,
   listDevices,
 } from "../../../fleet/device-search.ts";
+import { listHeldImports } from "../../../fleet/held-credentials.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Badge, Card, Empty, Links, type Tone } from "../../ui/blocks.tsx";
@@ -19,6 +20,7 @@ import { Pager, Table } from "../../ui/table.tsx";
 import { Ago } from "../../ui/time.tsx";
 import { count, duration, sentence } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
+import { HeldCredentials, holderOf } from "./held-credentials.tsx";
 
 const TONES: Record<DeviceState, Tone> = {
   online: "good",
@@ -35,10 +37,11 @@ export const StateBadge: FC<{ state: DeviceState }> = ({ state }) => (
 async function view(visit: MemberVisit): Promise<Answer> {
   const { app, actor } = visit;
   const { query, input, fault } = readFilters(visit, DeviceQuery);
-  const [found, counts, profiles] = await Promise.all([
+  const [found, counts, profiles, held] = await Promise.all([
     input && listDevices(app, actor, input),
-    countDevices(app, actor),
+    countDevices(app, actor, input),
     profileOptions(visit),
+    hasRole(actor, "admin") ? listHeldImports(app, holderOf(visit)) : [],
   ]);
   const total = Object.values(counts).reduce((sum, each) => sum + each);
   const actions = hasRole(actor, "admin") && (
@@ -52,7 +55,8 @@ async function view(visit: MemberVisit): Promise<Answer> {
     </div>
   );
   const about = "What sends readings, and when each was last heard.";
-  if (total === 0) {
+  const { cursor: _cursor, state: _state, ...filters } = query;
+  if (total === 0 && Object.keys(filters).length === 0) {
     return (
       <Page title="Devices" about={about}>
         <Card flush>
@@ -70,12 +74,15 @@ async function view(visit: MemberVisit): Promise<Answer> {
           {sentence(state ?? "all")} <small>{count(state ? counts[state] : total)}</small>
         </>
       ),
-      href: withQuery("/devices", { state }),
+      href: withQuery("/devices", { ...filters, state }),
       current: state === query.state,
     }),
   );
   return (
     <Page title="Devices" about={about} actions={actions}>
+      {held.map((each) => (
+        <HeldCredentials of={each} />
+      ))}
       <Links look="tabs" label="State" links={tabs} />
       <FilterForm fault={fault}>
         <div class="filters">
