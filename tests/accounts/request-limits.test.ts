@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "bun:test";
 import { clientAddress, networkOf } from "../../src/accounts/client-address.ts";
 import { refund, spend } from "../../src/accounts/request-limits.ts";
 import { signIn } from "../../src/accounts/sign-in.ts";
+import { hang, startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
 import { ADDRESS, addMember, outcome, PASSWORD } from "./people.ts";
 import { startUpstash } from "./upstash.ts";
@@ -54,6 +55,24 @@ test.skipIf(!hasRedis)("with Upstash, processes count there and not in PostgreSQ
 
   expect(await upstash.keys()).toEqual([expect.stringMatching(/^waybill:sign_in_pair:[\w-]{43}$/)]);
   expect(await first.count("request_buckets")).toBe(0);
+});
+
+test.skipIf(!hasRedis)("with Upstash, sign-in works while 256 webhooks hang", async () => {
+  await using upstash = await startUpstash();
+  // Lanes that are not quick get only part of the process's concurrency.
+  await using server = await startWaybill({ env: { ...upstash.env, WAYBILL_CONCURRENCY: "512" } });
+  await using receiver = startReceiver({ respond: hang });
+  const limits = { concurrency: 256, rate_per_second: 100_000 };
+  const ws = await server.createWorkspace({ limits });
+  const { email } = await addMember(server, ws, "owner");
+  await ws.createDestination(receiver, { limits, event_types: ["order.paid"], retry: { timeout_seconds: 30 } });
+  await ws.post("/v1/events", { events: Array(256).fill({ type: "order.paid", payload: {} }) });
+  await receiver.waitFor(256);
+
+  expect(await outcome(signIn(server.app, { email, password: PASSWORD }, ADDRESS))).toBe("accepted");
+  // No webhook had to time out first.
+  expect((await ws.get("/v1/deliveries?status=delivering&limit=1000")).data).toHaveLength(256);
+  expect(receiver.requests).toHaveLength(256);
 });
 
 test.skipIf(!hasRedis)("when Upstash stops answering, sign-in is refused and API keys stay limited", async () => {
