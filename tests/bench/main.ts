@@ -3,12 +3,12 @@ import { options } from "./options.ts";
 import { table, tableLine } from "./report.ts";
 import { defaultLimits } from "./rows/default-limits.ts";
 import { delay, far } from "./rows/distance.ts";
-import { batch, drain } from "./rows/drain.ts";
+import { batch, drain, https } from "./rows/drain.ts";
 import { endToEnd, oneWorkspace } from "./rows/end-to-end.ts";
 import { importDevices } from "./rows/import.ts";
 import { ingest } from "./rows/ingest.ts";
 import { latency } from "./rows/latency.ts";
-import { neighbours } from "./rows/neighbours.ts";
+import { neighbours, slowNeighbours } from "./rows/neighbours.ts";
 import { memory, noise, overload } from "./rows/pressure.ts";
 import { search } from "./rows/search.ts";
 import { soak } from "./rows/soak.ts";
@@ -19,6 +19,7 @@ const ROWS = {
   ingest,
   drain,
   batch,
+  https,
   latency,
   delay,
   far,
@@ -28,6 +29,7 @@ const ROWS = {
   overload,
   memory,
   neighbours,
+  "slow-neighbours": slowNeighbours,
   "default-limits": defaultLimits,
   import: importDevices,
   vacuum,

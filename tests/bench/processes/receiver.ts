@@ -6,9 +6,10 @@ import { MAX_EVENTS } from "../traffic.ts";
 
 const MARK = '"number":';
 const VERIFY_EVERY = 100;
+const SLOW_MS = 7000;
 
 let arrivedAt = new Float64Array(MAX_EVENTS);
-let counts = { requests: 0, events: 0, badSignatures: 0, hanging: 0 };
+let counts = { requests: 0, events: 0, badSignatures: 0, hanging: 0, slow: 0 };
 
 async function accept(request) {
   const body = await request.text();
@@ -32,6 +33,11 @@ const server = Bun.serve({
   routes: {
     "/healthy": accept,
     "/failing": () => new Response(null, { status: 500 }),
+    async "/slow"() {
+      await Bun.sleep(SLOW_MS);
+      counts.slow += 1;
+      return new Response(null, { status: 204 });
+    },
     "/hanging"() {
       counts.hanging += 1;
       return new Promise(() => {});
@@ -41,11 +47,13 @@ const server = Bun.serve({
 
 serveParent({
   origin: () => server.url.origin,
+  /** Takes `/healthy` over TLS too, and gives that port. */
+  listenSecurely: (tls) => Bun.serve({ hostname: "127.0.0.1", port: 0, idleTimeout: 0, tls, fetch: accept }).port,
   /** `events` counts each number once, however often it comes. */
   counts: () => counts,
   arrivedAt: (from, to) => arrivedAt.slice(from, to),
   reset() {
     arrivedAt = new Float64Array(MAX_EVENTS);
-    counts = { requests: 0, events: 0, badSignatures: 0, hanging: 0 };
+    counts = { requests: 0, events: 0, badSignatures: 0, hanging: 0, slow: 0 };
   },
 });

@@ -1,8 +1,9 @@
+import { createAuthority } from "../../support/certificates.ts";
 import { until } from "../../support/until.ts";
-import { BACKLOG, backlog, once } from "../fixtures.ts";
+import { adminOf, BACKLOG, backlog, once } from "../fixtures.ts";
 import { arrivalOf, arrivals, compare, rateDuring, verifyReceived } from "../measure.ts";
 import { atLeast, compared, perSecond } from "../report.ts";
-import { openStage, receiverOrigin } from "../stage.ts";
+import { openStage, receiver, receiverOrigin } from "../stage.ts";
 
 /** The first tenth of the backlog is the warm-up. */
 async function timeDrain(label, stage) {
@@ -51,4 +52,29 @@ export async function drain() {
 export async function batch() {
   const result = await compare(() => drainRate("waybill", 100), graphileRate);
   return [compared("Drain, 100 events a request, against the same", result, perSecond, atLeast(1.2))];
+}
+
+/** The usual backlog, with every destination moved to HTTPS by name. */
+const secureBacklog = once(async () => {
+  const authority = createAuthority();
+  const port = await receiver.call("listenSecurely", authority.issue("receiver.localhost"));
+  const changes = { url: `https://receiver.localhost:${port}/healthy`, tls: { ca_pem: authority.pem } };
+  const fixture = await backlog(1);
+  await using stage = await openStage(fixture);
+  const server = await stage.serve({ roles: "web", profiled: false });
+  for (const workspace of fixture.workspaces) {
+    await adminOf(server, workspace).patch(`/v1/destinations/${workspace.destinationId}`, changes);
+  }
+  return await stage.keep();
+});
+
+async function secureRate() {
+  await using stage = await openStage(await secureBacklog());
+  await stage.serve({ roles: "worker" });
+  return await timeDrain("https", stage);
+}
+
+export async function https() {
+  const result = await compare(secureRate, () => drainRate("http", 1));
+  return [compared("Drain over HTTPS by host name, against plain HTTP", result, perSecond, atLeast(0.6))];
 }

@@ -1,9 +1,9 @@
-import { equal } from "node:assert/strict";
+import { equal, ok } from "node:assert/strict";
 import { createWorkspace } from "../../support/client.ts";
 import { until } from "../../support/until.ts";
 import { addDestination, adminOf, DEVICES, fleet, publishNumbered, range, WIDE_OPEN } from "../fixtures.ts";
-import { compare } from "../measure.ts";
-import { scaled } from "../options.ts";
+import { arrivals, compare, medians, rateDuring } from "../measure.ts";
+import { options, scaled } from "../options.ts";
 import { atLeast, compared, perSecond } from "../report.ts";
 import { openStage, receiver } from "../stage.ts";
 import { flowRate } from "./end-to-end.ts";
@@ -64,4 +64,52 @@ export async function neighbours() {
     () => flowRate("alone", alone),
   );
   return [compared("A healthy destination among idle and stuck ones, against alone", result, perSecond, atLeast(0.8))];
+}
+
+/** Two of the slow receivers' answers. */
+const BESIDE_SLOW_MS = options.quick ? 2000 : 14_000;
+const EVENT_EVERY_MS = 100;
+
+/** Ten events a second to a new destination, among workspaces of eight slow ones. Every setting is the default. */
+async function rateBesideSlow(workspaces, inTheirWorkspace) {
+  await using stage = await openStage();
+  const server = await stage.serve();
+  const crowd = await Array.fromAsync(range(workspaces), () => createWorkspace(server.url));
+  for (const admin of crowd) {
+    for (const _ of range(8)) await addDestination(admin, "slow", { event_types: ["report.made"] });
+  }
+  const admin = inTheirWorkspace ? crowd[0] : await createWorkspace(server.url);
+  await addDestination(admin, "healthy", { event_types: ["order.paid"] });
+  const events = Array(20).fill({ type: "report.made", payload: {} });
+  for (const each of crowd) await each.post("/v1/events", { events });
+  const slowAnswers = async () => (await receiver.call("counts")).slow;
+  await until(slowAnswers);
+
+  async function publishSteadily() {
+    const startMs = performance.now();
+    const published = [];
+    for (const number of range(BESIDE_SLOW_MS / EVENT_EVERY_MS)) {
+      published.push(admin.publish({ number }, { type: "order.paid" }));
+      await Bun.sleep(Math.max(0, startMs + (number + 1) * EVENT_EVERY_MS - performance.now()));
+    }
+    await Promise.all(published);
+  }
+  const before = await slowAnswers();
+  const rate = await rateDuring(`beside ${8 * workspaces} slow`, stage, arrivals, publishSteadily);
+  const answered = (await slowAnswers()) - before;
+  console.log(`  the slow receivers answered ${answered} requests meanwhile`);
+  ok(options.quick || answered > 0, "The slow destinations were starved.");
+  return { rate };
+}
+
+export async function slowNeighbours() {
+  const cases = [
+    ["eight in its workspace", 1, true],
+    ["64 workspaces of eight", 64, false],
+  ];
+  return Array.fromAsync(cases, async ([crowd, ...setting]) => {
+    const { rate } = await medians(() => rateBesideSlow(...setting));
+    const work = `A healthy destination beside receivers that answer after 7 s: ${crowd}`;
+    return { work, ours: perSecond(rate), target: "at least 8", met: rate >= 8 };
+  });
 }
