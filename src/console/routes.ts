@@ -9,6 +9,7 @@ import { destinationControlRoutes } from "./pages/destinations/controls.tsx";
 import { destinationDetailRoutes } from "./pages/destinations/detail.tsx";
 import { destinationEditingRoutes } from "./pages/destinations/editing.tsx";
 import { destinationListRoutes } from "./pages/destinations/list.tsx";
+import { raiseLimitsRoutes } from "./pages/destinations/raise-limits.tsx";
 import { captureRoutes } from "./pages/devices/capture.tsx";
 import { deviceChangeRoutes } from "./pages/devices/changes.tsx";
 import { deviceDetailRoutes } from "./pages/devices/detail.tsx";
@@ -55,6 +56,7 @@ export const ROUTES: Route[] = [
   ...profileDetailRoutes,
   ...profileListRoutes,
   ...publishingRoutes,
+  ...raiseLimitsRoutes,
   ...readingRoutes,
   ...recoverRoutes,
   ...signInRoutes,

@@ -28,7 +28,7 @@ export function noticeFallingBehind(ledger: Ledger, workspace: Workspace): void 
   // A backlog grows only in a transaction that holds every lane.
   if (candidates.length === 0 || !workspace.hasAllLanes) return;
 
-  const outlook = outlookOf([...workspace.lanes.values()], nowMs);
+  const outlook = outlookOf(workspace, [...workspace.lanes.values()], nowMs);
   const isImminent = outlook.isNearlyFull || (outlook.secondsLeft ?? Infinity) * 1000 <= HOUR_MS;
   for (const lane of candidates) {
     const isNews = lane.behind_alert_level === LEVELS.none || outlook.isNearlyFull;

@@ -4,6 +4,7 @@ import { isBehind, type LaneState, limitPerSecond, workIn } from "./behind.ts";
 import { behindAllowance, outageReserve, roomForBehind } from "./ceiling.ts";
 import { PRESENCE_TYPES } from "./event.ts";
 import { closedReason, stoppageOf } from "./lane.ts";
+import type { WorkspaceRow } from "./ledger.ts";
 import { typeMatches } from "./routing.ts";
 import { grownBy, growthPerSecond } from "./trend.ts";
 
@@ -25,7 +26,7 @@ const NEARLY_FULL_SHARE = 0.8;
 const HEADROOM = 1.5;
 /** What one connection carries to a receiver that answers in 50 ms. */
 const REQUESTS_A_CONNECTION = 20;
-const HIGHEST_LIMITS = { concurrency: 256, rate_per_second: 100_000 };
+export const HIGHEST_LIMITS = { concurrency: 256, rate_per_second: 100_000 };
 
 /** Limits at which `eventsPerSecond` would leave with room to spare. Never lower than the present ones. */
 export function limitsFor({ limits, batch }: Destination, eventsPerSecond: number): Destination["limits"] {
@@ -78,9 +79,8 @@ function isGrowing(lane: LaneState, nowMs: number): boolean {
 /** What the lanes that are behind have in common: they fill the same room. */
 export type Outlook = { healthy: LaneState[]; secondsLeft: number | null; isNearlyFull: boolean };
 
-/** `lanes` are all of one workspace's, and at least one. */
-export function outlookOf(lanes: LaneState[], nowMs: number): Outlook {
-  const { workspace } = lanes[0] as LaneState;
+/** `lanes` are all of the workspace's. */
+export function outlookOf(workspace: WorkspaceRow, lanes: LaneState[], nowMs: number): Outlook {
   const { behind = [], healthy = [] } = Object.groupBy(lanes, (lane) => (isBehind(lane, nowMs) ? "behind" : "healthy"));
   const room = roomForBehind(workspace, behind);
   const growth = behind.reduce((sum, lane) => sum + growthPerSecond(lane, nowMs), 0);

@@ -1,8 +1,7 @@
-import { and, eq, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import type { Destination } from "../db/tables/destinations.ts";
-import { devices } from "../db/tables/fleet.ts";
+import { limitPerSecond } from "../deliveries/behind.ts";
 import { READING_TYPE } from "../deliveries/event.ts";
+import { expectedReadingsPerSecond, roundedRate } from "../deliveries/expected-rate.ts";
 import type { Lane } from "../deliveries/ledger.ts";
 import { typeMatches } from "../deliveries/routing.ts";
 
@@ -10,8 +9,6 @@ export const WARNING_CODES = ["above_workspace_limit", "duplicate_url", "below_e
 
 /** Something that was saved as asked, but is probably not what was meant. */
 export type Warning = { code: (typeof WARNING_CODES)[number]; field: string; message: string };
-
-const rounded = (rate: number): number => Number(rate.toPrecision(4));
 
 function aboveWorkspace({ destination, workspace }: Lane): Warning[] {
   return (["concurrency", "rate_per_second"] as const)
@@ -35,20 +32,10 @@ function duplicates({ destination, workspace }: Lane): Warning[] {
     }));
 }
 
-async function expectedReadingsPerSecond(app: App, { workspace_id, device_id }: Destination): Promise<number> {
-  const scope = device_id ? eq(devices.id, device_id) : undefined;
-  const [row] = await app.db
-    .select({ rate: sql<number | null>`sum(1 / ${devices.expected_interval_seconds}::float8)` })
-    .from(devices)
-    .where(and(eq(devices.workspace_id, workspace_id), devices.enabled, scope));
-  return row?.rate ?? 0;
-}
-
 async function belowExpectedRate(app: App, { destination, workspace }: Lane): Promise<Warning[]> {
   if (!typeMatches(destination.event_types, READING_TYPE)) return [];
-  const expected = rounded(await expectedReadingsPerSecond(app, destination));
-  const requests = Math.min(destination.limits.rate_per_second, workspace.rate_per_second);
-  const possible = rounded(requests * destination.batch.max_events);
+  const expected = roundedRate(await expectedReadingsPerSecond(app, workspace.workspace_id, destination.device_id));
+  const possible = roundedRate(limitPerSecond({ destination, workspace }));
   if (expected <= possible) return [];
   const message =
     `The devices' expected intervals imply ${expected} readings a second, and these limits let ${possible} leave` +

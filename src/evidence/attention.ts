@@ -1,4 +1,5 @@
 import type { Destination } from "../db/tables/destinations.ts";
+import { describeForecast } from "../deliveries/forecast-text.ts";
 import { stoppageOf } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { timeOfId } from "../platform/ids.ts";
@@ -51,6 +52,21 @@ function failing({ facts: { breaker, backlog, last_success_at } }: Evidence): Ad
   );
 }
 
+function fallingBehind({ facts: { falling_behind: forecast, backlog } }: Evidence): Advice | null {
+  if (!forecast) return null;
+  const { growth_per_second: growth, suggested_limits } = forecast;
+  const item = advice(
+    "falling_behind",
+    suggested_limits && "raise_limits",
+    `${counted(backlog, "delivery waits", "deliveries wait")}${growth > 0 ? `, and ${growth} more each second` : ""}.`,
+    describeForecast(forecast),
+    suggested_limits
+      ? "Raise its limits, or send in batches."
+      : "Get it sending again, or have the operator raise outage_reserve.",
+  );
+  return { ...item, ...forecast };
+}
+
 function belowIncoming({ facts, destination, live }: Evidence): Advice | null {
   if (facts.backlog === 0 || facts.incoming_per_second <= facts.limit_per_second) return null;
   const isOwn = destination.limits.rate_per_second < live.workspace.rate_per_second;
@@ -80,6 +96,7 @@ export function attentionFor(evidence: Evidence): Advice[] {
   const stoppage = stoppageOf(evidence.lane, evidence.nowMs);
   return [
     stoppage ? adviceOnStoppage(stoppage, evidence.lane) : failing(evidence),
+    fallingBehind(evidence),
     deadLetters(evidence),
     belowIncoming(evidence) ?? (stoppage ? null : slowReceiver(evidence)),
   ].filter((item) => item !== null);

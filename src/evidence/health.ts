@@ -3,6 +3,8 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import type { ErrorCategory } from "../db/tables/history.ts";
+import { isBehind, type LaneState, limitPerSecond } from "../deliveries/behind.ts";
+import { type Forecast, forecastOf, isFallingBehind, outlookOf } from "../deliveries/forecast.ts";
 import { type BreakerState, breakerState } from "../deliveries/lane.ts";
 import type { LaneRow } from "../deliveries/ledger.ts";
 import { inSnapshot, type Snapshot } from "../deliveries/snapshot.ts";
@@ -24,6 +26,9 @@ export type HealthFacts = {
   backlog_age_seconds: number | null;
   /** The part of the backlog that counts against the outage reserve. */
   reserved: number;
+  behind: boolean;
+  /** Set while it is behind and its backlog grows, or little room is left. */
+  falling_behind: Forecast | null;
   in_flight: number;
   last_success_at: string | null;
   delivered_24h: number;
@@ -73,37 +78,43 @@ function breakerOf(lane: LaneRow, nowMs: number): HealthFacts["breaker"] {
   };
 }
 
-export function readDestinations({ db, workspaceId }: Snapshot, only?: string): Promise<Destination[]> {
-  const chosen = only ? eq(destinations.id, only) : undefined;
+export function readDestinations({ db, workspaceId }: Snapshot): Promise<Destination[]> {
   return db
     .select()
     .from(destinations)
-    .where(and(eq(destinations.workspace_id, workspaceId), isNull(destinations.removed_at), chosen))
+    .where(and(eq(destinations.workspace_id, workspaceId), isNull(destinations.removed_at)))
     .orderBy(destinations.name, destinations.id);
 }
 
 /** `attention` leaves out that no worker runs, which concerns every destination alike. */
-export async function readHealth(snapshot: Snapshot, live: LiveState, wanted: Destination[]): Promise<Health[]> {
+export async function readHealth(
+  snapshot: Snapshot,
+  live: LiveState,
+  all: Destination[],
+  only?: string,
+): Promise<Health[]> {
   const { nowMs } = snapshot;
-  const ids = wanted.map((destination) => destination.id);
+  const states = all.flatMap((destination): LaneState[] => {
+    const lane = live.lanes.get(destination.id);
+    return lane ? [{ ...lane, destination, workspace: live.workspace }] : [];
+  });
+  const wanted = states.filter((lane) => !only || lane.destination_id === only);
+  const outlook = outlookOf(live.workspace, states, nowMs);
+  const ids = wanted.map((lane) => lane.destination_id);
   const scope = { apart: true, only: ids.length === 1 ? ids[0] : undefined };
   const hour = spanUpTo(nowMs, MINUTE_MS, 60);
   const [hourRows, dayRows, oldestQueued, deadLetters] = await Promise.all([
     readCounts(snapshot, hour, scope),
     readCounts(snapshot, { fromMs: nowMs - DAY_MS, stepMs: 2 * DAY_MS }, scope),
-    readOldestQueued(
-      snapshot,
-      ids.flatMap((id) => live.lanes.get(id) ?? []),
-    ),
+    readOldestQueued(snapshot, wanted),
     readDeadLetters(snapshot, ids),
   ]);
   const hourOf = Map.groupBy(hourRows, (row) => row.destination_id);
 
-  return wanted.flatMap((destination): Health[] => {
-    const { id, limits, batch } = destination;
-    const lane = live.lanes.get(id);
+  return wanted.flatMap((lane): Health[] => {
+    const { destination, destination_id: id } = lane;
     const dead = deadLetters.get(id);
-    if (!lane || !dead) return [];
+    if (!dead) return [];
     const minutes = seriesOf(hour, hourOf.get(id) ?? []);
     const day = sumOf(dayRows.filter((row) => row.destination_id === id));
     const oldestMs = oldestQueued.get(id);
@@ -115,6 +126,8 @@ export async function readHealth(snapshot: Snapshot, live: LiveState, wanted: De
       backlog: lane.backlog,
       backlog_age_seconds: oldestMs === undefined ? null : Math.max(0, Math.floor((nowMs - oldestMs) / 1000)),
       reserved: lane.reserved,
+      behind: isBehind(lane, nowMs),
+      falling_behind: isFallingBehind(lane, outlook, nowMs) ? forecastOf(lane, outlook, nowMs) : null,
       in_flight: lane.leases.length,
       last_success_at: isoOrNull(lane.last_success_ms),
       delivered_24h: day.delivered,
@@ -126,7 +139,7 @@ export async function readHealth(snapshot: Snapshot, live: LiveState, wanted: De
       held_until: (lane.held_until_ms ?? 0) > nowMs ? isoOrNull(lane.held_until_ms) : null,
       worker_running: live.workers > 0,
       incoming_per_second: incomingRate(destination, minutes, nowMs),
-      limit_per_second: Math.min(limits.rate_per_second, live.workspace.rate_per_second) * batch.max_events,
+      limit_per_second: limitPerSecond(lane),
       minutes,
     };
     return [{ ...facts, attention: attentionFor({ facts, destination, lane, dead, live, nowMs }) }];
@@ -136,8 +149,8 @@ export async function readHealth(snapshot: Snapshot, live: LiveState, wanted: De
 function healthOf(app: App, actor: Actor, only?: string): Promise<Health[]> {
   requireRole(actor, "viewer");
   return inSnapshot(app, actor.workspace_id, async (snapshot) => {
-    const [live, wanted] = await Promise.all([readLiveState(snapshot), readDestinations(snapshot, only)]);
-    const all = await readHealth(snapshot, live, wanted);
+    const [live, every] = await Promise.all([readLiveState(snapshot), readDestinations(snapshot)]);
+    const all = await readHealth(snapshot, live, every, only);
     if (live.workers === 0) for (const health of all) health.attention.unshift(NO_WORKER);
     return all;
   });

@@ -24,14 +24,21 @@ export type Overview = {
   /** 60 points of a minute, and 96 of a quarter of an hour. The last of each is still running. */
   hour: Traffic[];
   day: Traffic[];
-  /** `counted` stands against `max_pending`, and `reserved` against `outage_reserve`. They add up to `total`. */
-  backlog: { total: number; counted: number; max_pending: number; reserved: number; outage_reserve: number };
+  /** `counted` stands against `max_pending`, and `reserved` against `outage_reserve`. With `presence` they add up to `total`. */
+  backlog: {
+    total: number;
+    counted: number;
+    max_pending: number;
+    reserved: number;
+    outage_reserve: number;
+    presence: number;
+  };
   in_flight: number;
   workers: number;
   attention: AttentionItem[];
 };
 
-const ALERT_KINDS = ["breaker_opened", "deliveries_failed", "backlog_high"];
+const ALERT_KINDS = ["breaker_opened", "deliveries_failed", "falling_behind", "backlog_high"];
 
 async function readTraffic(snapshot: Snapshot, { workspace }: LiveState, span: Span): Promise<Traffic[]> {
   const [counts, closed] = await Promise.all([
@@ -121,6 +128,7 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
         max_pending: workspace.max_pending,
         reserved: workspace.reserved,
         outage_reserve: outageReserve(workspace),
+        presence: workspace.presence,
       },
       in_flight: workspace.in_flight,
       workers,

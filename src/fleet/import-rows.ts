@@ -31,6 +31,8 @@ export type Sheet = {
   header_row: number;
   columns: Column[];
   enrolments: PackedList<Enrolment>;
+  /** What the expected intervals add up to. */
+  readingsPerSecond: number;
   /** The row of each value that must be unique. */
   rowsByKey: Record<Key, Map<string | number, number>>;
   errors: RowError[];
@@ -121,7 +123,10 @@ function addRow(sheet: Sheet, header: Header, { number: row, cells: texts }: She
     return [{ field: "name", message: "looks like a row of totals: delete it, or give the device an external_id" }];
   }
   const { enrolment, errors } = toEnrolment(cells);
-  if (enrolment && errors.length === 0) sheet.enrolments.push(enrolment);
+  if (enrolment && errors.length === 0) {
+    sheet.enrolments.push(enrolment);
+    sheet.readingsPerSecond += 1 / (enrolment.expected_interval_seconds ?? Infinity);
+  }
 
   // A key that is valid in itself is checked even if its row has other errors, so that one pass finds them all.
   const wire_id = cells.wire_id && Number.parseInt(cells.wire_id, 10);
@@ -145,7 +150,14 @@ export async function readDevices(
 ): Promise<Sheet> {
   if (file.length > MAX_IMPORT_BYTES) throw new Problem(413, "request_too_large", "An import may be at most 20 MiB.");
   const rowsByKey = { id: new Map(), external_id: new Map(), wire_id: new Map() };
-  const sheet: Sheet = { header_row: 0, columns: [], enrolments: new PackedList(), rowsByKey, errors: [] };
+  const sheet: Sheet = {
+    header_row: 0,
+    columns: [],
+    enrolments: new PackedList(),
+    readingsPerSecond: 0,
+    rowsByKey,
+    errors: [],
+  };
   const { errors } = sheet;
   let header: Header | undefined;
   await readSheet(file, "name", (row) => {

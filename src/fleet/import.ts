@@ -7,6 +7,7 @@ import { type Transaction, transaction } from "../db/transaction.ts";
 import { type Cell, csvStream, textStream } from "./csv-out.ts";
 import { type EnrolledDevice, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";
 import { type Key, MAX_IMPORT_ERRORS, type RowError, readDevices, type Sheet } from "./import-rows.ts";
+import { type ImportWarning, importWarnings } from "./import-warnings.ts";
 import { requireProfile } from "./own.ts";
 import { PackedList } from "./packed-list.ts";
 
@@ -21,6 +22,7 @@ export type ImportPreview = Pick<Sheet, "header_row" | "columns"> & {
   /** Rows whose name a device already has. Names need not be unique, but many of these mean a second import. */
   names_in_use: number;
   sample: (Omit<EnrolledDevice, "id" | "credential"> & { id: string | null; wire_id: number | null })[];
+  warnings: ImportWarning[];
 };
 
 export type ImportedDevice = EnrolledDevice & { profile_id: string };
@@ -110,6 +112,7 @@ async function summarise(app: App, actor: Actor, profileId: string, sheet: Sheet
     imported_credentials: rowsByKey.wire_id.size,
     names_in_use: await countNamesInUse(app, actor, names),
     sample,
+    warnings: await importWarnings(app, actor.workspace_id, sheet.readingsPerSecond),
   };
 }
 
@@ -164,12 +167,18 @@ export async function importDevices(
   actor: Actor,
   profileId: string,
   file: Uint8Array,
-): Promise<ImportResult> {
-  const devices = new PackedList<ImportedDevice>();
-  await importInto(app, actor, profileId, file, (page) => {
-    for (const device of page) devices.push(device);
+): Promise<{ result: ImportResult; warnings: ImportWarning[] }> {
+  requireRole(actor, "admin");
+  return inTurn(app, async () => {
+    const sheet = await check(app, actor, profileId, file);
+    // Before the commit, since a failure after it would lose the credentials.
+    const warnings = await importWarnings(app, actor.workspace_id, sheet.readingsPerSecond);
+    const devices = new PackedList<ImportedDevice>();
+    await store(app, actor, profileId, sheet, (page) => {
+      for (const device of page) devices.push(device);
+    });
+    return { result: devices.drain(), warnings };
   });
-  return devices.drain();
 }
 
 export function credentialsCsv(result: ImportResult): ReadableStream<Uint8Array> {
@@ -188,14 +197,14 @@ export function credentialsCsv(result: ImportResult): ReadableStream<Uint8Array>
   return csvStream(["name", "id", "external_id", "wire_id", "root_secret", "bootstrap_token"], pages());
 }
 
-export function importedJson(result: ImportResult): ReadableStream<Uint8Array> {
+export function importedJson(result: ImportResult, warnings?: ImportWarning[]): ReadableStream<Uint8Array> {
   async function* pieces(): AsyncGenerator<string> {
     let opening = '{"data":[';
     for await (const page of result) {
       yield opening + page.map((device) => JSON.stringify(device)).join(",");
       opening = ",";
     }
-    yield "]}";
+    yield warnings ? `],"warnings":${JSON.stringify(warnings)}}` : "]}";
   }
   return textStream(pieces());
 }

@@ -84,10 +84,11 @@ test("with no worker: that, the backlog and its age, limits below the incoming r
   await using scene = await openScene(idle, { destination, limits: { max_pending: 500, outage_reserve: 0 } });
   await scene.publishMany(400);
   expect(await scene.health()).toMatchObject({ backlog: 400, worker_running: false, limit_per_second: 1 });
-  expect(codesOf(await scene.health())).toEqual(["no_worker", "limits_below_incoming"]);
+  expect(codesOf(await scene.health())).toEqual(["no_worker", "falling_behind", "limits_below_incoming"]);
   expect(codesOf(await scene.get("/v1/overview"))).toEqual([
     "no_worker",
     "backlog_high",
+    "falling_behind",
     "limits_below_incoming",
     "no_alert_destination",
   ]);

@@ -6,6 +6,20 @@ import { IMPORT_COLUMNS, MAX_IMPORT_BYTES } from "../../fleet/import-rows.ts";
 import { uuid } from "../../platform/input.ts";
 import { Count, Id, type Route, route } from "../route.ts";
 import { DeviceBasics, IssuedCredential } from "./devices.ts";
+import { Forecast } from "./health.ts";
+
+const Warnings = v.pipe(
+  v.array(
+    v.object({
+      code: v.literal("falling_behind"),
+      destination_id: Id,
+      destination_name: v.string(),
+      message: v.string(),
+      ...Forecast.entries,
+    }),
+  ),
+  v.description("Destinations whose limits are below what the devices' expected intervals imply."),
+);
 
 const SampleRow = v.object({
   ...v.omit(DeviceBasics, ["profile_id"]).entries,
@@ -21,6 +35,7 @@ const Preview = v.object({
   imported_credentials: Count,
   names_in_use: v.pipe(Count, v.description("Rows whose name a device already has, as after an earlier import.")),
   sample: v.array(SampleRow),
+  warnings: Warnings,
 });
 
 const upload = {
@@ -42,11 +57,17 @@ export const deviceImportRoutes: Route[] = [
     query: v.strictObject({ profile_id: uuid, format: v.optional(v.picklist(["json", "csv"]), "json") }),
     status: 201,
     download: "text/csv",
-    response: v.object({ data: v.array(v.object({ ...DeviceBasics.entries, credential: IssuedCredential })) }),
+    response: v.object({
+      data: v.array(v.object({ ...DeviceBasics.entries, credential: IssuedCredential })),
+      warnings: Warnings,
+    }),
     async handle({ app, actor, query, bytes }) {
-      const result = await importDevices(app, actor, query.profile_id, bytes);
+      const { result, warnings } = await importDevices(app, actor, query.profile_id, bytes);
       if (query.format === "csv") return csvDownload("credentials.csv", credentialsCsv(result), 201);
-      return new Response(importedJson(result), { status: 201, headers: { "content-type": "application/json" } });
+      return new Response(importedJson(result, warnings), {
+        status: 201,
+        headers: { "content-type": "application/json" },
+      });
     },
   }),
   route({

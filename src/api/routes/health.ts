@@ -10,6 +10,25 @@ import { Advice, Category } from "./deliveries.ts";
 const Point = v.object({ at: Time, ...v.entriesFromList(Object.keys(NO_COUNTS), Count) });
 const Traffic = v.array(v.object({ ...Point.entries, events: Count }));
 
+export const Forecast = v.object({
+  growth_per_second: v.number(),
+  seconds_left: v.pipe(
+    v.nullable(Count),
+    v.description("Until what the destination wants is refused. Null while nothing grows."),
+  ),
+  affected_destinations: v.pipe(
+    v.array(v.object({ id: Id, name: v.string() })),
+    v.description("Healthy destinations that would miss the refused events."),
+  ),
+  suggested_limits: v.pipe(
+    v.nullable(v.object({ concurrency: Count, rate_per_second: v.number() })),
+    v.description("Null while the destination is paused, tripped or held."),
+  ),
+});
+
+/** `falling_behind` carries its forecast. */
+const AttentionItem = v.object({ ...Advice.entries, ...v.partial(Forecast).entries });
+
 const Health = v.object({
   destination_id: Id,
   destination_name: v.string(),
@@ -18,6 +37,8 @@ const Health = v.object({
   backlog: Count,
   backlog_age_seconds: v.nullable(Count),
   reserved: Count,
+  behind: v.pipe(v.boolean(), v.description("Paused, tripped, held, or over a minute from having sent what is due.")),
+  falling_behind: v.nullable(Forecast),
   in_flight: Count,
   last_success_at: v.nullable(Time),
   delivered_24h: Count,
@@ -37,17 +58,19 @@ const Health = v.object({
   incoming_per_second: v.number(),
   limit_per_second: v.number(),
   minutes: v.pipe(v.array(Point), v.description("The last hour.")),
-  attention: v.array(Advice),
+  attention: v.array(AttentionItem),
 });
 
 const Overview = v.object({
   hour: v.pipe(Traffic, v.description("By the minute.")),
   day: v.pipe(Traffic, v.description("By the quarter of an hour.")),
-  backlog: v.object(v.entriesFromList(["total", "counted", "max_pending", "reserved", "outage_reserve"], Count)),
+  backlog: v.object(
+    v.entriesFromList(["total", "counted", "max_pending", "reserved", "outage_reserve", "presence"], Count),
+  ),
   in_flight: Count,
   workers: Count,
   attention: v.array(
-    v.object({ ...Advice.entries, destination_id: v.nullable(Id), destination_name: v.nullable(v.string()) }),
+    v.object({ ...AttentionItem.entries, destination_id: v.nullable(Id), destination_name: v.nullable(v.string()) }),
   ),
 });
 

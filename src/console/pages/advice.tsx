@@ -21,6 +21,7 @@ const TONES: Record<string, Exclude<Tone, "plain">> = {
   breaker_open: "bad",
   dead_letters: "bad",
   backlog_high: "bad",
+  falling_behind: "bad",
   delivered: "good",
   readings_stored: "good",
   in_flight: "info",
@@ -52,7 +53,7 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
   if (action === "view_deliveries")
     return link(withQuery("/deliveries", { destination_id, device_id }), "View deliveries");
   if (action === "view_offline_devices") return link("/devices?state=offline", "View devices");
-  if (action === "raise_limits") {
+  if (action === "raise_limits" && code !== "falling_behind") {
     return session?.operator ? dialog(`/settings/workspaces/${session.actor?.workspace_id}`, "Raise limits") : null;
   }
   if (!action || !useRole("admin")) return null;
@@ -65,6 +66,8 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
       );
     case "sweep":
       return dialog(withQuery("/deliveries/sweep", { destination_id }), "Sweep failures");
+    case "raise_limits":
+      return dialog(`${destination}/raise-limits`, "Raise limits");
     case "resume":
       return post(`${destination}/resume`, "Resume");
     case "enable":

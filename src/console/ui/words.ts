@@ -1,32 +1,9 @@
-const UNITS = [
-  [86_400, "day"],
-  [3600, "hour"],
-  [60, "minute"],
-  [1, "second"],
-] as const;
+import { plural } from "../../platform/words.ts";
 
-export function count(value: number): string {
-  return value.toLocaleString("en", { maximumFractionDigits: 3 });
-}
-
-export function plural(value: number, one: string, many = `${one}s`): string {
-  return `${count(value)} ${value === 1 ? one : many}`;
-}
+export { count, duration, plural, roughly } from "../../platform/words.ts";
 
 export function deliveries(value: number): string {
   return plural(value, "delivery", "deliveries");
-}
-
-/** A setting's length of time, in the largest unit that keeps it exact. */
-export function duration(seconds: number): string {
-  const [size, unit] = UNITS.find(([size]) => seconds >= size && seconds % size === 0) ?? UNITS[3];
-  return plural(seconds / size, unit);
-}
-
-/** Rounded down to one unit. */
-export function roughly(ms: number): string {
-  const [size, unit] = UNITS.find(([size]) => ms >= size * 1000) ?? UNITS[3];
-  return plural(Math.max(0, Math.floor(ms / 1000 / size)), unit);
 }
 
 /** `attempt_limit` becomes `Attempt limit`. */

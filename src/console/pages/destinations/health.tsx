@@ -30,6 +30,7 @@ export const HealthBadge: FC<{ health: Health }> = ({ health }) => {
     );
   if (!health.worker_running) return <Badge tone="bad">No worker</Badge>;
   if (health.attention.some(({ code }) => code === "failing")) return <Badge tone="warn">Failing</Badge>;
+  if (health.falling_behind) return <Badge tone="bad">Falling behind</Badge>;
   if (health.attention.length > 0) return <Badge tone="warn">Needs attention</Badge>;
   return health.last_success_at ? <Badge tone="good">Healthy</Badge> : <Badge tone="plain">Nothing sent yet</Badge>;
 };

@@ -27,6 +27,7 @@ import { count, plural } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
 import { ProfileFirst, TO_DEVICES } from "./enrolment.tsx";
 import { heldCredentialRoutes, holderOf } from "./held-credentials.tsx";
+import { ImportWarnings } from "./import-warnings.tsx";
 
 const HERE = "/devices/import";
 const TITLE = "Import devices";
@@ -89,6 +90,7 @@ const Preview: FC<{ of: ImportPreview }> = ({ of }) => (
       {count(of.devices - of.imported_credentials)} will get a new credential, and {count(of.imported_credentials)} keep
       their own. Nothing is stored yet.
     </Callout>
+    <ImportWarnings warnings={of.warnings} />
     <Card
       title={`The first ${plural(of.sample.length, "row")}`}
       aside={<small>Header in row {of.header_row}</small>}

@@ -9,6 +9,7 @@ import {
   listDevices,
 } from "../../../fleet/device-search.ts";
 import { listHeldImports } from "../../../fleet/held-credentials.ts";
+import { importWarnings } from "../../../fleet/import-warnings.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Badge, Card, Empty, Links, type Tone } from "../../ui/blocks.tsx";
@@ -21,6 +22,7 @@ import { Ago } from "../../ui/time.tsx";
 import { count, duration, sentence } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
 import { HeldCredentials, holderOf } from "./held-credentials.tsx";
+import { ImportWarnings } from "./import-warnings.tsx";
 
 const TONES: Record<DeviceState, Tone> = {
   online: "good",
@@ -43,6 +45,8 @@ async function view(visit: MemberVisit): Promise<Answer> {
     profileOptions(visit),
     hasRole(actor, "admin") ? listHeldImports(app, holderOf(visit)) : [],
   ]);
+  // An import ends on this page.
+  const warnings = held.length > 0 ? await importWarnings(app, actor.workspace_id, 0) : [];
   const total = Object.values(counts).reduce((sum, each) => sum + each);
   const actions = hasRole(actor, "admin") && (
     <div class="row">
@@ -83,6 +87,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       {held.map((each) => (
         <HeldCredentials of={each} />
       ))}
+      <ImportWarnings warnings={warnings} />
       <Links look="tabs" label="State" links={tabs} />
       <FilterForm fault={fault}>
         <div class="filters">
