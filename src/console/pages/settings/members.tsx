@@ -161,7 +161,7 @@ async function memberOf(visit: MemberVisit): Promise<Member> {
 async function roleView(visit: MemberVisit): Promise<Answer> {
   const { email, role } = await memberOf(visit);
   return (
-    <DialogForm title={`The role of ${email}`} back={HERE} submit="Save">
+    <DialogForm title={`The role of ${email}`} back={HERE} submit="Save" edits>
       <RoleSelect value={role} />
     </DialogForm>
   );

@@ -1,16 +1,19 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { operatorActor } from "../../../accounts/actor.ts";
+import { DEFAULT_LIMITS } from "../../../accounts/default-limits.ts";
 import {
   createWorkspace,
   getWorkspace,
   listWorkspaces,
   NewWorkspace,
   updateWorkspace,
+  WorkspaceChanges,
   type WorkspaceView,
 } from "../../../accounts/workspaces.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { PageQuery } from "../../../platform/paging.ts";
+import { changesOf } from "../../http/edits.ts";
 import { numberOf, numbersOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
@@ -84,19 +87,19 @@ const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, import_cred
           name="limits.concurrency"
           label="Requests at once"
           value={limits?.concurrency}
-          placeholder="Default"
+          fallback={DEFAULT_LIMITS.concurrency}
         />
         <NumberInput
           name="limits.rate_per_second"
           label="Requests a second"
           value={limits?.rate_per_second}
-          placeholder="Default"
+          fallback={DEFAULT_LIMITS.rate_per_second}
         />
         <NumberInput
           name="limits.max_pending"
           label="Backlog ceiling"
           value={limits?.max_pending}
-          placeholder="Default"
+          fallback={DEFAULT_LIMITS.max_pending}
           hint="Above it, new events are refused."
         />
         <NumberInput
@@ -112,13 +115,13 @@ const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, import_cred
   );
 };
 
-function inputOf({ form }: OperatorVisit): NewWorkspace {
-  const limits = numbersOf(form, "limits", ["concurrency", "rate_per_second", "max_pending"]);
-  return parseInput(NewWorkspace, {
+function settingsOf(form: FormData): Record<string, unknown> {
+  const limits = numbersOf(form, "limits", Object.keys(DEFAULT_LIMITS), DEFAULT_LIMITS);
+  return {
     name: typed(form, "name"),
     limits: { ...limits, outage_reserve: numberOf(form, "limits.outage_reserve") ?? null },
     import_credentials: form.has("import_credentials"),
-  });
+  };
 }
 
 function newView(): Answer {
@@ -130,7 +133,11 @@ function newView(): Answer {
 }
 
 async function create(visit: OperatorVisit): Promise<Answer> {
-  const { name, api_key } = await createWorkspace(visit.app, visit.operator, inputOf(visit));
+  const { name, api_key } = await createWorkspace(
+    visit.app,
+    visit.operator,
+    parseInput(NewWorkspace, settingsOf(visit.form)),
+  );
   return (
     <ShownOnce title={`The first API key of ${name}`} label="API key" secret={api_key} back={HERE}>
       <p>It has the admin role. You own the new workspace: switch to it in the workspace menu to invite its members.</p>
@@ -141,14 +148,15 @@ async function create(visit: OperatorVisit): Promise<Answer> {
 async function editView(visit: OperatorVisit): Promise<Answer> {
   const workspace = await getWorkspace(visit.app, operatorActor(visit.operator, idOf(visit)));
   return (
-    <DialogForm title="Workspace limits" back={HERE} submit="Save">
+    <DialogForm title="Workspace limits" back={HERE} submit="Save" edits>
       <WorkspaceFields {...workspace} />
     </DialogForm>
   );
 }
 
 async function save(visit: OperatorVisit): Promise<Answer> {
-  await updateWorkspace(visit.app, visit.operator, idOf(visit), inputOf(visit));
+  const changes = parseInput(WorkspaceChanges, changesOf(visit, settingsOf, ["limits"]));
+  await updateWorkspace(visit.app, visit.operator, idOf(visit), changes);
   return redirect(visit, HERE, "Saved.");
 }
 
