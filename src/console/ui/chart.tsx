@@ -5,7 +5,7 @@ import { useVisit } from "./context.ts";
 
 export type Series = {
   label: string;
-  tone: "accent" | "good" | "bad";
+  tone: "accent" | "cool" | "good" | "warn" | "bad";
   shape: "line" | "bars" | "faint";
   values: (number | null)[];
 };

@@ -15,6 +15,14 @@ type TableProps<Row> = {
   rowId?: (row: Row) => string;
 };
 
+const Clipped: FC<{ content: Child }> = ({ content }) => (
+  <div>
+    <div class="clipped" title={typeof content === "string" ? content : undefined}>
+      {content}
+    </div>
+  </div>
+);
+
 export function Table<Row>({ label, rows, columns, rowId }: TableProps<Row>): JSX.Element {
   const shown = columns.filter((column) => column !== false);
   return (
@@ -33,7 +41,7 @@ export function Table<Row>({ label, rows, columns, rowId }: TableProps<Row>): JS
           {rows.map((row) => (
             <tr id={rowId && `row-${rowId(row)}`}>
               {shown.map(({ cell, look }) => (
-                <td class={look}>{cell(row)}</td>
+                <td class={look}>{look?.includes("clip") ? <Clipped content={cell(row)} /> : cell(row)}</td>
               ))}
             </tr>
           ))}

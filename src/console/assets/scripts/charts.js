@@ -1,5 +1,7 @@
-const HEIGHT = 196;
+const HEIGHT = 208;
 const DAY_SECONDS = 86_400;
+const LONE_MARGIN_SECONDS = 1800;
+const LEGEND_DIGITS = { maximumFractionDigits: 6, maximumSignificantDigits: 6, roundingPriority: "morePrecision" };
 const plots = new Map();
 
 const token = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
@@ -21,12 +23,12 @@ function seriesOf({ label, tone, shape }) {
   return {
     label,
     stroke: colour,
-    width: shape === "faint" ? 0.5 : 1.5,
+    width: shape === "faint" ? 0.75 : 1.5,
     ...(shape === "bars" && { width: 0, fill: colour, paths: uPlot.paths.bars({ size: [0.72, 24] }) }),
-    points: { show: (plot) => shape === "line" && plot.data[0].length < 40, size: 4, fill: colour },
+    points: { show: (plot) => shape === "line" && plot.data[0].length < 40, size: 5, fill: colour },
     value: (plot, value, index, at) => {
       const above = shape === "bars" ? plot.data[index + 1]?.[at] : 0;
-      return value === null ? "" : (value - (above ?? 0)).toLocaleString("en", { maximumFractionDigits: 6 });
+      return value === null ? "" : (value - (above ?? 0)).toLocaleString("en", LEGEND_DIGITS);
     },
   };
 }
@@ -42,11 +44,35 @@ const COUNT_SCALES = {
   y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.1)] },
 };
 
+const LINE_SCALES = {
+  // uPlot would spread a single moment over years.
+  x: {
+    range: ({ data: [times] }, min, max) =>
+      times.length === 1 ? [times[0] - LONE_MARGIN_SECONDS, times[0] + LONE_MARGIN_SECONDS] : [min, max],
+  },
+  y: {
+    range: (_plot, min, max) => {
+      const margin = Math.abs(max) / 10 || 1;
+      return min === max ? [min - margin, max + margin] : uPlot.rangeNum(min, max, 0.1, true);
+    },
+  },
+};
+
+const DAY = { day: "numeric", month: "short" };
+const CLOCK = { hour: "2-digit", minute: "2-digit" };
+
+/** Times of day have their date under the first, and under each one that starts a new day. */
+function timeLabels(zone, ticks, step) {
+  if (step >= DAY_SECONDS)
+    return ticks.map(timeFormat(zone, step >= 28 * DAY_SECONDS ? { ...DAY, year: "numeric" } : DAY));
+  const days = ticks.map(timeFormat(zone, DAY));
+  const seconds = { ...(step < 60 && { second: "2-digit" }), ...(step < 1 && { fractionalSecondDigits: 3 }) };
+  const clocks = ticks.map(timeFormat(zone, { ...CLOCK, ...seconds }));
+  return clocks.map((clock, index) => (days[index] === days[index - 1] ? clock : `${clock}\n${days[index]}`));
+}
+
 function draw(figure, { zone, series }, data) {
-  const day = { day: "numeric", month: "short" };
-  const clock = { hour: "2-digit", minute: "2-digit" };
-  const moment = timeFormat(zone, { ...day, ...clock, second: "2-digit", timeZoneName: "short" });
-  const tickParts = (step) => (step >= DAY_SECONDS ? day : step >= 60 ? clock : { ...clock, second: "2-digit" });
+  const moment = timeFormat(zone, { ...DAY, ...CLOCK, second: "2-digit", timeZoneName: "short" });
   const axis = { stroke: () => token("muted"), font: `11px ${token("sans")}`, ticks: { show: false } };
   const options = {
     width: figure.clientWidth,
@@ -55,15 +81,15 @@ function draw(figure, { zone, series }, data) {
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), zone),
     cursor: { y: false, points: { show: false }, drag: { x: false } },
     legend: { markers: { width: 0, fill: (plot, index) => plot.series[index].stroke?.() } },
-    scales: series[0].shape === "bars" ? COUNT_SCALES : {},
+    scales: series[0].shape === "bars" ? COUNT_SCALES : LINE_SCALES,
     series: [{ label: " ", value: (_plot, seconds) => (seconds ? moment(seconds) : "") }, ...series.map(seriesOf)],
     axes: [
       {
         ...axis,
-        size: 28,
+        size: 40,
         space: 70,
         grid: { show: false },
-        values: (_plot, ticks, _axis, _space, step) => ticks.map(timeFormat(zone, tickParts(step))),
+        values: (_plot, ticks, _axis, _space, step) => timeLabels(zone, ticks, step),
       },
       {
         ...axis,

@@ -61,7 +61,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
             )}
           </Card>
         </div>
-        {event.reading && <ReadingCard reading={event.reading} />}
+        {event.reading && <ReadingCard reading={event.reading} deviceId={event.device_id} />}
       </div>
     </Page>
   );

@@ -2,9 +2,11 @@
 import type { FC } from "hono/jsx";
 import type { ReadingEvidence, Stage } from "../../../evidence/origin.ts";
 import { Card, Facts } from "../../ui/blocks.tsx";
+import { useVisit } from "../../ui/context.ts";
 import { Time } from "../../ui/time.tsx";
 import { Values } from "../../ui/values.tsx";
 import { sentence } from "../../ui/words.ts";
+import { slotsOfDevice } from "../devices/slots.ts";
 
 const MEANINGS: Record<Stage["name"], string> = {
   received: "The frame reached the gateway.",
@@ -39,12 +41,20 @@ export const Timeline: FC<{ stages: Stage[] }> = ({ stages }) => (
   </Card>
 );
 
-export const ReadingCard: FC<{ reading: ReadingEvidence }> = ({ reading }) => (
+type ReadingProps = { reading: ReadingEvidence; deviceId: string | null };
+
+const ReadingValues: FC<ReadingProps> = async ({ reading, deviceId }) => {
+  const { app, session } = useVisit();
+  const slots = deviceId && session?.actor ? await slotsOfDevice(app, session.actor, deviceId) : [];
+  return <Values of={reading.values} slots={slots.filter(({ slot }) => slot === reading.slot)} />;
+};
+
+export const ReadingCard: FC<ReadingProps> = ({ reading, deviceId }) => (
   <Card title="Reading" id="reading">
     {reading.state === "expired" ? (
       <p class="muted">The reading has expired, and its values are gone.</p>
     ) : (
-      <Values of={reading.values} />
+      <ReadingValues reading={reading} deviceId={deviceId} />
     )}
     <hr />
     <Facts

@@ -12,7 +12,7 @@ export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }
   name === null ? (
     <span class="muted">Deleted device</span>
   ) : (
-    <a class="minor" href={`/devices/${id}`}>
+    <a class="minor" href={`/devices/${id}`} title={name}>
       {name}
     </a>
   );
@@ -33,7 +33,12 @@ const Detail: FC<{ delivery: DeliverySummary }> = ({
     terminal_reason && terminal_reason !== "permanent" && REASON_NAMES[terminal_reason],
     stopped_by ? STOPPAGE_NAMES[stopped_by] : next_attempt_at && wait,
   ];
-  return <span class="muted">{parts.filter(Boolean).join(" · ")}</span>;
+  const text = parts.filter(Boolean).join(" · ");
+  return (
+    <span class="muted" title={text}>
+      {text}
+    </span>
+  );
 };
 
 const SELECTION: Column<DeliverySummary> = {
@@ -71,7 +76,9 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
         look: "clip",
         cell: (row) => (
           <>
-            <a href={`/deliveries/${row.id}`}>{row.event_type}</a>
+            <a href={`/deliveries/${row.id}`} title={row.event_type}>
+              {row.event_type}
+            </a>
             <small class="phone">
               {[row.device_name, !oneDestination && row.destination_name].filter(Boolean).join(" → ")}
             </small>

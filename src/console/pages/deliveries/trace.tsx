@@ -142,7 +142,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
           <OutboundBody outbound={trace.outbound} />
         </div>
         <div class="stack">
-          {trace.reading && <ReadingCard reading={trace.reading} />}
+          {trace.reading && <ReadingCard reading={trace.reading} deviceId={device_id} />}
           <QueueRecord trace={trace} />
         </div>
       </div>

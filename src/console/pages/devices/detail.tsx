@@ -1,12 +1,12 @@
 /** @jsxImportSource hono/jsx */
-import type { FC } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
 import { type Check, diagnoseDevice } from "../../../evidence/device.ts";
 import { type CredentialFacts, type DeviceDetails, getDevice } from "../../../fleet/device-search.ts";
 import type { LastRefusal } from "../../../fleet/refusals.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
-import { Badge, Card, Facts } from "../../ui/blocks.tsx";
+import { Badge, Card, Empty, Facts } from "../../ui/blocks.tsx";
 import { useRole } from "../../ui/context.ts";
 import { DialogLink } from "../../ui/dialog.tsx";
 import { Icon } from "../../ui/icon.tsx";
@@ -22,18 +22,32 @@ const MANY_READINGS = 2000;
 const CHECK_TONES = { ok: "good", problem: "bad", unknown: "info" } as const;
 
 const Checks: FC<{ checks: Check[] }> = ({ checks }) => (
-  <Card title="Checks">
-    <ul class="checks">
-      {checks.map(({ state, text }) => (
-        <li class={CHECK_TONES[state]}>
-          <Icon name={CHECK_TONES[state]} />
-          <span>
-            <span class="unseen">{sentence(state)}: </span>
-            {text}
-          </span>
-        </li>
-      ))}
-    </ul>
+  <ul class="checks">
+    {checks.map(({ state, text }) => (
+      <li class={CHECK_TONES[state]}>
+        <Icon name={CHECK_TONES[state]} />
+        <span>
+          <span class="unseen">{sentence(state)}: </span>
+          {text}
+        </span>
+      </li>
+    ))}
+  </ul>
+);
+
+/** Silence is no fault in a device that was just added, so the troubleshooting is folded away. */
+const FirstReading: FC<{ advice: Child; checks: Check[] }> = ({ advice, checks }) => (
+  <Card id="first-reading" flush>
+    <Empty icon="device" title="Waiting for its first reading">
+      Give the device its credential and let it send. The reading shows here as soon as it is stored.
+    </Empty>
+    <details class="more card-foot">
+      <summary>It has sent, and nothing shows?</summary>
+      <div class="stack">
+        {advice}
+        <Checks checks={checks} />
+      </div>
+    </details>
   </Card>
 );
 
@@ -132,6 +146,8 @@ async function view(visit: MemberVisit): Promise<Answer> {
   ) : (
     "No frame has been accepted yet."
   );
+  const isNew = next_step.code === "no_reading";
+  const advice = <AdviceCallout advice={next_step} subject={{ device_id: id, profile_id: device.profile_id }} />;
   return (
     <Page
       title={device.name}
@@ -142,15 +158,17 @@ async function view(visit: MemberVisit): Promise<Answer> {
       live
       slow={readings.series.points.reduce((sum, point) => sum + point.count, 0) > MANY_READINGS}
     >
-      {next_step.code !== "readings_stored" && (
-        <AdviceCallout advice={next_step} subject={{ device_id: id, profile_id: device.profile_id }} />
-      )}
+      {!isNew && next_step.code !== "readings_stored" && advice}
       <div class="columns" id="device">
-        <ReadingsCard readings={readings} />
+        {isNew ? <FirstReading advice={advice} checks={checks} /> : <ReadingsCard readings={readings} />}
         <div class="stack">
           {device.last_refusal && <Refusal refusal={device.last_refusal} />}
           <Identity device={device} />
-          <Checks checks={checks} />
+          {!isNew && (
+            <Card title="Checks">
+              <Checks checks={checks} />
+            </Card>
+          )}
         </div>
       </div>
     </Page>

@@ -6,6 +6,7 @@ import { csvDownload } from "../../../fleet/csv-out.ts";
 import { listReadings, type Reading, ReadingQuery, TimeRange } from "../../../fleet/readings.ts";
 import { exportReadings } from "../../../fleet/readings-csv.ts";
 import { readingSeries, type Series, SeriesQuery } from "../../../fleet/series.ts";
+import type { Slot } from "../../../fleet/slots.ts";
 import { parseInput } from "../../../platform/input.ts";
 import type { Page } from "../../../platform/paging.ts";
 import { HOUR_MS } from "../../../platform/time.ts";
@@ -16,7 +17,8 @@ import { Chart, type Series as Line } from "../../ui/chart.tsx";
 import { useVisit } from "../../ui/context.ts";
 import { type Column, Pager, Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
-import { valueText } from "../../ui/values.tsx";
+import { asSent, typeIn, valueText } from "../../ui/values.tsx";
+import { slotsFitting, slotsOfDevice } from "./slots.ts";
 
 const RANGES = {
   hour: ["1 h", HOUR_MS],
@@ -26,7 +28,13 @@ const RANGES = {
 } as const;
 const RangeQuery = v.object({ range: v.optional(v.picklist(["hour", "day", "week", "all"]), "day") });
 
-type Readings = { range: keyof typeof RANGES; from: string | undefined; series: Series; list: Page<Reading> };
+type Readings = {
+  range: keyof typeof RANGES;
+  from: string | undefined;
+  series: Series;
+  list: Page<Reading>;
+  slots: Slot[];
+};
 
 export async function readReadings(visit: MemberVisit): Promise<Readings> {
   const { app, actor, nowMs } = visit;
@@ -34,19 +42,23 @@ export async function readReadings(visit: MemberVisit): Promise<Readings> {
   const { range } = parseInput(RangeQuery, query);
   const [, spanMs] = RANGES[range];
   const from = spanMs ? new Date(nowMs - spanMs).toISOString() : undefined;
-  const [series, list] = await Promise.all([
+  const [series, list, slots] = await Promise.all([
     readingSeries(app, actor, idOf(visit), parseInput(SeriesQuery, { from, field: query.field })),
     listReadings(app, actor, idOf(visit), parseInput(ReadingQuery, { from, cursor: query.cursor, limit: "15" })),
+    slotsOfDevice(app, actor, idOf(visit)),
   ]);
-  return { range, from, series, list };
+  return { range, from, series, list, slots };
 }
 
-const SeriesChart: FC<{ series: Series }> = ({ series: { field, points, sampled } }) => {
+const LINE_TONES = { mean: "accent", min: "cool", max: "warn" } as const;
+
+const SeriesChart: FC<{ series: Series; slots: Slot[] }> = ({ series: { field, points, sampled }, slots }) => {
+  const type = typeIn(slots, String(field));
   const line = (label: string, key: "min" | "mean" | "max"): Line => ({
     label,
-    tone: "accent",
+    tone: LINE_TONES[key],
     shape: key === "mean" ? "line" : "faint",
-    values: points.map((point) => point[key]),
+    values: points.map((point) => asSent(point[key], type)),
   });
   const isSummed = points.some((point) => point.count > 1);
   return (
@@ -68,7 +80,7 @@ const SeriesChart: FC<{ series: Series }> = ({ series: { field, points, sampled 
   );
 };
 
-const ReadingTable: FC<{ rows: Reading[] }> = ({ rows }) => {
+const ReadingTable: FC<{ rows: Reading[]; slots: Slot[] }> = ({ rows, slots }) => {
   const names = [...new Set(rows.flatMap((row) => Object.keys(row.values)))];
   return (
     <Table
@@ -85,15 +97,27 @@ const ReadingTable: FC<{ rows: Reading[] }> = ({ rows }) => {
           ),
           look: "tight whole",
         },
+        slots.length > 1 && {
+          head: "Slot",
+          cell: (row) =>
+            slotsFitting(row, slots)
+              .map(({ slot }) => slot)
+              .join(" or "),
+          look: "number",
+        },
         ...names.map(
-          (name): Column<Reading> => ({ head: name, cell: (row) => valueText(row.values[name]), look: "number" }),
+          (name): Column<Reading> => ({
+            head: name,
+            cell: (row) => valueText(row.values[name], typeIn(slotsFitting(row, slots), name)),
+            look: "number",
+          }),
         ),
       ]}
     />
   );
 };
 
-export const ReadingsCard: FC<{ readings: Readings }> = ({ readings: { range, from, series, list } }) => {
+export const ReadingsCard: FC<{ readings: Readings }> = ({ readings: { range, from, series, list, slots } }) => {
   const visit = useVisit();
   const here = visit.url.pathname;
   const { field } = queryOf(visit);
@@ -128,10 +152,10 @@ export const ReadingsCard: FC<{ readings: Readings }> = ({ readings: { range, fr
           {series.field && (
             <div class="card-body stack">
               {fields.length > 1 && <Links look="tabs" label="Charted field" links={fields} />}
-              {series.points.length > 0 && <SeriesChart series={series} />}
+              {series.points.length > 0 && <SeriesChart series={series} slots={slots} />}
             </div>
           )}
-          <ReadingTable rows={list.data} />
+          <ReadingTable rows={list.data} slots={slots} />
         </>
       )}
       <Pager next={list.next_cursor} />
