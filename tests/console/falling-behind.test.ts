@@ -113,7 +113,12 @@ test("the overview warns of a growing backlog, and its button ends the warning",
 
   expect(raiseLink(await (await signedIn(waybill, ws, "viewer")).get("/"))).toBeUndefined();
   const admin = await signedIn(waybill, ws, "admin");
-  await admin.submit(raiseLink(await admin.get("/")));
+  const overview = await admin.get("/");
+  expect(overview.texts("#attention .lead")).toEqual([
+    expect.stringContaining("No worker"),
+    "archive · Falling behind",
+  ]);
+  await admin.submit(raiseLink(overview));
   expect((await ws.get(`/v1/destinations/${archive.id}`)).limits.rate_per_second).toBeGreaterThan(25);
   expect((await ws.get("/v1/audit?action=destination.updated")).data).toHaveLength(1);
   expect(await warnings()).toEqual([]);

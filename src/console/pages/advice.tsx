@@ -37,6 +37,15 @@ export function urgencyOf(advice: Advice): number {
   return ["good", "info", "warn", "bad"].indexOf(toneOf(advice));
 }
 
+/** `falling_behind` says all that the same destination's `limits_below_incoming` does, and has the better button. */
+export function withoutRepeats<Item extends Advice & Subject>(items: Item[]): Item[] {
+  const isCovered = ({ destination_id }: Item): boolean =>
+    items.some(
+      ({ code, action, ...other }) => code === "falling_behind" && action && other.destination_id === destination_id,
+    );
+  return items.filter((item) => item.code !== "limits_below_incoming" || !isCovered(item));
+}
+
 /** Nothing, where the reader's role can't take the step. */
 const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code }, subject }) => {
   const { destination_id, device_id, delivery_id, profile_id } = subject;

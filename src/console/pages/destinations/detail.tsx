@@ -13,7 +13,7 @@ import { PostButton } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Ago, Time } from "../../ui/time.tsx";
 import { count, duration, plural, roughly, sentence } from "../../ui/words.ts";
-import { AdviceCallout } from "../advice.tsx";
+import { AdviceCallout, withoutRepeats } from "../advice.tsx";
 import { DeliveryTable } from "../deliveries/table.tsx";
 import { DeliveryChart, deadLettersOf, HealthBadge } from "./health.tsx";
 import { ruleValueText } from "./input.ts";
@@ -138,7 +138,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       live
     >
       {!destination.enabled && <Callout tone="info">It is disabled, so new events get no delivery to it.</Callout>}
-      {health.attention.map((advice) => (
+      {withoutRepeats(health.attention).map((advice) => (
         <AdviceCallout advice={advice} subject={{ destination_id }} />
       ))}
       <Totals health={health} />

@@ -7,7 +7,7 @@ import { Callout, Card, Links, Stat } from "../../ui/blocks.tsx";
 import { Chart } from "../../ui/chart.tsx";
 import { Page } from "../../ui/page.tsx";
 import { count, plural, sentence } from "../../ui/words.ts";
-import { AdviceCallout, urgencyOf } from "../advice.tsx";
+import { AdviceCallout, urgencyOf, withoutRepeats } from "../advice.tsx";
 import { DeliveryChart } from "../destinations/health.tsx";
 import { FirstSteps, readFirstSteps } from "./first-steps.tsx";
 
@@ -84,7 +84,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
   ];
   const about = `${plural(overview.workers, "worker")} running, ${plural(overview.in_flight, "request")} in flight.`;
   // Until something flows, being told to subscribe to alerts would only distract.
-  const attention = overview.attention.filter(({ code }) => !steps || code !== "no_alert_destination");
+  const attention = withoutRepeats(overview.attention).filter(({ code }) => !steps || code !== "no_alert_destination");
   const hasTraffic = !steps || overview.day.some((point) => point.queued > 0);
   return (
     <Page
