@@ -18,6 +18,19 @@ export function alertAbout(ledger: Ledger, lane: Lane, kind: Alert["kind"], deta
   ledger.alerts.push({ kind, workspace: lane.workspace, about: lane, details });
 }
 
+function noticeOpenBreaker(ledger: Ledger, lane: Lane): void {
+  if ((lane.breaker_alert_ms ?? Infinity) > ledger.nowMs) return;
+  alertAbout(ledger, lane, "breaker_opened", {
+    failures: lane.failures_in_row,
+    error_category: lane.last_error_category,
+    http_status: lane.last_http_status,
+    pause_seconds: lane.destination.breaker.pause_seconds,
+  });
+  lane.breaker_alert_ms = null;
+  lane.breaker_alerted = true;
+  lane.changed = true;
+}
+
 function noticeFailures(ledger: Ledger, lane: Lane): void {
   if (failureAlertMs(lane) > ledger.nowMs) return;
   alertAbout(ledger, lane, "deliveries_failed", { count: lane.unreported_failures });
@@ -41,6 +54,7 @@ function noticeBacklog(ledger: Ledger, workspace: Workspace): void {
 export async function raiseAlerts(ledger: Ledger): Promise<void> {
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) {
+      noticeOpenBreaker(ledger, lane);
       noticeFailures(ledger, lane);
       reconcileReserve(lane, ledger.nowMs);
     }

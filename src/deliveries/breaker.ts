@@ -1,73 +1,94 @@
-import { sql } from "drizzle-orm";
-import { prepared } from "../db/statement.ts";
 import type { ErrorCategory } from "../db/tables/history.ts";
-import { newId } from "../platform/ids.ts";
+import { MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
-import { reconcileLane } from "./lane.ts";
+import { recoverExhausted } from "./auto-recovery.ts";
+import { markWaiting, reconcileLane } from "./lane.ts";
+import { wakeResting } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { PROBES_BEFORE_REST, probeWaitMs, probeWithNewEvent } from "./probes.ts";
 
-const value = sql.placeholder;
-const startAutoRecovery = prepared<{ workspaceId: string; id: string; filter: string; fromMs: number }>(sql`
-  insert into sweeps (workspace_id, id, filter, outage_from, actor_label)
-  values (${value("workspaceId")}, ${value("id")}, ${value("filter")},
-    to_timestamp(${value("fromMs")}::float8 / 1000), 'auto_recover')`);
+/** A request whose failure counts toward the breaker. */
+type Failure = {
+  error_category: ErrorCategory | null;
+  http_status: number | null;
+  startedMs: number;
+  /** Null for a batch. */
+  deliveryId: string | null;
+  probe: boolean;
+  /** It carried only alerts, and so must not raise more of them. */
+  quiet: boolean;
+};
 
-/** `quiet` is for a verdict on a request that carried only alerts, which must not raise more of them. */
-function closeBreaker(ledger: Ledger, lane: Lane, quiet: boolean): void {
-  const fromMs = lane.failing_since_ms ?? ledger.nowMs;
-  const wasTripped = lane.breaker_until_ms !== null;
+/** An open breaker is reported after this long, or when a probe fails, so that a blip alerts nobody. */
+const ALERT_AFTER_MS = MINUTE_MS;
+
+function closeBreaker(ledger: Ledger, lane: Lane): void {
+  const { nowMs } = ledger;
+  const { breaker_until_ms, breaker_alerted } = lane;
   lane.breaker_until_ms = null;
+  lane.breaker_alert_ms = null;
+  lane.breaker_alerted = false;
   lane.failures_in_row = 0;
   lane.failing_since_ms = null;
+  lane.failing_delivery_id = null;
+  lane.failed_probes = 0;
   lane.changed = true;
-  if (!wasTripped) return;
-  reconcileLane(lane, ledger.nowMs);
-  if (!quiet) alertAbout(ledger, lane, "breaker_closed", { backlog: lane.backlog });
-  if (lane.destination.auto_recover) {
-    const filter = JSON.stringify({ destination_id: lane.destination_id });
-    ledger.tx.defer(startAutoRecovery({ workspaceId: lane.workspace_id, id: newId(ledger.nowMs), filter, fromMs }));
+  recoverExhausted(ledger, lane);
+  if (breaker_until_ms === null) return;
+  if (lane.backlog > 0) {
+    ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes: PROBES_BEFORE_REST, nowMs }));
+    markWaiting(lane, nowMs);
   }
+  reconcileLane(lane, nowMs);
+  if (breaker_alerted) alertAbout(ledger, lane, "breaker_closed", { backlog: lane.backlog });
 }
 
-export function recordSuccess(ledger: Ledger, lane: Lane, beganMs: number, quiet: boolean): void {
+export function recordSuccess(ledger: Ledger, lane: Lane, beganMs: number): void {
   lane.last_success_ms = ledger.nowMs;
   lane.success_began_ms = Math.max(lane.success_began_ms ?? 0, beganMs);
-  closeBreaker(ledger, lane, quiet);
+  closeBreaker(ledger, lane);
 }
 
 /**
  * Errors often come back faster than successes, so failures are not yet in a row while an older request is out.
- * One that hangs is waited for only until each of the lane's slots has failed once more.
+ * One that hangs is waited for only until each of the lane's connections has failed once more.
  */
 function awaitsOlderRequest({ leases, failing_since_ms, failures_in_row, destination }: Lane): boolean {
   if (failures_in_row >= destination.breaker.failures + destination.limits.concurrency) return false;
   return leases.some((lease) => lease.started_ms < (failing_since_ms ?? 0));
 }
 
-export function recordFailure(
-  ledger: Ledger,
-  lane: Lane,
-  failure: { probe: boolean; quiet: boolean; error_category: ErrorCategory | null; http_status: number | null },
-): void {
-  const { failures, pause_seconds } = lane.destination.breaker;
+function openBreaker(lane: Lane, { probe, quiet }: Failure, nowMs: number): void {
+  if (!probe) lane.failed_probes = 0;
+  lane.breaker_until_ms = nowMs + probeWaitMs(lane);
+  if (!quiet) lane.breaker_alert_ms = probe ? nowMs : nowMs + ALERT_AFTER_MS;
+  // An event that came during the last of one event's failures is new too.
+  const isAnotherDue = lane.backlog > 1 && (lane.due_ms ?? Infinity) <= nowMs;
+  if (lane.failures_in_row > 1 && isAnotherDue) probeWithNewEvent(lane, nowMs);
+  reconcileLane(lane, nowMs);
+}
+
+function renewBreaker(lane: Lane, { startedMs, quiet }: Failure, nowMs: number): void {
+  // Only `probeWithNewEvent` moves the time while a probe is out.
+  const newEventWaits = lane.failing_delivery_id !== null && (lane.breaker_until_ms ?? 0) > startedMs;
+  if (!newEventWaits) lane.breaker_until_ms = nowMs + probeWaitMs(lane);
+  if (!lane.breaker_alerted && (!quiet || lane.breaker_alert_ms !== null)) lane.breaker_alert_ms = nowMs;
+}
+
+export function recordFailure(lane: Lane, failure: Failure, nowMs: number): void {
+  const isOfOneEvent = lane.failures_in_row === 0 || lane.failing_delivery_id === failure.deliveryId;
+  lane.failing_delivery_id = isOfOneEvent ? failure.deliveryId : null;
   lane.failures_in_row += 1;
-  lane.failing_since_ms ??= ledger.nowMs;
+  lane.failing_since_ms ??= nowMs;
   lane.last_error_category = failure.error_category;
   lane.last_http_status = failure.http_status;
+  lane.success_size = null;
   lane.changed = true;
-  const wasClosed = lane.breaker_until_ms === null;
-  // Once it is open only a probe renews it, not a test or a request that was already under way.
-  if (wasClosed ? lane.failures_in_row < failures || awaitsOlderRequest(lane) : !failure.probe) return;
-  lane.breaker_until_ms = ledger.nowMs + pause_seconds * 1000;
-  reconcileLane(lane, ledger.nowMs);
-  if (wasClosed && !failure.quiet) {
-    const { error_category, http_status } = failure;
-    alertAbout(ledger, lane, "breaker_opened", {
-      failures: lane.failures_in_row,
-      error_category,
-      http_status,
-      pause_seconds,
-    });
+  if (lane.breaker_until_ms !== null) {
+    // Only a probe renews it, not a test or a request that was already under way.
+    if (failure.probe) renewBreaker(lane, failure, nowMs);
+  } else if (lane.failures_in_row >= lane.destination.breaker.failures && !awaitsOlderRequest(lane)) {
+    openBreaker(lane, failure, nowMs);
   }
 }
 
@@ -80,5 +101,5 @@ export function pauseLane(lane: Lane): void {
 export function resumeLane(ledger: Ledger, lane: Lane): void {
   lane.paused = false;
   lane.held_until_ms = null;
-  closeBreaker(ledger, lane, false);
+  closeBreaker(ledger, lane);
 }

@@ -4,6 +4,7 @@ import { fitsUnderCeiling } from "./ceiling.ts";
 import { ALERT_PREFIX, type EventContent, makeEvent, type NewEvent, PRESENCE_TYPES, TEST_TYPE } from "./event.ts";
 import { TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
+import { probeWithNewEvent } from "./probes.ts";
 import { exclusionOf, renderingOf } from "./routing.ts";
 import { ruleMatches } from "./rule.ts";
 import { countEvent, countOnLane } from "./tally.ts";
@@ -48,6 +49,7 @@ function store(ledger: Ledger, workspace: Workspace, { event, queued, skipped }:
   for (const lane of queued) {
     addDelivery(lane, null);
     addToBacklog(lane, dueMs, ledger.nowMs, PRESENCE_TYPES.includes(event.type));
+    if (dueMs !== TEST_DUE_MS) probeWithNewEvent(lane, ledger.nowMs);
     countOnLane(ledger, lane, "queued");
   }
   for (const lane of skipped) {

@@ -2,6 +2,7 @@ import type { Destination } from "../db/tables/destinations.ts";
 import type { Lease } from "../db/tables/live.ts";
 import { reconcileReserve } from "./backlog.ts";
 import type { Lane, LaneRow, Workspace } from "./ledger.ts";
+import { deadProbeMs } from "./probes.ts";
 import { restartTrend } from "./trend.ts";
 
 /** A token may be reserved this long before it is due, so that database delay does not lower the rate. */
@@ -87,7 +88,13 @@ export function reconcileLane(lane: Lane, nowMs: number): void {
   }
   reconcileReserve(lane, nowMs);
 
-  const earliest = Math.min(claimableMs(lane), failureAlertMs(lane), ...lane.leases.map((lease) => lease.expires_ms));
+  const earliest = Math.min(
+    claimableMs(lane),
+    deadProbeMs(lane),
+    failureAlertMs(lane),
+    lane.breaker_alert_ms ?? Infinity,
+    ...lane.leases.map((lease) => lease.expires_ms),
+  );
   const readyMs = earliest === Infinity ? null : earliest;
   if (readyMs !== lane.ready_ms) {
     lane.ready_ms = readyMs;

@@ -22,11 +22,23 @@ export type FinishedAttempt = Key & {
   next_ms: number | null;
   batch_id: string | null;
   batch_size: number | null;
+  probe: boolean;
+  stale_connection: boolean;
   terminal_reason: TerminalReason | null;
 };
 
-const RELEASED_COLUMNS = ["due_ms", "attempts", "spent", "batch_limit", "first_attempt_ms", "deadline_ms"] as const;
-export type Released = Key & Pick<Member, (typeof RELEASED_COLUMNS)[number]>;
+const RELEASED_COLUMNS = [
+  "due_ms",
+  "attempts",
+  "spent",
+  "probes",
+  "batch_limit",
+  "first_attempt_ms",
+  "deadline_ms",
+] as const;
+/** What an unsuccessful attempt changes about a delivery that stays queued. */
+export type Progress = Pick<Member, (typeof RELEASED_COLUMNS)[number]>;
+export type Released = Key & Progress;
 
 const value = sql.placeholder;
 const KEY_TYPES = { workspace_id: "uuid", delivery_id: "uuid", lease_id: "uuid" };
@@ -36,7 +48,7 @@ export const inDeliveries = (rows: SQL): SQL => matching("deliveries", rows, ["w
 
 const selectMembers = sql`
   select delivery_id, due_ms, first_attempt_ms, deadline_ms, attempts, envelope_bytes, spent, batch_limit, is_alert,
-    rendering, encode(mac, 'hex') as mac
+    probes, is_recovery, dead_reason, rendering, encode(mac, 'hex') as mac
   from queue`;
 
 /** The first waiting rows of each lane. `lane` is the lane's number as given. */
@@ -54,11 +66,16 @@ export const readHeads = overRows<
 const dueInLane = sql`${selectMembers} where destination_id = ${value("destinationId")}
   and due_ms between ${value("fromMs")} and ${value("nowMs")} and lease_id is null`;
 
-/** The due row with the fewest attempts. The first branch finds an untried one without sorting a long backlog. */
+/** A due row that has not been tried, or else the one that has waited longest. */
 export const readProbe = prepared<{ destinationId: string; fromMs: number; nowMs: number }, Member>(sql`
-  (${dueInLane} and first_attempt_ms is null order by due_ms, delivery_id limit 1)
-  union all (${dueInLane} order by spent, attempts, due_ms limit 1)
+  (${dueInLane} and first_attempt_ms is null and probes = 0 order by due_ms, delivery_id limit 1)
+  union all (${dueInLane} order by due_ms, delivery_id limit 1)
   limit 1`);
+
+/** Makes due what rests after having been the probe `probes` times. */
+export const wakeResting = prepared<{ destinationId: string; probes: number; nowMs: number }>(sql`
+  update queue set due_ms = ${value("nowMs")} where destination_id = ${value("destinationId")}
+    and due_ms > ${value("nowMs")} and probes >= ${value("probes")} and lease_id is null`);
 
 export const readLeased = prepared<Lease & { destinationId: string }, Member>(sql`
   ${selectMembers} where destination_id = ${value("destinationId")}
@@ -83,6 +100,8 @@ export const recordAttempts = overRows<FinishedAttempt>(
     next_ms: "bigint",
     batch_id: "uuid",
     batch_size: "smallint",
+    probe: "bool",
+    stale_connection: "bool",
     terminal_reason: "text",
   },
   (rows) => sql`
@@ -99,9 +118,10 @@ export const recordAttempts = overRows<FinishedAttempt>(
       from ${inDeliveries(sql`r`)}
       returning r.*, cycle)
     insert into attempts (workspace_id, delivery_id, number, cycle, outcome, error_category, http_status, started_at,
-      elapsed_ms, next_attempt_at, batch_id, batch_size)
+      elapsed_ms, next_attempt_at, batch_id, batch_size, probe, stale_connection)
     select workspace_id, delivery_id, number, cycle, outcome, error_category, http_status,
-      to_timestamp(started_ms::float8 / 1000), elapsed_ms, to_timestamp(next_ms::float8 / 1000), batch_id, batch_size
+      to_timestamp(started_ms::float8 / 1000), elapsed_ms, to_timestamp(next_ms::float8 / 1000), batch_id, batch_size,
+      probe, stale_connection
     from counted`,
 );
 
@@ -111,6 +131,7 @@ export const releaseRows = overRows<Released>(
     due_ms: "float8",
     attempts: "int",
     spent: "smallint",
+    probes: "smallint",
     batch_limit: "smallint",
     first_attempt_ms: "float8",
     deadline_ms: "float8",

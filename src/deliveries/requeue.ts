@@ -18,16 +18,16 @@ const requeueFinished = overRows<{ workspace_id: string; id: string; event_id: s
       update deliveries set
         status = 'pending', terminal_reason = null, finished_at = null, skipped_by = null, rendering = r.rendering,
         cycle = cycle + 1, cycle_attempt_count = 0,
-        manual_cycles = manual_cycles + (not ${value("automatic")}::bool)::int,
-        auto_recovered = auto_recovered or ${value("automatic")}::bool
+        manual_cycles = manual_cycles + (not ${value("automatic")}::bool)::int
       from ${inDeliveries(sql`${rows} cross join lateral (
         select octet_length(envelope) as envelope_bytes from payloads
         where workspace_id = r.workspace_id and event_id = r.event_id limit 1) as payload`)} and status <> 'pending'
       returning deliveries.*, envelope_bytes),
     queued as (
-      insert into queue (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac)
+      insert into queue
+        (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac, is_recovery)
       select workspace_id, id, destination_id, ${value("nowMs")}, attempt_count, envelope_bytes,
-        starts_with(event_type, ${ALERT_PREFIX}), rendering, mac
+        starts_with(event_type, ${ALERT_PREFIX}), rendering, mac, ${value("automatic")}::bool
       from reopened)
     select id, destination_id, cycle from reopened`,
 );

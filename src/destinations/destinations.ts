@@ -12,14 +12,7 @@ import { generateSecret } from "../protocol/signature.ts";
 import { changeDestination } from "./change.ts";
 import type { DestinationChanges, NewDestination } from "./input.ts";
 import { authColumns, NO_OVERLAP, secretColumns } from "./secrets.ts";
-import {
-  applyChanges,
-  auditedSettings,
-  changedSettings,
-  checkChanges,
-  DEFAULT_SETTINGS,
-  originOf,
-} from "./settings.ts";
+import { applyChanges, auditedSettings, changedSettings, checkChanges, defaultsFor, originOf } from "./settings.ts";
 import { type DestinationView, viewOf } from "./view.ts";
 import { type Warning, warningsAbout } from "./warnings.ts";
 
@@ -43,7 +36,7 @@ export async function createDestination(
   input: NewDestination,
 ): Promise<SavedDestination & { secret: string }> {
   const { name, url, auth = null, secret = generateSecret() } = input;
-  const settings = applyChanges({ name, url, ...DEFAULT_SETTINGS }, input);
+  const settings = applyChanges({ name, url, ...defaultsFor(input) }, input);
   const { lane, view } = await act(app, actor, "admin", async (acting) => {
     const { ledger, workspace, tx, audit } = acting;
     await checkChanges(acting, input);

@@ -15,7 +15,7 @@ export const DEFAULT_SETTINGS: Omit<DestinationSettings, "name" | "url"> = {
   device_id: null,
   rule: null,
   record_skipped: true,
-  auto_recover: false,
+  auto_recover: true,
   format: "json",
   splunk: null,
   retry: { preset: "standard", ...RETRY_PRESETS.standard, statuses: [] },

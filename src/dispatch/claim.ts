@@ -1,6 +1,8 @@
 import type { Destination } from "../db/tables/destinations.ts";
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Lease } from "../db/tables/live.ts";
+import { noteDeadLetter } from "../deliveries/auto-recovery.ts";
+import { batchSizeOf } from "../deliveries/batch-size.ts";
 import { endWaiting } from "../deliveries/finish.ts";
 import { addLease, laneClockMs, TEST_DUE_MS, TOKEN_LEAD_MS } from "../deliveries/lane.ts";
 import { leaseRows, type Member, readHeads, readProbe } from "../deliveries/leases.ts";
@@ -27,7 +29,9 @@ async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promis
   const byExpiry = Map.groupBy(due, (member) => expiryOf(ledger, lane, member));
   for (const [reason, members] of byExpiry) {
     const ids = members.map((member) => member.delivery_id);
-    if (reason) await endWaiting(ledger, lane.workspace, ids, reason);
+    if (!reason) continue;
+    await endWaiting(ledger, lane.workspace, ids, reason);
+    for (const member of members) noteDeadLetter(ledger, lane, member, reason);
   }
   return byExpiry.get(null) ?? [];
 }
@@ -38,7 +42,7 @@ function takeBatch(line: Member[], maxEvents: number, maxBytes: number): Member[
   let limit = maxEvents;
   let bytes = 2;
   for (const member of line) {
-    limit = Math.min(limit, member.batch_limit ?? limit);
+    limit = Math.min(limit, member.dead_reason ? 1 : (member.batch_limit ?? limit));
     bytes += renderedBytesAtMost(member.rendering, member.envelope_bytes);
     if (size > 0 && (size >= limit || bytes > maxBytes || member.rendering !== line[0]?.rendering)) break;
     size += 1;
@@ -56,7 +60,7 @@ function lease(ledger: Ledger, { lane, kind }: Share, members: Member[], startMs
     from_ms: (members[0] as Member).due_ms,
     to_ms: (members.at(-1) as Member).due_ms,
     list_form: destination.batch.max_events > 1,
-    probe: kind === "probe",
+    probe: kind === "probe" || members.some((member) => member.dead_reason),
   };
   lane.token_ms = spendToken(lane.token_ms, destination.limits.rate_per_second, startMs);
   workspace.token_ms = spendToken(workspace.token_ms, workspace.rate_per_second, startMs);
@@ -84,7 +88,12 @@ async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity
     const startMs = Math.max(ledger.nowMs, lane.token_ms, lane.workspace.token_ms);
     if (startMs > ledger.nowMs + TOKEN_LEAD_MS) break;
     const maxBytes = Math.max(SMALL_BODY_BYTES, Math.min(MAX_BODY_BYTES, capacity.bytes));
-    const claim = lease(ledger, share, takeBatch(line, share.eventsEach, maxBytes), startMs);
+    const claim = lease(
+      ledger,
+      share,
+      takeBatch(line, Math.min(share.eventsEach, batchSizeOf(lane)), maxBytes),
+      startMs,
+    );
     capacity.bytes -= claim.bytes;
     claims.push(claim);
   }

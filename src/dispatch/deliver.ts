@@ -7,7 +7,7 @@ import type { SendResult } from "../transports/result.ts";
 import type { Batch } from "../transports/transport.ts";
 import type { Claim } from "./claim.ts";
 import { type Prepared, withheld } from "./prepare.ts";
-import type { Part } from "./settle.ts";
+import type { Part } from "./verdict.ts";
 
 export type Deliverer = {
   /** Hands a claim's events to the transport, and groups its members by result. Never rejects. */

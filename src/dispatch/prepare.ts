@@ -6,7 +6,7 @@ import type { Member } from "../deliveries/leases.ts";
 import { eventIdOf } from "../platform/ids.ts";
 import type { OutboundEvent } from "../transports/transport.ts";
 import type { Claim } from "./claim.ts";
-import type { Part, Result } from "./settle.ts";
+import type { Part, Result } from "./verdict.ts";
 
 /** Envelopes by event ID. */
 export type Envelopes = Map<string, string>;

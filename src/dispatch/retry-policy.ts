@@ -17,11 +17,13 @@ export function retryAfterMs(header: string | null, nowMs: number): number | nul
   return wait >= 0 ? Math.min(wait, LONGEST_WAIT_MS) : null;
 }
 
-/** The wait after a cycle's `attemptsSpent`-th unsuccessful attempt, counted from 1; at most an hour. */
+/** The wait after a cycle's `attemptsSpent`-th unsuccessful attempt, counted from 1. Growth stops at an hour. */
 export function backoffMs(
   policy: { backoff_seconds: number; multiplier: number; jitter_seconds: number },
   attemptsSpent: number,
 ): number {
   const backoff = policy.backoff_seconds * policy.multiplier ** Math.max(attemptsSpent - 1, 0);
-  return Math.min(Math.round((backoff + Math.random() * policy.jitter_seconds) * 1000), LONGEST_WAIT_MS);
+  const jitter = Math.random() * policy.jitter_seconds;
+  const longestMs = Math.max(LONGEST_WAIT_MS, (policy.backoff_seconds + jitter) * 1000);
+  return Math.round(Math.min((backoff + jitter) * 1000, longestMs));
 }

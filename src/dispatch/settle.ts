@@ -1,9 +1,11 @@
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Lease } from "../db/tables/live.ts";
+import { noteDeadLetter, probeWithDeadLetter } from "../deliveries/auto-recovery.ts";
 import { removeFromBacklog } from "../deliveries/backlog.ts";
+import { noteFailedBatch, noteSuccessfulSize } from "../deliveries/batch-size.ts";
 import { recordFailure, recordSuccess } from "../deliveries/breaker.ts";
 import { countDeadLetter } from "../deliveries/finish.ts";
-import { closedReason, laneClockMs, markWaiting, removeLease, TEST_DUE_MS } from "../deliveries/lane.ts";
+import { laneClockMs, markWaiting, removeLease } from "../deliveries/lane.ts";
 import {
   type FinishedAttempt,
   type Member,
@@ -13,17 +15,11 @@ import {
   releaseRows,
 } from "../deliveries/leases.ts";
 import type { Lane, Ledger } from "../deliveries/ledger.ts";
+import { deadProbeMs } from "../deliveries/probes.ts";
 import { countOnLane } from "../deliveries/tally.ts";
 import { eventIdOf } from "../platform/ids.ts";
 import { batchId } from "../transports/http/request.ts";
-import type { SendResult } from "../transports/result.ts";
-import { backoffMs, retryAfterMs } from "./retry-policy.ts";
-
-export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &
-  Pick<SendResult, "retry_after">;
-
-/** Members that share one result: those of a request, or one that was withheld from it. */
-export type Part = { members: Member[]; result: Result; sent: boolean };
+import { endingOf, judge, type Part, progressOf, type Result, type Verdict } from "./verdict.ts";
 
 /** What a lease's holder found. */
 export type Report = { workspace_id: string; destination_id: string; lease_id: string; parts: Part[] };
@@ -31,7 +27,12 @@ export type Report = { workspace_id: string; destination_id: string; lease_id: s
 type Writes = { attempts: FinishedAttempt[]; released: Released[] };
 
 const CYCLE_MS = 24 * 3_600_000;
-const HOLDING_STATUSES = [429, 503];
+const TALLIES = {
+  delivered: "delivered",
+  retry: "failed_attempts",
+  failed: "failed_attempts",
+  unknown: "unknown_attempts",
+} as const;
 const UNKNOWN: Result = {
   outcome: "unknown",
   error_category: "lease_expired",
@@ -40,98 +41,82 @@ const UNKNOWN: Result = {
   retry_after: null,
 };
 
-/** When an unsuccessful delivery goes again, or why it does not. */
-function nextStep(ledger: Ledger, lane: Lane, member: Member, part: Part, deadlineMs: number): number | TerminalReason {
-  const { result } = part;
-  const { retry } = lane.destination;
-  const closed = closedReason(lane.destination);
-  if (part.members.length > 1) return closed ?? member.due_ms;
-  if (result.outcome === "failed") return result.error_category ? "permanent" : "payload_expired";
-  if (closed) return closed;
-  if (member.due_ms === TEST_DUE_MS || member.spent + 1 >= retry.max_attempts) return "attempt_limit";
-  const asked = retryAfterMs(result.retry_after, ledger.nowMs) ?? 0;
-  const waitMs = result.outcome === "unknown" ? 0 : Math.ceil(Math.max(asked, backoffMs(retry, member.spent + 1)));
-  return laneClockMs(lane, ledger.nowMs) + waitMs > deadlineMs ? "retry_deadline" : ledger.nowMs + waitMs;
-}
-
-/**
- * Whether the destination has succeeded since this delivery's first attempt. For one from a failed batch the success
- * must also have begun later, or the last good request before an outage would excuse hundreds of failures.
- */
-function isBadEvent(lane: Lane, member: Member): boolean {
-  const successMs = member.batch_limit === null ? lane.last_success_ms : lane.success_began_ms;
-  return (successMs ?? 0) > (member.first_attempt_ms ?? Infinity);
-}
-
-function judgeDestination(ledger: Ledger, lane: Lane, lease: Lease, { members, result }: Part): void {
-  const quiet = members.every((member) => member.is_alert);
-  if (result.outcome === "delivered") {
-    recordSuccess(ledger, lane, lease.started_ms, quiet);
+function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { members, result }: Part, verdict: Verdict): void {
+  if (verdict.outcome === "delivered") {
+    noteSuccessfulSize(lane, members.length);
+    recordSuccess(ledger, lane, lease.started_ms);
     return;
   }
-  const holdMs = HOLDING_STATUSES.includes(result.http_status ?? 0)
-    ? retryAfterMs(result.retry_after, ledger.nowMs)
-    : null;
-  if (holdMs) lane.held_until_ms = Math.max(lane.held_until_ms ?? 0, ledger.nowMs + holdMs);
-  if (members.length > 1 || result.outcome === "unknown" || result.error_category === "configuration") return;
-  if (!members.some((member) => isBadEvent(lane, member)))
-    recordFailure(ledger, lane, { ...result, probe: lease.probe, quiet });
+  if (verdict.kind === "stale") return;
+  if (verdict.holdMs > 0) lane.held_until_ms = Math.max(lane.held_until_ms ?? 0, ledger.nowMs + verdict.holdMs);
+  if (members.length > 1) noteFailedBatch(lane, members.length, verdict.splits);
+  const probe = verdict.kind === "probe";
+  if (probe && verdict.outcome !== "unknown") lane.failed_probes += 1;
+  if (!verdict.countsTowardBreaker) return;
+  const failure = {
+    error_category: verdict.error_category,
+    http_status: result.http_status,
+    startedMs: lease.started_ms,
+    deliveryId: members.length > 1 ? null : (members[0]?.delivery_id ?? null),
+    probe,
+    quiet: members.every((member) => member.is_alert),
+  };
+  recordFailure(lane, failure, ledger.nowMs);
 }
 
 function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes: Writes): void {
+  const { nowMs } = ledger;
   const { members, result } = part;
-  const isBatch = members.length > 1;
-  const delivered = result.outcome === "delivered";
-  // No status fails the members of a batch: they go again in smaller ones.
-  const outcome = isBatch && result.outcome === "failed" ? "retry" : result.outcome;
+  const verdict = judge(lane, lease, part, nowMs);
+  const delivered = verdict.outcome === "delivered";
   const batch_id =
     lease.list_form && part.sent ? batchId(members.map((member) => eventIdOf(member.delivery_id))) : null;
-  const firstDeadlineMs =
-    laneClockMs(lane, ledger.nowMs) - Math.min(ledger.nowMs, lease.expires_ms) + lease.started_ms + CYCLE_MS;
+  const clockMs = laneClockMs(lane, nowMs);
+  const firstDeadlineMs = clockMs - Math.min(nowMs, lease.expires_ms) + lease.started_ms + CYCLE_MS;
+  const failed: [Member, TerminalReason][] = [];
 
   for (const member of members) {
-    const deadline_ms = member.deadline_ms ?? firstDeadlineMs;
-    const next = delivered ? null : nextStep(ledger, lane, member, part, deadline_ms);
     const { workspace_id } = lane;
     const { delivery_id } = member;
+    const deadlineMs = member.deadline_ms ?? firstDeadlineMs;
+    const ending = delivered ? null : endingOf(lane, member, verdict, deadlineMs - clockMs);
+    const progress =
+      delivered || ending
+        ? null
+        : progressOf(lane, member, verdict, { events: members.length, startedMs: lease.started_ms, deadlineMs, nowMs });
     writes.attempts.push({
       workspace_id,
       delivery_id,
       lease_id: lease.id,
       number: member.attempts + 1,
-      outcome,
-      error_category: result.error_category,
+      outcome: verdict.outcome,
+      error_category: verdict.error_category,
       http_status: result.http_status,
       started_ms: lease.started_ms,
       elapsed_ms: result.elapsed_ms === null ? null : Math.round(result.elapsed_ms),
-      next_ms: typeof next === "number" ? Math.max(next, ledger.nowMs) : null,
+      next_ms: progress && Math.ceil(Math.max(progress.due_ms, nowMs)),
       batch_id,
       batch_size: batch_id ? members.length : null,
-      terminal_reason: typeof next === "string" ? next : null,
+      probe: lease.probe,
+      stale_connection: verdict.kind === "stale",
+      terminal_reason: ending,
     });
-    countOnLane(ledger, lane, delivered ? "delivered" : outcome === "unknown" ? "unknown_attempts" : "failed_attempts");
-    if (typeof next === "number") {
-      markWaiting(lane, next);
-      writes.released.push({
-        workspace_id,
-        delivery_id,
-        lease_id: lease.id,
-        due_ms: next,
-        attempts: member.attempts + 1,
-        spent: member.spent + Number(!isBatch),
-        batch_limit: isBatch ? Math.ceil(members.length / 2) : member.batch_limit,
-        first_attempt_ms: member.first_attempt_ms ?? lease.started_ms,
-        deadline_ms,
-      });
-    } else {
-      removeFromBacklog(lane);
-      if (next) countDeadLetter(ledger, lane, next, member.is_alert);
-    }
+    if (verdict.kind !== "stale") countOnLane(ledger, lane, TALLIES[verdict.outcome]);
+    if (progress) {
+      markWaiting(lane, progress.due_ms);
+      writes.released.push({ workspace_id, delivery_id, lease_id: lease.id, ...progress });
+    } else removeFromBacklog(lane);
+    if (ending) failed.push([member, ending]);
   }
-  if (part.sent) judgeDestination(ledger, lane, lease, part);
+  if (part.sent) applyToLane(ledger, lane, lease, part, verdict);
+  for (const [member, reason] of failed) {
+    // A dead letter that was the probe has been counted before.
+    if (!member.dead_reason) countDeadLetter(ledger, lane, reason, member.is_alert);
+    noteDeadLetter(ledger, lane, member, reason);
+  }
 }
 
-/** Records the reports whose leases still hold, and takes back every lease that has run out. */
+/** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
 export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   const writes: Writes = { attempts: [], released: [] };
   for (const { workspace_id, destination_id, lease_id, parts } of reports) {
@@ -160,4 +145,10 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
     }
   });
   if (writes.released.length > 0) ledger.tx.defer(releaseRows(writes.released));
+
+  for (const workspace of ledger.workspaces.values()) {
+    for (const lane of workspace.lanes.values()) {
+      if (deadProbeMs(lane) <= ledger.nowMs) await probeWithDeadLetter(ledger, lane);
+    }
+  }
 }

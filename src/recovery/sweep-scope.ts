@@ -1,8 +1,8 @@
-import { type SQL, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { sweeps } from "../db/tables/recovery.ts";
+import { exhaustedSince } from "../deliveries/auto-recovery.ts";
 import { HAS_MANUAL_CYCLE, retryable } from "../deliveries/eligibility.ts";
-import { TEST_TYPE } from "../deliveries/event.ts";
 import { deliveryFilter } from "../deliveries/filter.ts";
 import { intersect, type Selection } from "../deliveries/selection.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
@@ -11,17 +11,12 @@ import { firstIdAt } from "../platform/ids.ts";
 export type SweepRow = typeof sweeps.$inferSelect;
 type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;
 
-function ranOutSince(outageFrom: Date): SQL {
-  return sql`d.terminal_reason in ('attempt_limit', 'retry_deadline') and d.finished_at >= ${outageFrom.toISOString()}
-    and not d.auto_recovered and d.event_type <> ${TEST_TYPE}`;
-}
-
 /** What a sweep has yet to retry or has passed over: the eligible deliveries that had ended when it began. */
 export async function sweepSelection(snapshot: Snapshot, sweep: Scope): Promise<Selection> {
   const filter = v.parse(deliveryFilter, sweep.filter);
   const eligible = await retryable(snapshot, filter, sweep.include_skipped ? ["failed", "skipped"] : ["failed"]);
   return intersect(
-    intersect(eligible, sweep.outage_from ? { where: [ranOutSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
+    intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
     {
       before: firstIdAt(sweep.created_at.getTime() + 1),
       where: [sql`d.finished_at <= ${sweep.created_at.toISOString()}`],

@@ -92,7 +92,7 @@ async function step(app: App, seen: SweepRow): Promise<boolean> {
     const hasRoom = (lane: Lane): boolean => fitsUnderCeiling(workspace, [lane], ledger.nowMs, CEILING_SHARE);
     if (sweep.waiting_for_room && ![...workspace.lanes.values()].some(hasRoom) && workspace.backlog > 0) return false;
     if (sweep.total === null) {
-      // Most closing breakers leave nothing to recover, and should leave no record either.
+      // An automatic sweep that finds nothing to recover leaves no record.
       if (chunk.total === 0) {
         await ledger.tx.delete(sweeps).where(isSweep(workspace_id, id));
         return false;

@@ -148,7 +148,7 @@ export const FINAL_CHECKS = {
     "a destination's statistics differ from its attempts": `
       select l.*, a.* from lanes l join (
         select d.destination_id, count(*) filter (where outcome = 'delivered') as delivered,
-          count(*) filter (where outcome in ('retry', 'failed')) as failed,
+          count(*) filter (where outcome in ('retry', 'failed') and not stale_connection) as failed,
           count(*) filter (where outcome = 'unknown') as unknown
         from attempts a join deliveries d on d.id = a.delivery_id group by 1) a using (destination_id)
       where (a.delivered, a.failed, a.unknown)

@@ -4,10 +4,17 @@ import { until } from "../support/until.ts";
 import { AT_ONCE, endings, FAST, HOUR, MINUTE, startScene } from "./scene.ts";
 
 const ALERTS = { event_types: ["waybill.alert.*"] };
+/** Keeps real time from sending a probe between a test's steps. */
+const FIXED_PAUSE = { first_probe_seconds: 300 };
 const kinds = ({ accepted }) => accepted.map(({ type }) => type.replace("waybill.alert.", ""));
 
 test("five failures trip the breaker; after a restart two workers send exactly one probe", async () => {
-  await using scene = await startScene({ env: { WAYBILL_ROLES: "web" }, respond: () => 500, retry: AT_ONCE });
+  await using scene = await startScene({
+    env: { WAYBILL_ROLES: "web" },
+    respond: () => 500,
+    retry: AT_ONCE,
+    breaker: FIXED_PAUSE,
+  });
   const { receiver, wb } = scene;
   const first = await scene.addWorker();
   await scene.publish(20);
@@ -35,7 +42,11 @@ test("five failures trip the breaker; after a restart two workers send exactly o
 });
 
 test("a probe whose lease runs out makes way for another, and a failed one opens the breaker again", async () => {
-  await using scene = await startScene({ respond: () => 500, breaker: { failures: 1 }, retry: AT_ONCE });
+  await using scene = await startScene({
+    respond: () => 500,
+    breaker: { ...FIXED_PAUSE, failures: 1 },
+    retry: AT_ONCE,
+  });
   await scene.publish(5);
   const firstUntil = await scene.tripped();
   scene.receiver.respondWith(hang);
@@ -67,6 +78,8 @@ test("alerts tell other destinations that the breaker opened and closed", async 
   const watcher = await scene.add(ALERTS);
   await scene.publish();
   await scene.tripped();
+  await scene.wb.advanceClock(5000);
+  await watcher.receiver.waitFor(1);
   scene.receiver.respondWith(() => 200);
   await scene.ws.post(`${scene.path}/resume`);
 
@@ -104,7 +117,11 @@ test("a backlog at 80% of the ceiling raises one alert", async () => {
 });
 
 test("a busy destination comes through 88 hours of outage with nothing refused and nothing dead", async () => {
-  await using scene = await startScene({ respond: () => 503, workspaceLimits: { max_pending: 50 } });
+  await using scene = await startScene({
+    respond: () => 503,
+    breaker: FIXED_PAUSE,
+    workspaceLimits: { max_pending: 50 },
+  });
   const other = await scene.add({ batch: { max_events: 50 } });
   await scene.publish(5);
   await scene.tripped();
@@ -144,7 +161,7 @@ test.each([
 });
 
 test("after eight days of outage what expired is recorded as such, and the rest is delivered", async () => {
-  await using scene = await startScene({ respond: () => 503 });
+  await using scene = await startScene({ respond: () => 503, breaker: FIXED_PAUSE });
   await scene.publish(30);
   await scene.tripped();
   await scene.wb.advanceClock(6 * 24 * HOUR);
@@ -157,7 +174,12 @@ test("after eight days of outage what expired is recorded as such, and the rest 
 });
 
 test("with auto_recover, what ran out of attempts in an outage goes again when the breaker closes", async () => {
-  await using scene = await startScene({ respond: () => 503, retry: { max_attempts: 1 }, auto_recover: true });
+  await using scene = await startScene({
+    respond: () => 503,
+    retry: { max_attempts: 1 },
+    breaker: FIXED_PAUSE,
+    auto_recover: true,
+  });
   await scene.publish(7);
   await scene.tripped();
   expect(endings(await scene.deliveries())).toEqual({ attempt_limit: 5, pending: 2 });
@@ -180,7 +202,7 @@ test("quick failures do not open the breaker while slower, older requests may st
 });
 
 test("the last good batch before an outage does not excuse the failures of the batch beside it", async () => {
-  const respond = (request) => (request.events[0].payload.n === 1 ? hang(request) : 404);
+  const respond = (request) => (request.events[0].payload.n === 1 ? hang(request) : 400);
   const limits = { ...FAST, concurrency: 2 };
   await using scene = await startScene({ respond, limits, batch: { max_events: 50 } });
   await scene.publish(100);

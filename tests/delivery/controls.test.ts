@@ -22,7 +22,7 @@ test("pausing lets a started request finish and starts no other", async () => {
 });
 
 test("a test goes to its destination alone, once, ahead of the backlog, and its success closes the breaker", async () => {
-  await using scene = await startScene({ respond: () => 500, breaker: { failures: 1 } });
+  await using scene = await startScene({ respond: () => 500, breaker: { failures: 1, first_probe_seconds: 300 } });
   const other = await scene.add({ event_types: ["waybill.test"] });
   await scene.publish(3);
   await scene.tripped();

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { createAuthority } from "../support/certificates.ts";
 import { createTestDatabase } from "../support/database.ts";
-import { hang, startReceiver } from "../support/receiver.ts";
+import { startReceiver } from "../support/receiver.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
 import { openScene, ROOMY, sharedWaybill, troublesOf, UNGUARDED, withRecovery } from "./scene.ts";
@@ -35,7 +35,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   }, 200_000);
   expect((await before.trace(last.id)).next_step).toMatchObject({ code: "certificate", action: "sweep" });
   const filter = { destination_id: id, error_category: "tls" };
-  const failed = await first.sql`select id from deliveries where status = 'failed' order by id`;
+  const failed = await first.sql`select id, attempt_count from deliveries where status = 'failed' order by id`;
   expect(await before.preview({ filter })).toMatchObject({
     delivery_ids: failed.slice(0, 100).map((row) => row.id),
     total,
@@ -67,7 +67,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
     ].join(),
   );
   expect(seen.sort()).toEqual(
-    failed.map((row) => [row.id, `${row.id.slice(0, 34)}00`, "1.0", "Bearer new-token", "2"].join()),
+    failed.map((row) => [row.id, `${row.id.slice(0, 34)}00`, "1.0", "Bearer new-token", row.attempt_count + 1].join()),
   );
   await second.dispose();
   await database.drop();
@@ -143,39 +143,27 @@ test("skipped deliveries follow the failures in a preview, and a sweep takes the
   expect(scene.receiver.accepted.map(({ payload }) => payload.n).sort()).toEqual([1, 2]);
 });
 
-test("auto_recover gives what ran out of attempts in an outage one more cycle, once", async () => {
-  const destination = {
-    auto_recover: true,
-    breaker: { failures: 3 },
-    limits: { concurrency: 1, rate_per_second: 1000 },
-  };
+test("auto_recover sweeps what ran out of attempts since the last success, and nothing else", async () => {
+  const destination = { breaker: { failures: 3 }, limits: { concurrency: 1, rate_per_second: 1000 } };
   await using scene = await openScene(waybill, { destination });
-  const tripped = () => until(async () => (await scene.health()).breaker.state === "open");
   const [earlier] = await scene.fail();
   scene.repair();
   await scene.publish();
   await scene.settled({ status: "delivered" });
+  await scene.patch(scene.destination.path, { auto_recover: true, breaker: { first_probe_seconds: 300 } });
   scene.receiver.respondWith(({ json }) => (json.payload.n === 2 ? 400 : 500));
   await scene.publishMany(3);
-  await tripped();
   const [, ...outage] = await scene.settled({ status: "failed" }, 4);
+  expect((await scene.health()).breaker.state).toBe("open");
 
-  scene.receiver.respondWith(hang);
+  scene.repair();
   await scene.resume();
   const sweep = await until(async () =>
     (await scene.get("/v1/sweeps")).data.find(({ status }) => status === "completed"),
   );
   expect(sweep).toMatchObject({ automatic: true, total: 2, queued: 2 });
-  const cycles = () => Promise.all([earlier, ...outage].map(async (id) => (await scene.trace(id)).cycle));
-  expect(await cycles()).toEqual([1, 2, 2, 1]);
+  await scene.settled({ status: "delivered" }, 3);
+  const cycles = await Promise.all([earlier, ...outage].map(async (id) => (await scene.trace(id)).cycle));
+  expect(cycles).toEqual([1, 2, 2, 1]);
   expect(await scene.trace(outage[0])).toMatchObject({ manual_cycles: 0, actions: [{ action: "auto_recover" }] });
-
-  scene.receiver.respondWith(() => 500);
-  scene.receiver.release(500);
-  await scene.publish();
-  await tripped();
-  scene.repair();
-  await scene.resume();
-  await scene.settled({ status: "delivered" }, 2);
-  expect(await cycles()).toEqual([1, 2, 2, 1]);
 });
