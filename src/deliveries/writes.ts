@@ -45,8 +45,8 @@ const insertEvents = overRows<NewEvent>(
     with r as (select * from ${rows}),
     payload as (insert into payloads (workspace_id, event_id, envelope) select workspace_id, id, envelope from r),
     reading as (
-      insert into readings (workspace_id, device_id, reading_ms, event_id, content)
-      select workspace_id, device_id, reading_ms, id, content from r where reading_ms is not null)
+      insert into readings (workspace_id, device_id, reading_ms, event_id, content, time_source, late)
+      select workspace_id, device_id, reading_ms, id, content, time_source, late from r where reading_ms is not null)
     insert into events (${list(EVENT_COLUMNS)}) select ${list(EVENT_COLUMNS)} from r`,
 );
 

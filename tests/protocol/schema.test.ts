@@ -62,9 +62,9 @@ test("a sample interval dates earlier records back from the transaction", () => 
   ]);
 });
 
-test("a time field is used from 2020 until a day ahead", () => {
+test("a time field is used from 2020 until five minutes ahead", () => {
   const time = (unit, f0) => readingTime(timed(unit), { f0 }, 0, 1, NOW);
-  const [first, last] = [Date.UTC(2020, 0, 1), NOW + 86_400_000];
+  const [first, last] = [Date.UTC(2020, 0, 1), NOW + 300_000];
   expect(time("s", first / 1000)).toEqual({ ms: first, source: "time_field" });
   expect(time("ms", { $integer: String(last) })).toEqual({ ms: last, source: "time_field" });
   for (const value of [first - 1, last + 1, null, 1e300]) {

@@ -1,7 +1,9 @@
 import { sql } from "drizzle-orm";
 import {
+  bigint,
   boolean,
   check,
+  doublePrecision,
   index,
   integer,
   pgTable,
@@ -14,6 +16,8 @@ import {
 import type { SlotDefinition } from "../../protocol/schema.ts";
 import { inWorkspace } from "./accounts.ts";
 import { bytes, count, createdAt, epochMs, jsonText, randomId, wide } from "./columns.ts";
+
+const exactWide = () => bigint({ mode: "bigint" });
 
 export const profiles = pgTable(
   "profiles",
@@ -98,6 +102,16 @@ export const credentials = pgTable(
     digests: bytes().notNull().default(sql`''::bytea`),
     /** The last accepted frame. */
     last_seen_ms: epochMs(),
+    /** The device's `ReadingOrder` as of that frame. Null until the device reports a believed time. */
+    newest_reading_ms: wide(),
+    newest_position: exactWide(),
+    newest_version: exactWide(),
+    top_position: exactWide(),
+    top_version: exactWide(),
+    /** The `ClockReport` of the last accepted reading that had a time field. */
+    clock_value: doublePrecision(),
+    clock_unit: text({ enum: ["s", "ms"] }),
+    clock_received_ms: epochMs(),
     created_at: createdAt(),
   },
   (t) => [index().on(t.workspace_id, t.device_id)],

@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
+import { TIME_SOURCES } from "../../protocol/reading-time.ts";
 import { bytes, count, time, wide } from "./columns.ts";
 
 // These tables are written for each reading, so they have no foreign keys and as few indexes as will do.
@@ -42,7 +43,8 @@ export const events = pgTable(
     wire_id: wide(),
     sequence: wide(),
     slot: smallint(),
-    time_source: text({ enum: ["transaction", "sample_interval", "time_field"] }),
+    time_source: text({ enum: TIME_SOURCES }),
+    late: boolean(),
     protocol: text({ enum: PROTOCOLS }).notNull(),
     type: text().notNull(),
     /** Null for readings: theirs is the ID of their frame's first event. */
@@ -66,6 +68,9 @@ export const readings = pgTable(
     event_id: uuid().notNull(),
     /** The decoded values, as JSON. */
     content: text().notNull(),
+    /** As in `events`, which a reading may outlive. Both are null in rows from version 0.1.0. */
+    time_source: text({ enum: TIME_SOURCES }),
+    late: boolean(),
   },
   (t) => [primaryKey({ columns: [t.workspace_id, t.device_id, t.reading_ms, t.event_id] })],
 );
