@@ -163,6 +163,7 @@ const WORDS: [schema: RegExp, editor: string][] = [
   [/^time_field must name/, "The time field must name"],
   [/, written as a decimal string from 2\^53 on/, ""],
   [/^Must be a list of (\d+ to \d+) items/, "Must have $1 entries"],
+  [/^Must /, "must "],
 ];
 
 const OTHER_LABELS: Record<string, string> = {
