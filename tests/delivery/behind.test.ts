@@ -202,3 +202,20 @@ test("a backlog that drains after a pause raises no alert", async () => {
   await scene.publish(6);
   expect(await scene.alertCount()).toBe(1);
 });
+
+test("a retry that waits over a day for its turn behind a backlog is still sent", async () => {
+  await using scene = await openScene();
+  const { receiver, health } = await scene.add("slow", {
+    respond: ({ number }) => (number === 1 ? 500 : 200),
+    limits: { rate_per_second: 0.001 },
+    auto_recover: false,
+  });
+  await scene.publish(3);
+  for (const requests of [1, 2, 3]) {
+    await receiver.waitFor(requests);
+    await until(async () => (await health()).in_flight === 0);
+    await scene.wb.advanceClock(9 * 3_600_000);
+  }
+  await until(async () => (await health()).backlog === 0);
+  expect(receiver.accepted).toHaveLength(3);
+});
