@@ -8,7 +8,7 @@ const ROWS = [
   ["accounts"],
   ["fleet", "destinations"],
   ["transports"],
-  ["gateway", "dispatch", "recovery", "evidence", "retention"],
+  ["gateway", "dispatch", "recovery", "evidence", "retention", "clock"],
   ["api", "console"],
   ["server.ts"],
   ["cli"],

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi, describeApi } from "./api/api.ts";
+import { startClockWatcher } from "./clock/watcher.ts";
 import { createConsole } from "./console/console.ts";
 import { type App, openApp } from "./db/app.ts";
 import { startHeartbeat } from "./db/heartbeat.ts";
@@ -106,6 +107,7 @@ export async function startServer(settings: Settings, options: { log?: Log; reso
   };
 
   try {
+    started(await startClockWatcher(app));
     const dispatcher = roles.includes("worker") ? started(startDispatcher(app, options)) : undefined;
     const gateway = roles.includes("gateway")
       ? started(

@@ -53,7 +53,7 @@ export function recordAudit(
       target_type: target.type,
       target_id: target.id,
       details: JSON.stringify(details),
-      now_ms: ledger.nowMs,
+      now_ms: ledger.stampMs,
     }),
   );
   return entry_id;

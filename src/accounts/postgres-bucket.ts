@@ -10,7 +10,8 @@ export type Bucket = { burst: number; refill: number; seconds: number };
 const number = (name: string) => sql`${sql.placeholder(name)}::float8`;
 
 // The stored count goes below zero by as many whole tokens as were refused, which tells the caller how many it got.
-// The next statement drops that part, so a refusal costs nothing.
+// The next statement drops that part, so a refusal costs nothing. `updated_ms` goes back with the clock, but not for
+// a statement that only waited for the row.
 const take = prepared<{ key: string; count: number; burst: number; perMs: number }, { tokens: number }>(sql`
   insert into request_buckets as b (key, tokens, updated_ms)
   values (${sql.placeholder("key")}, ${number("burst")} - ${number("count")}, ${NOW_MS})
@@ -19,7 +20,7 @@ const take = prepared<{ key: string; count: number; burst: number; perMs: number
       ${number("burst")},
       b.tokens - least(0, floor(b.tokens)) + greatest(0, excluded.updated_ms - b.updated_ms) * ${number("perMs")}
     ) - ${number("count")},
-    updated_ms = greatest(b.updated_ms, excluded.updated_ms)
+    updated_ms = least(greatest(b.updated_ms, excluded.updated_ms), ${NOW_MS})
   returning tokens`);
 
 /** A token bucket in PostgreSQL, as an algorithm for @upstash/ratelimit. A call costs 1, or -1 to give a token back. */

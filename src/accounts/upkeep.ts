@@ -1,5 +1,6 @@
 import { lt, lte, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";
 import { formSubmissions, heldCredentials } from "../db/tables/forms.ts";
@@ -15,8 +16,9 @@ export function accountsJob(app: App): Job {
     everyMs: 10_000,
     async run(): Promise<boolean> {
       await summariseFailedSignIns(app);
+      const trusted = new Date(await trustedNowMs(app.db));
       for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])
-        await app.db.delete(table).where(lte(table.expires_at, sql`waybill_now()`));
+        await app.db.delete(table).where(lte(table.expires_at, trusted));
       await app.db
         .delete(requestBuckets)
         .where(lt(requestBuckets.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`));

@@ -19,7 +19,7 @@ export function startHeartbeat(app: App): Stoppable {
     if (roles.includes("gateway")) {
       await app.db.update(installation).set({
         listening_since: sql`case when listening_until > waybill_now() - interval '30 seconds'
-          then listening_since else waybill_now() end`,
+          then least(listening_since, waybill_now()) else waybill_now() end`,
         listening_until: sql`waybill_now()`,
       });
     }

@@ -41,14 +41,14 @@ export type Standing = Omit<StoredDelivery, "status"> & {
 };
 
 /** Payloads below this key have expired, whether or not they have been cleaned away. */
-export function firstLiveId(settings: Settings, nowMs: number): string {
-  return firstIdAt(nowMs - settings.payloadRetentionSeconds * 1000 + 1);
+export function firstLiveId(settings: Settings, trustedMs: number): string {
+  return firstIdAt(trustedMs - settings.payloadRetentionSeconds * 1000 + 1);
 }
 
 /** In the order of `ids`. */
 export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<Standing[]> {
-  const { app, db, workspaceId, nowMs } = snapshot;
-  const firstLive = firstLiveId(app.settings, nowMs);
+  const { app, db, workspaceId, trustedMs } = snapshot;
+  const firstLive = firstLiveId(app.settings, trustedMs);
   const [found, all, sizes] = await Promise.all([
     lookUpDeliveries(snapshot, ids),
     db.select().from(destinations).where(eq(destinations.workspace_id, workspaceId)),
@@ -81,11 +81,11 @@ export function obstaclesTo(action: RecoveryAction, standing: Standing): Obstacl
 }
 
 /** The oldest payload may be younger than retention says, when that has been lengthened. */
-async function oldestRecoverableId({ app, db, workspaceId, nowMs }: Snapshot): Promise<string> {
+async function oldestRecoverableId({ app, db, workspaceId, trustedMs }: Snapshot): Promise<string> {
   const [oldest] = await db
     .select({ id: payloads.event_id })
     .from(payloads)
-    .where(and(eq(payloads.workspace_id, workspaceId), gte(payloads.event_id, firstLiveId(app.settings, nowMs))))
+    .where(and(eq(payloads.workspace_id, workspaceId), gte(payloads.event_id, firstLiveId(app.settings, trustedMs))))
     .orderBy(payloads.event_id)
     .limit(1);
   return oldest?.id ?? EVERY_DELIVERY.before;

@@ -6,7 +6,7 @@ import type { Snapshot } from "./snapshot.ts";
 
 /** By event ID. Expired ones are left out. */
 export async function readLiveEnvelopes(snapshot: Snapshot, eventIds: string[]): Promise<Map<string, string>> {
-  const firstLive = firstLiveId(snapshot.app.settings, snapshot.nowMs);
+  const firstLive = firstLiveId(snapshot.app.settings, snapshot.trustedMs);
   const live = eventIds.filter((id) => id >= firstLive);
   if (live.length === 0) return new Map();
   const rows = await snapshot.db

@@ -1,4 +1,5 @@
 import type { App } from "../db/app.ts";
+import type { Times } from "../db/clock.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import type { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
@@ -22,12 +23,13 @@ export type Placed = { place: string };
 export type Workspace = WorkspaceRow & Placed & { changed: boolean; lanes: Map<string, Lane>; hasAllLanes: boolean };
 export type Lane = LaneRow & Placed & { changed: boolean; workspace: Workspace; destination: Destination };
 
-/** The live state of some locked workspaces, and what a transaction is about to write for them. */
-export type Ledger = {
+/**
+ * The live state of some locked workspaces, and what a transaction is about to write for them. Its times were read
+ * after the locks were granted.
+ */
+export type Ledger = Times & {
   app: App;
   tx: Transaction;
-  /** The database's time, read after the locks were granted. */
-  nowMs: number;
   /** Leaves out those that are deleted. */
   workspaces: Map<string, Workspace>;
   rows: NewRows;

@@ -1,5 +1,6 @@
 import { eq, getTableColumns, inArray, type SQL, sql, type Table } from "drizzle-orm";
 import type { App } from "../db/app.ts";
+import { CLOCK_READING, type ClockReading, timesOf } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { perApp } from "../db/per-app.ts";
 import { prepared, type Statement } from "../db/statement.ts";
@@ -37,7 +38,7 @@ const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
     select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
     where workspace_id between wanted.id and wanted.id and deleted_at is null
     order by workspace_id desc limit 1 for no key update) as state`);
-const readClock = prepared<Record<string, never>, { now_ms: number }>(sql`select ${NOW_MS} as now_ms`)({});
+const readClock = prepared<Record<string, never>, ClockReading>(sql`select ${CLOCK_READING}`)({});
 
 function lanesWhere(condition: SQL): SQL {
   const lastLane = (among: SQL): SQL => sql`lateral (
@@ -114,7 +115,7 @@ export async function lockWorkspaces(
   const ledger: Ledger = {
     app,
     tx,
-    nowMs: Number(clock?.now_ms),
+    ...timesOf(clock),
     workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
     rows: noNewRows(),
     alerts: [],

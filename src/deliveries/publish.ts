@@ -28,7 +28,7 @@ function keyConflict(field: string): Problem {
 
 /** A repeat makes no event, so it is answered even at the ceiling. */
 function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, used: UsedKeys): string[] | Problem {
-  const { nowMs } = ledger;
+  const { stampMs } = ledger;
   const { workspace_id } = workspace;
   const newKeys: UsedKeys = new Map();
   const events: NewEvent[] = [];
@@ -38,14 +38,14 @@ function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, 
     if (first && first.digest !== idempotency.digest) {
       return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
     }
-    const id = first?.event_id ?? newId(nowMs);
+    const id = first?.event_id ?? newId(stampMs);
     ids.push(id);
     if (first) continue;
-    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", timeMs: nowMs }));
+    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", timeMs: stampMs }));
     if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
   }
   if (!acceptEvents(ledger, workspace, events)) {
-    return ceilingProblem(workspace, lanesWanting(workspace, events), nowMs, "Nothing was stored.");
+    return ceilingProblem(workspace, lanesWanting(workspace, events), ledger.nowMs, "Nothing was stored.");
   }
   for (const [key, use] of newKeys) used.set(key, use);
   return ids;

@@ -1,13 +1,14 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { NOW_MS, type Queries } from "../db/connection.ts";
+import { CLOCK_READING, type ClockReading, type Times, timesOf } from "../db/clock.ts";
+import type { Queries } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
 import { errorCode, Problem } from "../platform/errors.ts";
 import type { Ledger } from "./ledger.ts";
 import { withinPoolShare } from "./pool-share.ts";
 
 /** One consistent view of a workspace. Either no lock is held, or the workspace's is. */
-export type Snapshot = { app: App; db: Queries; workspaceId: string; nowMs: number };
+export type Snapshot = Times & { app: App; db: Queries; workspaceId: string };
 
 const QUERY_CANCELED = "57014";
 
@@ -30,10 +31,10 @@ export async function inSnapshot<Result>(
     return await withinPoolShare(app, workspaceId, "reading", () =>
       app.db.transaction(
         async (db) => {
-          const [clock] = await db.execute<{ now_ms: number }>(sql`select ${NOW_MS} as now_ms, ${PLAN_BY_ORDER},
+          const [clock] = await db.execute<ClockReading>(sql`select ${CLOCK_READING}, ${PLAN_BY_ORDER},
           set_config('statement_timeout', '25s', true),
           set_config('idle_in_transaction_session_timeout', '30s', true)`);
-          return read({ app, db, workspaceId, nowMs: Number(clock?.now_ms) });
+          return read({ app, db, workspaceId, ...timesOf(clock) });
         },
         { isolationLevel: "repeatable read", accessMode: "read only" },
       ),
@@ -47,7 +48,7 @@ export async function inSnapshot<Result>(
 export const planByOrder = prepared(sql`select ${PLAN_BY_ORDER}`)({});
 
 /** The same reads for a transaction that holds the workspace's lock. */
-export function underLock({ app, tx, nowMs }: Ledger, workspaceId: string): Snapshot {
+export function underLock({ app, tx, nowMs, trustedMs, stampMs }: Ledger, workspaceId: string): Snapshot {
   tx.defer(planByOrder);
-  return { app, db: tx, workspaceId, nowMs };
+  return { app, db: tx, workspaceId, nowMs, trustedMs, stampMs };
 }

@@ -32,7 +32,7 @@ export type CountRow = Counts & { destination_id: string | null; step: number };
 
 /** Sums the minute table and the lanes' running minutes. Without `apart`, all destinations are summed together. */
 export async function readCounts(
-  { db, workspaceId }: Snapshot,
+  { db, workspaceId, nowMs }: Snapshot,
   { fromMs, stepMs }: Pick<Span, "fromMs" | "stepMs">,
   { apart, only }: { apart: boolean; only?: string },
 ): Promise<CountRow[]> {
@@ -46,6 +46,7 @@ export async function readCounts(
       union all
       select destination_id, tally_ms, ${each((name) => `(tally::json ->> '${name}')::int`)}
       from lanes where ${chosen} and tally_ms >= ${fromMs}) minutes
+    where minute_ms <= ${nowMs}
     group by 1, 2`);
   return [...rows];
 }

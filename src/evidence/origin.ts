@@ -39,7 +39,7 @@ export function stage(name: Stage["name"], source: Stage["source"], time: number
   return { name, source, state: at ? "recorded" : source === "gateway" ? "not_captured" : "not_reached", at };
 }
 
-export async function readOrigin({ db, workspaceId, nowMs }: Snapshot, eventId: string): Promise<Origin> {
+export async function readOrigin({ db, workspaceId, trustedMs }: Snapshot, eventId: string): Promise<Origin> {
   const [event] = await db
     .select()
     .from(events)
@@ -59,7 +59,7 @@ export async function readOrigin({ db, workspaceId, nowMs }: Snapshot, eventId: 
           eq(readings.reading_ms, event.reading_ms),
           eq(readings.event_id, eventId),
           // A reading is gone once its time is up, whether or not the cleaner has come yet.
-          gt(workspaces.reading_retention_seconds, sql`${(nowMs - timeOfId(eventId)) / 1000}::float8`),
+          gt(workspaces.reading_retention_seconds, sql`${(trustedMs - timeOfId(eventId)) / 1000}::float8`),
         ),
       ),
     db

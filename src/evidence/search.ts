@@ -82,8 +82,7 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
       terminal_reason: delivery.terminal_reason,
       attempt_count: delivery.attempt_count + running,
       cycle_attempt_count: delivery.cycle_attempt_count + running,
-      // A test's due time is 0.
-      next_attempt_at: waits ? iso(Math.max(due_ms, createdMs)) : null,
+      next_attempt_at: waits ? iso(due_ms === TEST_DUE_MS ? createdMs : due_ms) : null,
       stopped_by: lane && waits && due_ms !== TEST_DUE_MS ? stoppageOf(lane, nowMs) : null,
       created_at: iso(createdMs),
       finished_at: isoOrNull(delivery.finished_at),

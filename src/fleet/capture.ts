@@ -81,8 +81,8 @@ export async function listCaptures(
   { cursor, limit }: PageQuery,
 ): Promise<Page<CapturedFrame>> {
   requireRole(actor, "viewer");
-  const { nowMs, beganMs } = await lifeOf(app.db, actor, id);
-  const oldest = firstIdAt(Math.max(beganMs, nowMs - app.settings.historyRetentionSeconds * 1000));
+  const { trustedMs, beganMs } = await lifeOf(app.db, actor, id);
+  const oldest = firstIdAt(Math.max(beganMs, trustedMs - app.settings.historyRetentionSeconds * 1000));
   const ofDevice = and(eq(captures.workspace_id, actor.workspace_id), eq(captures.device_id, id));
   const rows = await app.db
     .select()

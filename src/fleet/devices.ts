@@ -61,7 +61,7 @@ export function deleteDevice(app: App, actor: Actor, id: string): Promise<void> 
     );
     const generations = await retireCredentials(app, tx, ownCredentials(actor, id));
     await tx.delete(refusals).where(and(eq(refusals.workspace_id, workspace_id), eq(refusals.device_id, id)));
-    const remains = { next_generation: Math.max(...generations) + 1, presence_version, deleted_ms: ledger.nowMs };
+    const remains = { next_generation: Math.max(...generations) + 1, presence_version, deleted_ms: ledger.stampMs };
     await tx
       .insert(deletedDevices)
       .values({ workspace_id, id, ...remains })

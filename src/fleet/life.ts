@@ -1,13 +1,14 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import { NOW_MS, type Queries } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
+import type { Queries } from "../db/connection.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, devices } from "../db/tables/fleet.ts";
 import { found } from "../platform/errors.ts";
 import { ownDevice } from "./own.ts";
 
 export type Life = {
-  nowMs: number;
+  trustedMs: number;
   /** What was stored under the device's ID before this belongs to a deleted device. */
   beganMs: number;
   readingRetentionSeconds: number;
@@ -18,7 +19,6 @@ export type Life = {
 export async function lifeOf(db: Queries, actor: Actor, deviceId: string): Promise<Life> {
   const rows = await db
     .select({
-      nowMs: NOW_MS,
       beganMs: sql<number>`coalesce(${deletedDevices.deleted_ms} + 1, 0)`,
       readingRetentionSeconds: workspaces.reading_retention_seconds,
       profileId: devices.profile_id,
@@ -30,5 +30,5 @@ export async function lifeOf(db: Queries, actor: Actor, deviceId: string): Promi
       and(eq(deletedDevices.workspace_id, devices.workspace_id), eq(deletedDevices.id, devices.id)),
     )
     .where(ownDevice(actor, deviceId));
-  return found(rows, "device");
+  return { ...found(rows, "device"), trustedMs: await trustedNowMs(db) };
 }

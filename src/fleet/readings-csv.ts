@@ -1,4 +1,4 @@
-import { and, lt } from "drizzle-orm";
+import { and, desc, lte } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { readings } from "../db/tables/history.ts";
@@ -40,7 +40,13 @@ export async function exportReadings(
 ): Promise<ReadableStream<Uint8Array>> {
   const { life, which } = await visibleReadings(app, actor, deviceId, range);
   // A later reading could come from a later slot, whose fields would have no column.
-  const alreadyStored = and(which, lt(readings.event_id, firstIdAt(life.nowMs + 1)));
+  const [newest] = await app.db
+    .select({ id: readings.event_id })
+    .from(readings)
+    .where(which)
+    .orderBy(desc(readings.event_id))
+    .limit(1);
+  const alreadyStored = and(which, lte(readings.event_id, newest?.id ?? firstIdAt(0)));
   const columns = columnsOf(await slotsOf(app.db, [life.profileId]));
 
   function toRow({ timestamp, event_id, values }: Reading): Cell[] {

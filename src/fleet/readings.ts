@@ -34,7 +34,7 @@ export async function visibleReadings(
   const which = and(
     eq(readings.workspace_id, actor.workspace_id),
     eq(readings.device_id, deviceId),
-    gte(readings.event_id, firstIdAt(Math.max(life.beganMs, life.nowMs - life.readingRetentionSeconds * 1000))),
+    gte(readings.event_id, firstIdAt(Math.max(life.beganMs, life.trustedMs - life.readingRetentionSeconds * 1000))),
     from && gte(readings.reading_ms, from.getTime()),
     to && lt(readings.reading_ms, to.getTime()),
   );

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { NOW_MS, type Queries } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
+import type { Queries } from "../db/connection.ts";
 import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
 import { CHUNK } from "../deliveries/finish.ts";
@@ -11,7 +12,7 @@ import { withLedger } from "../deliveries/ledger.ts";
 const KEEP_EXPIRED_MS = 30 * 86_400_000;
 
 /** The one that holds a device's last-seen time is kept until a later credential has been used. */
-const IS_LONG_EXPIRED = sql`credentials.expires_ms < (select ${NOW_MS} - ${KEEP_EXPIRED_MS})
+const longExpired = (trustedMs: number): SQL => sql`credentials.expires_ms < ${trustedMs - KEEP_EXPIRED_MS}
   and (credentials.last_seen_ms is null or exists (select from credentials later
     where later.workspace_id = credentials.workspace_id and later.device_id = credentials.device_id
       and later.last_seen_ms > credentials.last_seen_ms))`;
@@ -77,16 +78,17 @@ export function retireWorkspaceCredentials(app: App, workspaceId: string): Promi
 
 /** Retires one chunk of the credentials whose grace time ended long ago. Returns whether more may be left. */
 export async function retireExpiredCredentials(app: App): Promise<boolean> {
+  const isLongExpired = longExpired(await trustedNowMs(app.db));
   const chunk = await app.db
     .select({ workspace_id: credentials.workspace_id, wire_id: credentials.wire_id })
     .from(credentials)
-    .where(IS_LONG_EXPIRED)
+    .where(isLongExpired)
     .limit(CHUNK);
   for (const [workspaceId, rows] of Map.groupBy(chunk, (row) => row.workspace_id)) {
     const wireIds = rows.map((row) => row.wire_id);
     await transaction(app.db, (tx) =>
       withLedger(app, tx, { workspaceIds: [workspaceId] }, () =>
-        retireCredentials(app, tx, and(inArray(credentials.wire_id, wireIds), IS_LONG_EXPIRED)),
+        retireCredentials(app, tx, and(inArray(credentials.wire_id, wireIds), isLongExpired)),
       ),
     );
   }

@@ -92,7 +92,7 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   const { state } = device;
   const digest = digestOf(arrival.datagram.bytes);
   const verdict = judge(device.window, header.sequence, digest);
-  const frameId = newId(ledger.nowMs);
+  const frameId = newId(ledger.stampMs);
 
   const hasExpired = (state.expires_ms ?? Infinity) <= ledger.nowMs;
   // Its frames still authenticate, and whoever stole it must not be able to silence the device.
@@ -103,7 +103,7 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   else if (!state.enabled || hasExpired) result = "revoked";
   else if (verdict !== "accept") result = verdict;
   else
-    result = acceptEvents(ledger, workspace, readingEvents(arrival, content, state, frameId, ledger.nowMs))
+    result = acceptEvents(ledger, workspace, readingEvents(arrival, content, state, frameId, ledger.stampMs))
       ? "accepted"
       : "ceiling";
 

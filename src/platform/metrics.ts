@@ -10,6 +10,8 @@ export type Metrics = {
   requestsInFlight: Gauge;
   expiredLeases: Counter;
   cleanedRows: Counter<"table">;
+  clockJumps: Counter<"direction">;
+  clockOffsetSeconds: Gauge;
   backlog: Gauge;
   backlogAgeSeconds: Gauge;
   openBreakers: Gauge;
@@ -35,6 +37,8 @@ export function createMetrics(): Metrics {
     requestsInFlight: gauge("requests_in_flight", "Outbound requests running in this process."),
     expiredLeases: counter("expired_leases", "Leases that ran out and were taken back by this process."),
     cleanedRows: counter("cleaned_rows", "Rows removed by this process for retention, by table.", "table"),
+    clockJumps: counter("clock_jumps", "Jumps of the database's clock that this process noticed first.", "direction"),
+    clockOffsetSeconds: gauge("clock_offset_seconds", "The database's clock less the trusted time."),
     backlog: gauge("backlog", "Deliveries pending or delivering, in the whole installation."),
     backlogAgeSeconds: gauge("backlog_age_seconds", "Longest time that a due delivery has waited, pauses aside."),
     openBreakers: gauge("open_breakers", "Destinations whose breaker is not closed, in the whole installation."),

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { and, desc, eq, gte } from "drizzle-orm";
+import { and, between, desc, eq } from "drizzle-orm";
 import { type Acting, act } from "../accounts/act.ts";
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
@@ -16,17 +16,19 @@ type Request = { request_id: string; action: (typeof actions.$inferSelect)["acti
 
 export type Performing = Acting & { snapshot: Snapshot; actionId: string };
 
-async function refuseOverRate({ db, workspaceId, nowMs }: Snapshot): Promise<void> {
+async function refuseOverRate({ db, workspaceId, stampMs }: Snapshot): Promise<void> {
+  // Actions from while the clock was ahead have later IDs, and must not count until then.
+  const lastMinute = between(actions.id, firstIdAt(stampMs - MINUTE_MS + 1), firstIdAt(stampMs + 1));
   const [oldest] = await db
     .select({ id: actions.id })
     .from(actions)
-    .where(and(eq(actions.workspace_id, workspaceId), gte(actions.id, firstIdAt(nowMs - MINUTE_MS + 1))))
+    .where(and(eq(actions.workspace_id, workspaceId), lastMinute))
     .orderBy(desc(actions.id))
     .offset(ACTIONS_PER_MINUTE - 1)
     .limit(1);
   if (!oldest) return;
   const message = `A workspace gets ${ACTIONS_PER_MINUTE} recovery actions a minute. One sweep retries any number of failures.`;
-  throw tooMany("action_rate", message, (timeOfId(oldest.id) + MINUTE_MS - nowMs) / 1000);
+  throw tooMany("action_rate", message, (timeOfId(oldest.id) + MINUTE_MS - stampMs) / 1000);
 }
 
 /** Acts once for a request ID. The workspace's lock puts concurrent copies in line, so all but the first find its answer. */
@@ -52,7 +54,7 @@ export function performOnce<Answer extends Record<string, unknown>>(
     }
     const snapshot = underLock(ledger, workspace_id);
     await refuseOverRate(snapshot);
-    const id = newId(ledger.nowMs);
+    const id = newId(ledger.stampMs);
     const answer = await perform({ ...acting, snapshot, actionId: id });
     await tx.insert(actions).values({ workspace_id, id, request_id, action, actor_label: actor.label, digest, answer });
     return answer;

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { databaseNowMs } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { firstLiveId } from "../deliveries/eligibility.ts";
 import { CHUNK, endWaiting } from "../deliveries/finish.ts";
 import { inWorkspace } from "../deliveries/ledger.ts";
@@ -27,7 +27,7 @@ function failExpired(app: App, workspaceId: string, before: string): Pass {
 
 /** A claim fails what has expired too, but none reaches a lane that is paused or tripped, or has no worker. */
 export async function* failExpiredQueue(app: App): Pass {
-  const range = { ...EVERY_DELIVERY, before: firstLiveId(app.settings, await databaseNowMs(app.db)) };
+  const range = { ...EVERY_DELIVERY, before: firstLiveId(app.settings, await trustedNowMs(app.db)) };
   const due = await lookUp<{ workspace_id: string }>(
     app,
     sql`select w.workspace_id from workspace_state w where w.deleted_at is null and w.backlog > 0

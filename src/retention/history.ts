@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { databaseNowMs } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { EVERY_DELIVERY } from "../deliveries/selection.ts";
 import { eventIdOf, firstIdAt } from "../platform/ids.ts";
 import { deleteRange, type Group, keyAt } from "./key-ranges.ts";
@@ -15,7 +15,7 @@ type Due = { workspace_id: string; unfinished: string | null };
 export function expiring(app: App, group: Group, retentionMs: number, { finishedOnly = false } = {}): () => Pass {
   let mark: Mark<string> | undefined;
   return async function* (): Pass {
-    const nowMs = await databaseNowMs(app.db);
+    const nowMs = await trustedNowMs(app.db);
     const start = resume(mark, EVERY_DELIVERY.from, nowMs, retentionMs);
     const range = { from: start.upTo, before: firstIdAt(nowMs - retentionMs + 1) };
     const workspace = sql`w.workspace_id`;

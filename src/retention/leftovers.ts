@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { databaseNowMs } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { retireExpiredCredentials } from "../fleet/retire.ts";
 import { HOUR_MS } from "../platform/time.ts";
 import { BATCH, exclusively, type Pass, whileMore } from "./pass.ts";
@@ -24,7 +24,7 @@ export const MINUTE_TABLES = ["workspace_minutes", "destination_minutes"];
 
 /** The small tables. */
 export async function* deleteLeftovers(app: App): Pass {
-  const nowMs = await databaseNowMs(app.db);
+  const nowMs = await trustedNowMs(app.db);
   const ago = (ms: number): string => new Date(nowMs - ms).toISOString();
   for (const table of MINUTE_TABLES) {
     yield* deleteRows(

@@ -1,6 +1,6 @@
 import { and, eq, isNull, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
-import { databaseNowMs } from "../db/connection.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { workspaceState } from "../db/tables/live.ts";
 import { firstIdAt } from "../platform/ids.ts";
@@ -81,7 +81,7 @@ async function* whileRetentionIs(app: App, workspaceId: string, seconds: number,
 export function expiringReadings(app: App): () => Pass {
   let marks = new Map<string, Reached>();
   return async function* (): Pass {
-    const nowMs = await databaseNowMs(app.db);
+    const nowMs = await trustedNowMs(app.db);
     const all = await app.db
       .select({ id: workspaces.id, seconds: workspaces.reading_retention_seconds })
       .from(workspaces)

@@ -206,7 +206,7 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
   }
   const tables = await tablesWithRowsOf(waybill, neighbour.id);
   const tenantTables = await waybill.sql`select table_name from information_schema.columns
-    where table_schema = 'public' and column_name = 'workspace_id' and table_name not in ('one_time_tokens', 'sessions')`;
+    where table_schema = 'public' and column_name = 'workspace_id' and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds')`;
   expect(await tablesWithRowsOf(waybill, doomed.id)).toEqual(
     expect.arrayContaining(tenantTables.map((row) => row.table_name)),
   );

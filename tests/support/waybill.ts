@@ -3,6 +3,7 @@ import { createLog } from "../../src/platform/log.ts";
 import { readSettings } from "../../src/platform/settings.ts";
 import { startServer } from "../../src/server.ts";
 import { apiClient, createWorkspace, OPERATOR_TOKEN, workspaceClient } from "./client.ts";
+import { advanceClock, clockWatched, stepClock } from "./clock.ts";
 import { createTestDatabase } from "./database.ts";
 import { openUdp } from "./udp.ts";
 
@@ -19,12 +20,7 @@ export function testEnv(databaseUrl) {
   };
 }
 
-/** Moves the database's clock forward, for every process. It goes on running from there. */
-export async function advanceClock(sql, ms) {
-  const [{ ahead }] = await sql`select round(date_part('epoch', waybill_now() - clock_timestamp()) * 1000) as ahead`;
-  await sql.unsafe(`create or replace function waybill_now() returns timestamptz language sql volatile
-    as $$ select clock_timestamp() + interval '1 millisecond' * ${ahead + ms} $$`);
-}
+export { advanceClock };
 
 /**
  * A whole Waybill in this process, on a database of its own unless one is given. Use it with `await using`.
@@ -69,6 +65,8 @@ export async function startWaybill({
       return sockets.at(-1);
     },
     advanceClock: (ms) => advanceClock(sql, ms),
+    stepClock: (ms) => stepClock(sql, ms),
+    clockWatched: () => clockWatched(sql),
     count: async (table) => (await sql`select count(*)::int from ${sql(table)}`)[0].count,
     /** How many datagrams have met this result so far, or any result. It tells when silence is final. */
     async frames(result = undefined) {
