@@ -5,7 +5,7 @@ export const PRESENCE_TYPES = ["device.offline", "device.online"];
 export const TEST_TYPE = "waybill.test";
 export const ALERT_PREFIX = "waybill.alert.";
 
-export type ReadingOrigin = Pick<typeof events.$inferSelect, "wire_id" | "sequence" | "slot" | "time_source">;
+export type ReadingOrigin = Pick<typeof events.$inferSelect, "wire_id" | "sequence" | "slot" | "time_source" | "late">;
 
 export type EventContent = {
   id: string;
@@ -22,7 +22,7 @@ export type EventContent = {
   device?: { id: string; name: string; external_id: string | null };
   resource?: { type: string; id: string; version?: unknown };
   correlation_id?: string;
-  origin?: ReadingOrigin;
+  origin?: ReadingOrigin & { received_ms: number };
 };
 
 /** An event as it is stored. The fields after `correlation_id` are set for readings only. */
@@ -34,23 +34,31 @@ export type NewEvent = Pick<EventContent, "id" | "workspace_id" | "protocol" | "
   content: string | null;
 } & Partial<ReadingOrigin>;
 
-let lastTimeMs = Number.NaN;
-let lastTimestamp = "";
+/** Formats times, remembering the last: the events of one commit mostly share theirs. */
+function timeFormatter(): (ms: number) => string {
+  let lastMs = Number.NaN;
+  let lastText = "";
+  return (ms) => {
+    if (ms !== lastMs) [lastMs, lastText] = [ms, new Date(ms).toISOString()];
+    return lastText;
+  };
+}
+const formatTimestamp = timeFormatter();
+const formatReceivedAt = timeFormatter();
 
 /** Serialises the envelope, once and for all. */
 export function makeEvent(event: EventContent): NewEvent {
   const { id, workspace_id, protocol, type, payload, device, origin } = event;
-  if (event.timeMs !== lastTimeMs) {
-    lastTimeMs = event.timeMs;
-    lastTimestamp = new Date(event.timeMs).toISOString();
-  }
   const content = event.payloadJson ?? JSON.stringify(payload);
   const head = JSON.stringify({
     id,
     type,
     version: event.version ?? 1,
     workspace_id,
-    timestamp: lastTimestamp,
+    timestamp: formatTimestamp(event.timeMs),
+    received_at: origin && formatReceivedAt(origin.received_ms),
+    time_source: origin?.time_source,
+    late: origin?.late || undefined,
     device_id: device?.id,
     device_name: device?.name,
     device_external_id: device?.external_id ?? undefined,
@@ -74,5 +82,6 @@ export function makeEvent(event: EventContent): NewEvent {
     sequence: origin?.sequence,
     slot: origin?.slot,
     time_source: origin?.time_source,
+    late: origin?.late,
   };
 }

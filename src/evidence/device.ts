@@ -7,9 +7,10 @@ import { type LastRefusal, lastRefusal } from "../fleet/refusals.ts";
 import { notFound } from "../platform/errors.ts";
 import { isoOrNull } from "../platform/time.ts";
 import { type Advice, type AdviceAction, advice } from "./advice.ts";
+import { judgeClock } from "./device-clock.ts";
 import { countRunning } from "./processes.ts";
 
-export const CHECK_NAMES = ["gateway", "enabled", "slot", "network", "credential", "last_refusal"] as const;
+export const CHECK_NAMES = ["gateway", "enabled", "slot", "network", "credential", "last_refusal", "clock"] as const;
 
 /** `unknown` means that Waybill has no evidence either way. */
 export type Check = { name: (typeof CHECK_NAMES)[number]; state: "ok" | "problem" | "unknown"; text: string };
@@ -65,10 +66,22 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
   if (!device) throw notFound("device");
   const [keys, published, refusal, gateways] = await Promise.all([
     db
-      .select({ wire_id: credentials.wire_id, expires_ms: credentials.expires_ms, seen_ms: credentials.last_seen_ms })
+      .select({
+        wire_id: credentials.wire_id,
+        expires_ms: credentials.expires_ms,
+        seen_ms: credentials.last_seen_ms,
+        newest_ms: credentials.newest_reading_ms,
+        clock_value: credentials.clock_value,
+        clock_unit: credentials.clock_unit,
+        clock_received_ms: credentials.clock_received_ms,
+      })
       .from(credentials)
       .where(and(eq(credentials.workspace_id, workspaceId), eq(credentials.device_id, id))),
-    db.select({ slot: slots.slot }).from(slots).where(eq(slots.profile_id, device.profile_id)).orderBy(slots.slot),
+    db
+      .select({ slot: slots.slot, definition: slots.definition })
+      .from(slots)
+      .where(eq(slots.profile_id, device.profile_id))
+      .orderBy(slots.slot),
     lastRefusal(db, workspaceId, id),
     countRunning(snapshot, "gateway"),
   ]);
@@ -84,6 +97,21 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
   const noGateway = gateways === 0 ? NO_GATEWAY : null;
   const disabled = device.enabled ? null : DISABLED;
   const noSlot = published.length === 0 ? NO_SLOT : null;
+  const [lastReport = null] = keys
+    .flatMap(({ clock_value: value, clock_unit: unit, clock_received_ms: receivedMs }) =>
+      unit && receivedMs ? { value, unit, receivedMs } : [],
+    )
+    .sort((a, b) => b.receivedMs - a.receivedMs);
+  const clock = judgeClock(
+    published.some((row) => row.definition.time_field),
+    lastReport,
+    Math.max(0, ...keys.map((key) => key.newest_ms ?? 0)),
+  );
+  // A device that has fallen silent has a more pressing fault than its clock.
+  const wrongClock =
+    clock.state === "problem" && !device.offline
+      ? advice("wrong_clock", clock.blamesSlot ? "edit_profile" : null, clock.text)
+      : null;
   const isHeard = (seenMs > 0 && !device.offline) || refused !== null;
   const heard = (name: Check["name"], fine: string, unknown: string): Check =>
     isHeard ? check(name, null, fine) : { name, state: "unknown", text: unknown };
@@ -118,8 +146,9 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
         refused,
         refusal ? "Its last refusal no longer applies." : "No authentic frame has been refused.",
       ),
+      { name: "clock", state: clock.state, text: clock.text },
     ],
-    next_step: noGateway ?? disabled ?? noSlot ?? refused ?? otherwise,
+    next_step: noGateway ?? disabled ?? noSlot ?? refused ?? wrongClock ?? otherwise,
   };
 }
 

@@ -26,6 +26,8 @@ export type ReadingEvidence = Pick<EventRow, "wire_id" | "sequence" | "slot" | "
   state: "available" | "expired";
   values: unknown;
   timestamp: string;
+  received_at: string;
+  late: boolean;
   batch_index: number;
   /** The sender's address, if a capture was on. */
   source: string | null;
@@ -73,7 +75,9 @@ export async function readOrigin({ db, workspaceId, trustedMs }: Snapshot, event
       state: kept ? "available" : "expired",
       values: kept ? parseStored(kept.content) : null,
       timestamp: iso(event.reading_ms),
+      received_at: iso(timeOfId(eventId)),
       time_source: event.time_source,
+      late: event.late ?? false,
       wire_id: event.wire_id,
       slot: event.slot,
       sequence: event.sequence,

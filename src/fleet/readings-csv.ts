@@ -10,6 +10,7 @@ import { type Slot, slotsOf } from "./slots.ts";
 
 const PAGE_ROWS = 1000;
 const OWN_COLUMNS = ["timestamp", "event_id"];
+const TRAILING_COLUMNS = ["received_at", "time_source", "late"];
 
 /** One for each field of any slot, and for a `flags` field one for each flag. */
 function columnsOf(slots: Slot[]): string[] {
@@ -49,9 +50,10 @@ export async function exportReadings(
   const alreadyStored = and(which, lte(readings.event_id, newest?.id ?? firstIdAt(0)));
   const columns = columnsOf(await slotsOf(app.db, [life.profileId]));
 
-  function toRow({ timestamp, event_id, values }: Reading): Cell[] {
+  function toRow({ timestamp, event_id, values, received_at, time_source, late }: Reading): Cell[] {
     const cells = cellsOf(values);
-    return [timestamp.toISOString(), event_id, ...columns.map((name) => cells.get(name))];
+    const fields = columns.map((name) => cells.get(name));
+    return [timestamp.toISOString(), event_id, ...fields, received_at.toISOString(), time_source, late];
   }
   /** The server resets the connection and prints what is thrown, and a failed query's message holds its values. */
   function breakOff(err: unknown): never {
@@ -70,5 +72,6 @@ export async function exportReadings(
     } while (last);
   }
   const headings = columns.map((name) => (OWN_COLUMNS.includes(name) ? `values.${name}` : name));
-  return csvStream([...OWN_COLUMNS, ...headings], pages());
+  const trailing = TRAILING_COLUMNS.map((name) => (columns.includes(name) ? `waybill.${name}` : name));
+  return csvStream([...OWN_COLUMNS, ...headings, ...trailing], pages());
 }

@@ -4,10 +4,11 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import type { Queries } from "../db/connection.ts";
 import { readings } from "../db/tables/history.ts";
-import { firstIdAt } from "../platform/ids.ts";
+import { firstIdAt, timeOfId } from "../platform/ids.ts";
 import { integer, time, uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import type { Values } from "../protocol/codec.ts";
+import type { TimeSource } from "../protocol/reading-time.ts";
 import { type Life, lifeOf } from "./life.ts";
 
 export const TimeRange = v.strictObject({ from: v.optional(time), to: v.optional(time) });
@@ -20,7 +21,18 @@ export const ReadingQuery = v.strictObject({
 });
 export type ReadingQuery = v.InferOutput<typeof ReadingQuery>;
 
-export type Reading = { event_id: string; timestamp: Date; values: Values };
+export type Reading = {
+  event_id: string;
+  timestamp: Date;
+  received_at: Date;
+  time_source: TimeSource | null;
+  late: boolean;
+  values: Values;
+};
+
+/** Version 0.1.0 kept the source only with the event, which may have expired. */
+const TIME_SOURCE = sql<TimeSource | null>`coalesce(readings.time_source,
+  (select e.time_source from events e where e.workspace_id = readings.workspace_id and e.id = readings.event_id))`;
 
 /** Retention counts from acceptance, which the event's ID holds, so a reading that was sent late is kept as long. */
 export async function visibleReadings(
@@ -53,15 +65,24 @@ export async function selectReadings(
   const [direction, beyond] = order === "newest" ? [desc, sql`<`] : [asc, sql`>`];
   const key = sql`(${readings.reading_ms}, ${readings.event_id})`;
   const rows = await db
-    .select({ event_id: readings.event_id, reading_ms: readings.reading_ms, content: readings.content })
+    .select({
+      event_id: readings.event_id,
+      reading_ms: readings.reading_ms,
+      content: readings.content,
+      time_source: TIME_SOURCE,
+      late: readings.late,
+    })
     .from(readings)
     .where(and(which, cursor && sql`${key} ${beyond} (${cursor[0]}::bigint, ${cursor[1]}::uuid)`))
     .orderBy(direction(readings.reading_ms), direction(readings.event_id))
     .limit(limit);
   // The stored numbers are doubles in their shortest form and wide integers are strings, so parsing loses no digit.
-  return rows.map(({ event_id, reading_ms, content }) => ({
+  return rows.map(({ event_id, reading_ms, content, time_source, late }) => ({
     event_id,
     timestamp: new Date(reading_ms),
+    received_at: new Date(timeOfId(event_id)),
+    time_source,
+    late: late ?? false,
     values: JSON.parse(content),
   }));
 }

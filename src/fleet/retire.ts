@@ -7,6 +7,7 @@ import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
 import { CHUNK } from "../deliveries/finish.ts";
 import { withLedger } from "../deliveries/ledger.ts";
+import { generationOf } from "../protocol/reading-facts.ts";
 
 /** While an expired credential is kept, its frames still authenticate and show as `revoked`. */
 const KEEP_EXPIRED_MS = 30 * 86_400_000;
@@ -40,7 +41,8 @@ function storedFingerprint(app: App, { workspace_id, wire_id, sealed_root }: typ
 
 /**
  * Deletes credentials, and keeps of each what stops its old frames from being replayed after a new import.
- * The caller holds the workspace's lock, unless the workspace is deleted. Returns their generations.
+ * The caller holds the workspace's lock, unless the workspace is deleted. Returns for each the highest generation
+ * that `resource.version` has reached.
  */
 export async function retireCredentials(app: App, tx: Queries, which: SQL | undefined): Promise<number[]> {
   const gone = await tx.delete(credentials).where(which).returning();
@@ -58,7 +60,7 @@ export async function retireCredentials(app: App, tx: Queries, which: SQL | unde
         set: { highest_sequence: sql`greatest(${retiredCredentials.highest_sequence}, excluded.highest_sequence)` },
       });
   }
-  return gone.map((row) => row.generation);
+  return gone.map((row) => Math.max(row.generation, generationOf(row.top_version ?? 0n)));
 }
 
 /** Retires one chunk of a deleted workspace's credentials. Returns whether more may be left. */

@@ -2,9 +2,10 @@ import { getTableColumns, sql } from "drizzle-orm";
 import { columnTypes, matching, overRows } from "../db/statement.ts";
 import { captures, refusals } from "../db/tables/fleet.ts";
 import { WINDOW_BYTES } from "../protocol/replay-window.ts";
+import { SET_TIMELINE, STORED_ORDER, type StoredOrder, TIMELINE_TYPES, type TimelineRow } from "./device-timeline.ts";
 
 /** A credential and its device, as they are under the workspace's lock. */
-export type DeviceState = {
+export type DeviceState = StoredOrder & {
   wire_id: number;
   serial: number;
   generation: number;
@@ -13,6 +14,7 @@ export type DeviceState = {
   highest: number;
   /** Null when every frame in the group is above `highest`: then the old digests are not needed, and stay where they are. */
   digests: string | null;
+  workspace_id: string;
   id: string;
   name: string;
   external_id: string | null;
@@ -24,7 +26,7 @@ export type DeviceState = {
   capture_frames_left: number;
 };
 
-export type WindowChange = { wire_id: number; highest: number; digests: string; whole: boolean };
+export type WindowChange = TimelineRow & { wire_id: number; highest: number; digests: string; whole: boolean };
 export type RefusalRow = typeof refusals.$inferSelect;
 export type CaptureRow = typeof captures.$inferSelect;
 
@@ -34,18 +36,21 @@ export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, De
     select c.wire_id::float8, c.serial, c.generation, c.expires_ms,
       c.floor_sequence::float8 as floor, c.highest_sequence::float8 as highest,
       case when r.lowest <= c.highest_sequence then encode(c.digests, 'hex') end as digests,
-      d.id, d.name, d.external_id, d.enabled, d.offline, d.capture_from_ms, d.capture_until_ms, d.capture_frames_left
+      d.workspace_id, d.id, d.name, d.external_id, d.enabled, d.offline, d.capture_from_ms, d.capture_until_ms, d.capture_frames_left,
+      stored_order.*
     from ${rows}
     cross join lateral (select * from credentials where wire_id = r.wire_id offset 0) as c
-    cross join lateral (select * from devices where workspace_id = c.workspace_id and id = c.device_id offset 0) as d`,
+    cross join lateral (select * from devices where workspace_id = c.workspace_id and id = c.device_id offset 0) as d
+    cross join lateral (${STORED_ORDER}) as stored_order`,
 );
 
 export const advanceWindows = overRows<WindowChange>(
-  { wire_id: "bigint", highest: "bigint", digests: "hex", whole: "bool" },
+  { wire_id: "bigint", highest: "bigint", digests: "hex", whole: "bool", ...TIMELINE_TYPES },
   (rows) => sql`
     update credentials set
       highest_sequence = r.highest,
       last_seen_ms = ${sql.placeholder("nowMs")},
+      ${SET_TIMELINE},
       digests = substring(
         decode(r.digests, 'hex') || case when r.whole then ''::bytea else credentials.digests end for ${sql.raw(String(WINDOW_BYTES))})
     from ${matching("credentials", rows, ["wire_id"])}`,

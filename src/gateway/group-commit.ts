@@ -6,6 +6,9 @@ import type { Ledger, Workspace } from "../deliveries/ledger.ts";
 import { inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
 import { markOnline } from "../fleet/presence.ts";
 import { newId } from "../platform/ids.ts";
+import type { Values } from "../protocol/codec.ts";
+import { type ReadingOrder, readingFacts } from "../protocol/reading-facts.ts";
+import { type ClockReport, clockReport } from "../protocol/reading-time.ts";
 import { advance, digestOf, judge, type ReplayWindow } from "../protocol/replay-window.ts";
 import { raiseTop } from "./allowance.ts";
 import type { Arrival, Outcome } from "./arrival.ts";
@@ -19,9 +22,17 @@ import {
   recordRefusals,
   type WindowChange,
 } from "./device-state.ts";
+import { orderFrom, timelineRow } from "./device-timeline.ts";
 import { readingEvents } from "./readings.ts";
 
-type Device = { state: DeviceState; window: ReplayWindow; advanced: boolean };
+type Device = {
+  state: DeviceState;
+  window: ReplayWindow;
+  advanced: boolean;
+  /** Shared by the device's credentials, since a group may hold frames of several. */
+  timeline: { order: ReadingOrder };
+  clock: ClockReport | null;
+};
 type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, RefusalRow>; captures: CaptureRow[] };
 
 /** Keeps the locks brief when each reading goes to many destinations. */
@@ -86,6 +97,32 @@ function capture(group: Group, arrival: Arrival, state: DeviceState, id: string,
   });
 }
 
+/** A frame that is refused leaves the device's order as it was. */
+function acceptReadings(
+  ledger: Ledger,
+  workspace: Workspace,
+  arrival: Arrival,
+  { slot: { definition }, records }: Exclude<Arrival["content"], Refusal>,
+  device: Device,
+  frameId: string,
+): boolean {
+  const { state, timeline } = device;
+  const { facts, order } = readingFacts(
+    {
+      definition,
+      records,
+      generation: state.generation,
+      sequence: arrival.header.sequence,
+      receivedMs: ledger.stampMs,
+    },
+    timeline.order,
+  );
+  if (!acceptEvents(ledger, workspace, readingEvents(arrival, records, facts, state, frameId))) return false;
+  timeline.order = order;
+  device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;
+  return true;
+}
+
 function decide(group: Group, workspace: Workspace, arrival: Arrival, device: Device): CaptureRow["result"] {
   const { ledger } = group;
   const { header, content } = arrival;
@@ -102,10 +139,7 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   if (typeof content === "string") result = content;
   else if (!state.enabled || hasExpired) result = "revoked";
   else if (verdict !== "accept") result = verdict;
-  else
-    result = acceptEvents(ledger, workspace, readingEvents(arrival, content, state, frameId, ledger.stampMs))
-      ? "accepted"
-      : "ceiling";
+  else result = acceptReadings(ledger, workspace, arrival, content, device, frameId) ? "accepted" : "ceiling";
 
   if (result === "accepted") {
     device.window = advance(device.window, header.sequence, digest);
@@ -137,9 +171,13 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
     captures: [],
   };
   const devices = new Map<number, Device>();
+  const timelines = new Map<string, Device["timeline"]>();
   for (const state of states) {
+    const key = state.workspace_id + state.id;
+    const timeline = timelines.get(key) ?? { order: orderFrom(state) };
+    timelines.set(key, timeline);
     const window = { floor: state.floor, highest: state.highest, digests: state.digests ?? "" };
-    devices.set(state.wire_id, { state, window, advanced: false });
+    devices.set(state.wire_id, { state, window, advanced: false, timeline, clock: null });
   }
 
   const outcomes: Outcome[] = [];
@@ -166,13 +204,14 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
   if (backOnline.length > 0) await markOnline(ledger, backOnline);
 
   const windows: WindowChange[] = [];
-  for (const { state, window, advanced } of devices.values()) {
+  for (const { state, window, advanced, timeline, clock } of devices.values()) {
     if (!advanced) continue;
     windows.push({
       wire_id: state.wire_id,
       highest: window.highest,
       digests: window.digests,
       whole: state.digests !== null,
+      ...timelineRow(timeline.order, clock),
     });
   }
   if (windows.length > 0) ledger.tx.defer(advanceWindows(windows, { nowMs: ledger.nowMs }));

@@ -2,9 +2,10 @@ import { timingSafeEqual } from "node:crypto";
 import * as v from "valibot";
 import type { Values } from "../protocol/codec.ts";
 import type { Envelope } from "../protocol/envelope.ts";
+import type { TimeSource } from "../protocol/reading-time.ts";
 import { standardSignature, structSignature } from "../protocol/signature.ts";
 
-export type { Envelope, Values };
+export type { Envelope, TimeSource, Values };
 
 export type WebhookRequest = {
   /** The body exactly as it arrived. Parsed and serialised again, it no longer matches its signature. */

@@ -1,3 +1,5 @@
+import type { TimeSource } from "./reading-time.ts";
+
 /** An event as a webhook carries it. Keys that don't apply are left out. */
 export type Envelope<Payload = unknown> = {
   /** The same in every attempt and replay: deduplicate on it. */
@@ -6,8 +8,14 @@ export type Envelope<Payload = unknown> = {
   /** The version of the payload's shape. */
   version: number;
   workspace_id: string;
-  /** RFC 3339, in UTC. */
+  /** RFC 3339, in UTC. A reading's own time, and for other events the time of acceptance. */
   timestamp: string;
+  /** When Waybill accepted the reading. */
+  received_at?: string;
+  /** Where the reading's `timestamp` came from. `transaction` means that it equals `received_at`. */
+  time_source?: TimeSource;
+  /** The device had already sent a reading with a later time, whose `resource.version` is higher. */
+  late?: true;
   device_id?: string;
   device_name?: string;
   device_external_id?: string;

@@ -66,11 +66,24 @@ test("digits and text survive in the list, the chart and the CSV, where no text 
   const { data } = await ws.get(`${path}?order=oldest`);
   expect(data.map((reading) => reading.values)).toEqual([...values, { alarm: { door: true } }]);
   const own = data.map(({ timestamp, event_id }) => [timestamp, event_id]);
+  const trailing = data.map(({ received_at }) => [received_at, "transaction", "false"]);
   expect(parse(await ws.get(`${path}.csv`), { bom: true })).toEqual([
-    ["timestamp", "event_id", "count", "tiny", "open", "note", "raw", "alarm.door"],
-    [...own[0], "9007199254740993", "5e-324", "true", "'=1+1", "0x1e10", ""],
-    [...own[1], "-5", "-1.7e+308", "false", "a\0\n\\u0000", "0x00", ""],
-    [...own[2], "", "", "", "", "", "true"],
+    [
+      "timestamp",
+      "event_id",
+      "count",
+      "tiny",
+      "open",
+      "note",
+      "raw",
+      "alarm.door",
+      "received_at",
+      "time_source",
+      "late",
+    ],
+    [...own[0], "9007199254740993", "5e-324", "true", "'=1+1", "0x1e10", "", ...trailing[0]],
+    [...own[1], "-5", "-1.7e+308", "false", "a\0\n\\u0000", "0x00", "", ...trailing[1]],
+    [...own[2], "", "", "", "", "", "true", ...trailing[2]],
   ]);
 
   const point = async (field) => (await ws.get(`${path}/series?points=1&field=${field}`)).points[0];

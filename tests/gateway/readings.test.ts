@@ -35,6 +35,8 @@ test("a frame becomes a receipt, a reading and a signed webhook", async () => {
     version: 1,
     workspace_id: ws.id,
     timestamp: readings[0].timestamp,
+    received_at: readings[0].timestamp,
+    time_source: "transaction",
     device_id: device.id,
     device_name: "cold-room-3",
     device_external_id: "0042",

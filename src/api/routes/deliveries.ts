@@ -10,6 +10,7 @@ import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../evidence/origin.
 import { SearchQuery, searchDeliveries } from "../../evidence/search.ts";
 import { traceDelivery } from "../../evidence/trace.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+import { readingTimes } from "./readings.ts";
 
 const Text = v.nullable(v.string());
 export const Category = v.nullable(v.picklist(ERROR_CATEGORIES));
@@ -49,8 +50,7 @@ const Reading = v.nullable(
   v.object({
     state: v.picklist(["available", "expired"]),
     values: v.unknown(),
-    timestamp: Time,
-    time_source: v.picklist(["transaction", "sample_interval", "time_field"]),
+    ...readingTimes,
     wire_id: Count,
     slot: Count,
     sequence: Count,

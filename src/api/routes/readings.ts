@@ -3,7 +3,18 @@ import { csvDownload } from "../../fleet/csv-out.ts";
 import { listReadings, ReadingQuery, TimeRange } from "../../fleet/readings.ts";
 import { exportReadings } from "../../fleet/readings-csv.ts";
 import { readingSeries, SeriesQuery } from "../../fleet/series.ts";
+import { TIME_SOURCES } from "../../protocol/reading-time.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
+
+export const readingTimes = {
+  timestamp: Time,
+  received_at: Time,
+  time_source: v.pipe(
+    v.nullable(v.picklist(TIME_SOURCES)),
+    v.description("Null only for a reading from version 0.1.0 whose event has expired."),
+  ),
+  late: v.pipe(v.boolean(), v.description("Whether the device had already sent a reading with a later time.")),
+};
 
 const Series = v.object({
   field: v.nullable(v.string()),
@@ -20,7 +31,7 @@ export const readingRoutes: Route[] = [
     access: "viewer",
     summary: "List a device's readings by time",
     query: ReadingQuery,
-    response: listOf(v.object({ event_id: Id, timestamp: Time, values: v.record(v.string(), v.unknown()) })),
+    response: listOf(v.object({ event_id: Id, ...readingTimes, values: v.record(v.string(), v.unknown()) })),
     handle: ({ app, actor, params, query }) => listReadings(app, actor, params.id, query),
   }),
   route({

@@ -39,6 +39,9 @@ export function toCefLine(envelope: string): string {
     ...labelled("cs6", "resourceId", event.resource?.id ?? audit?.target.id),
     ...labelled("cn1", "resourceVersion", event.resource?.version),
     ...labelled("cn2", "eventVersion", event.version),
+    ...labelled("cn3", "late", event.late && 1),
+    ...labelled("deviceCustomDate1", "receivedAt", event.received_at && Date.parse(event.received_at)),
+    ...labelled("flexString1", "timeSource", event.time_source),
     msg: escapeUnprintable(event.payload),
   };
   const pairs = Object.entries(extension)

@@ -24,6 +24,9 @@ export function toCloudEvent(envelope: string): string {
     deviceexternalid: attribute(event.device_external_id),
     correlationid: attribute(event.correlation_id),
     severity: event.severity,
+    receivedat: event.received_at,
+    timesource: event.time_source,
+    late: event.late,
   };
   return withRawJson(attributes, "data", event.payload);
 }

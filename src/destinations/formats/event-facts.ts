@@ -7,6 +7,9 @@ export interface EventFacts {
   version: string;
   workspace_id: string;
   timestamp: string;
+  received_at?: string;
+  time_source?: string;
+  late?: true;
   device_id?: string;
   device_name?: string;
   device_external_id?: string;

@@ -67,6 +67,7 @@ export function toOcsfEvent(envelope: string): string {
       event_code: event.type,
       tenant_uid: event.workspace_id,
       correlation_uid: event.correlation_id,
+      logged_time: event.received_at && Date.parse(event.received_at),
     },
   };
   return withRawJson(attributes, "unmapped", envelope);

@@ -61,6 +61,8 @@ export const ReadingCard: FC<ReadingProps> = ({ reading, deviceId }) => (
       of={[
         ["Time", <Time at={reading.timestamp} precise />],
         ["Time from", reading.time_source && sentence(reading.time_source)],
+        ["Received", <Time at={reading.received_at} precise />],
+        ["Late", reading.late ? "Yes: the device had already sent a newer reading" : null],
         ["Wire ID", reading.wire_id],
         ["Slot", reading.slot],
         ["Sequence", reading.sequence],

@@ -91,9 +91,12 @@ const ReadingTable: FC<{ rows: Reading[]; slots: Slot[] }> = ({ rows, slots }) =
         {
           head: "Time",
           cell: (row) => (
-            <a class="minor" href={`/events/${row.event_id}`}>
-              <Time at={row.timestamp} />
-            </a>
+            <>
+              <a class="minor" href={`/events/${row.event_id}`}>
+                <Time at={row.timestamp} />
+              </a>{" "}
+              {row.late && <span class="tag">Late</span>}
+            </>
           ),
           look: "tight whole",
         },

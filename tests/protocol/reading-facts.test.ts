@@ -1,0 +1,58 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { readingFacts } from "../../src/protocol/reading-facts.ts";
+
+const NOW = Date.UTC(2026, 5, 1);
+const EARLIEST = Date.UTC(2020, 0, 1);
+const definition = { encoding: "bitpacked-v1", fields: [], time_field: { name: "at", unit: "ms" } };
+
+const believed = fc.oneof(fc.integer({ min: NOW - 3, max: NOW }), fc.integer({ min: EARLIEST, max: EARLIEST + 3 }));
+const framesWith = (time) =>
+  fc.uniqueArray(
+    fc.record({
+      generation: fc.nat(2),
+      sequence: fc.oneof(fc.nat(8), fc.constant(2 ** 32 - 1)),
+      records: fc.array(fc.record({ at: time }), { minLength: 1, maxLength: 3 }),
+    }),
+    { selector: ({ generation, sequence }) => `${generation} ${sequence}`, maxLength: 12 },
+  );
+
+function accept(frames) {
+  let order = { newest: null, topPosition: -1n, topVersion: -1n };
+  return frames.flatMap((frame) => {
+    const result = readingFacts({ ...frame, definition, receivedMs: NOW }, Object.freeze(order));
+    order = result.order;
+    const start = frame.generation * 2 ** 40 + frame.sequence * 256;
+    return result.facts.map((facts, index) => ({ ...facts, position: start + index }));
+  });
+}
+
+test("in any order of arrival, a newer reading is above all before it and an older one is below the newest", () => {
+  const property = fc.property(framesWith(fc.oneof(believed, believed, fc.constant(0))), (frames) => {
+    const readings = accept(frames);
+    for (const [index, reading] of readings.entries()) {
+      const before = readings.slice(0, index);
+      const dated = before.filter(({ time_source }) => time_source === "time_field");
+      const newestMs = Math.max(...dated.map(({ time_ms }) => time_ms));
+      const newest = dated.filter(({ time_ms }) => time_ms === newestMs);
+      const isDated = reading.time_source === "time_field";
+      const isAbove = (others) => others.every(({ version }) => version < reading.version);
+
+      expect(reading.version).toBeGreaterThanOrEqual(0n);
+      expect(reading.late).toBe(isDated && reading.time_ms < newestMs);
+      if (reading.late) expect(newest.some(({ version }) => version > reading.version)).toBe(true);
+      else if (isDated && reading.time_ms > newestMs) expect(isAbove(before)).toBe(true);
+      else if (before.every(({ position }) => position < reading.position)) expect(isAbove(before)).toBe(true);
+      else if (isDated && newest.every(({ position }) => position < reading.position))
+        expect(isAbove(newest)).toBe(true);
+    }
+  });
+  fc.assert(property, { seed: 11, numRuns: 2000 });
+});
+
+test("without a believed time, the version is the position", () => {
+  const property = fc.property(framesWith(fc.constantFrom(0, null, NOW + 300_001)), (frames) => {
+    for (const { version, position } of accept(frames)) expect(version).toBe(BigInt(position));
+  });
+  fc.assert(property, { seed: 11 });
+});
