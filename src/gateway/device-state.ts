@@ -64,7 +64,8 @@ export const recordRefusals = overRows<RefusalRow>(
     on conflict (workspace_id, device_id) do update set
       reason = excluded.reason, wire_id = excluded.wire_id, sequence = excluded.sequence, slot = excluded.slot,
       frame_bytes = excluded.frame_bytes, refused_ms = excluded.refused_ms,
-      heard_ms = coalesce(excluded.heard_ms, old.heard_ms)`,
+      heard_ms = coalesce(excluded.heard_ms, old.heard_ms),
+      reused_wire_id = coalesce(excluded.reused_wire_id, old.reused_wire_id)`,
 );
 
 const CAPTURE_COLUMNS = Object.keys(getTableColumns(captures)) as (keyof CaptureRow)[];

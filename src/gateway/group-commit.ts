@@ -60,6 +60,8 @@ function noteRefusal(
   const { nowMs } = group.ledger;
   const { workspace_id } = sender.profile;
   const key = workspace_id + device.state.id;
+  const earlier = group.refusals.get(key);
+  const isReuse = reason === "conflict" && device.state.expires_ms === null;
   group.refusals.set(key, {
     workspace_id,
     device_id: device.state.id,
@@ -69,7 +71,8 @@ function noteRefusal(
     slot: header.slot,
     frame_bytes: datagram.bytes.length,
     refused_ms: nowMs,
-    heard_ms: isSignOfLife ? nowMs : (group.refusals.get(key)?.heard_ms ?? null),
+    heard_ms: isSignOfLife ? nowMs : (earlier?.heard_ms ?? null),
+    reused_wire_id: isReuse ? header.wireId : (earlier?.reused_wire_id ?? null),
   });
 }
 

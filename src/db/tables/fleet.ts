@@ -58,13 +58,16 @@ export const devices = pgTable(
     capture_from_ms: epochMs(),
     capture_until_ms: epochMs(),
     capture_frames_left: count(),
+    /** The last refused bootstrap that had one of the device's real tokens. Rotation or a granted one clears it. */
+    bootstrap_refused_ms: epochMs(),
+    bootstrap_refused_wire_id: wide(),
     created_at: createdAt(),
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.id] }),
     // The conditions keep the gateway's look-ups by key, which don't imply them, off these two.
     uniqueIndex("devices_external_id").on(t.workspace_id, t.external_id).where(sql`${t.external_id} is not null`),
-    index("devices_name").on(t.workspace_id, t.name, t.id).where(sql`${t.name} <> ''`),
+    index("devices_name").on(t.workspace_id, sql`(${t.name} collate waybill_names)`, t.id).where(sql`${t.name} <> ''`),
     index().on(t.profile_id),
   ],
 );
@@ -94,6 +97,8 @@ export const credentials = pgTable(
     generation: count(),
     sealed_root: bytes().notNull(),
     bootstrap_hash: bytes(),
+    /** Where the token's hash moves once it is used, so that a second use is known to come from the device. */
+    spent_bootstrap_hash: bytes(),
     /** Set by rotation: the end of the grace time. */
     expires_ms: epochMs(),
     /** -1 for none, here and in `highest_sequence`. */
@@ -149,6 +154,8 @@ export const refusals = pgTable(
     refused_ms: epochMs().notNull(),
     /** The last refusal of a new frame, which shows that the device is alive. Copies show nothing. */
     heard_ms: epochMs(),
+    /** The credential on which a sequence was last reused. Later refusals leave it, since the key stays weakened. */
+    reused_wire_id: wide(),
   },
   (t) => [primaryKey({ columns: [t.workspace_id, t.device_id] })],
 );
