@@ -106,6 +106,6 @@ export function reconcileLane(lane: Lane, nowMs: number): void {
 export function nextTurnMs(workspace: Workspace): number {
   if (workspace.in_flight >= workspace.concurrency) return Infinity;
   let earliest = Infinity;
-  for (const lane of workspace.lanes.values()) earliest = Math.min(earliest, claimableMs(lane));
+  for (const lane of workspace.lanes.values()) if (!lane.capped) earliest = Math.min(earliest, claimableMs(lane));
   return Math.max(earliest, workspace.token_ms - TOKEN_LEAD_MS);
 }

@@ -20,8 +20,22 @@ export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
 export type Placed = { place: string };
 
 /** Whoever changes a field of one of these sets `changed`, and the ledger writes the row back. */
-export type Workspace = WorkspaceRow & Placed & { changed: boolean; lanes: Map<string, Lane>; hasAllLanes: boolean };
-export type Lane = LaneRow & Placed & { changed: boolean; workspace: Workspace; destination: Destination };
+export type Workspace = WorkspaceRow &
+  Placed & {
+    changed: boolean;
+    lanes: Map<string, Lane>;
+    hasAllLanes: boolean;
+    /** How many of its destinations are enabled, whether or not their lanes are loaded. */
+    openDestinations: number;
+  };
+export type Lane = LaneRow &
+  Placed & {
+    changed: boolean;
+    workspace: Workspace;
+    destination: Destination;
+    /** It waits for a slow request to end, which will wake the dispatcher. Not stored. */
+    capped?: boolean;
+  };
 
 /**
  * The live state of some locked workspaces, and what a transaction is about to write for them. Its times were read

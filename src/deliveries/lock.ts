@@ -7,19 +7,20 @@ import { prepared, type Statement } from "../db/statement.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import type { Transaction } from "../db/transaction.ts";
+import { closedReason } from "./lane.ts";
 import type { Lane, LaneRow, Ledger, Placed, Workspace, WorkspaceRow } from "./ledger.ts";
 import { noNewRows } from "./writes.ts";
 
 export type LockRequest = {
   workspaceIds: string[];
-  /** Loads only these destinations' lanes, and those that have work within so long. */
+  /** Loads only these destinations' lanes, those with requests in flight, and those that have work within so long. */
   only?: { destinationIds: string[]; withinMs: number };
   /** A read that needs the lock, sent in the same round trip. */
   alongside?: Statement;
 };
 
 type StoredLane = Omit<LaneRow, "leases" | "tally"> & Placed & { leases: string; tally: string };
-type KnownDestinations = { version: string; byId: Map<string, Destination> };
+type KnownDestinations = { version: string; byId: Map<string, Destination>; open: number };
 
 function columnsOf(table: Table, except: string): SQL {
   const names = Object.keys(getTableColumns(table)).filter((name) => name !== except);
@@ -56,7 +57,7 @@ const readLanes = prepared<{ ids: string[] }, StoredLane>(lanesWhere(sql`true`))
 const readReadyLanes = prepared<{ ids: string[]; destinationIds: string[]; withinMs: number }, StoredLane>(sql`
   ${lanesWhere(sql`scheduled`)}
   where ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
-    or destination_id = any(${sql.placeholder("destinationIds")}::uuid[])`);
+    or leases <> '[]' or destination_id = any(${sql.placeholder("destinationIds")}::uuid[])`);
 
 const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
 
@@ -72,14 +73,19 @@ async function currentDestinations(ledger: Ledger, workspaces: Workspace[]): Pro
     .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
     .where(inArray(lanes.workspace_id, ids));
   for (const workspace of old)
-    cache.set(workspace.workspace_id, { version: workspace.routing_version, byId: new Map() });
-  for (const row of rows) cache.get(row.workspace_id)?.byId.set(row.id, row);
+    cache.set(workspace.workspace_id, { version: workspace.routing_version, byId: new Map(), open: 0 });
+  for (const row of rows) {
+    const known = cache.get(row.workspace_id) as KnownDestinations;
+    known.byId.set(row.id, row);
+    if (!closedReason(row)) known.open += 1;
+  }
   return cache;
 }
 
 /** A lane that the ledger already holds keeps its state, and takes only its destination's present settings. */
 async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: StoredLane[]): Promise<void> {
   const known = await currentDestinations(ledger, workspaces);
+  for (const workspace of workspaces) workspace.openDestinations = known.get(workspace.workspace_id)?.open ?? 0;
   for (const row of rows) {
     const workspace = ledger.workspaces.get(row.workspace_id);
     const destination = known.get(row.workspace_id)?.byId.get(row.destination_id);
@@ -110,7 +116,8 @@ export async function lockWorkspaces(
     ...((alongside ? [alongside] : []) as [Statement] | []),
   );
   const workspaces = locked.map(
-    (row): Workspace => Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: !only }),
+    (row): Workspace =>
+      Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: !only, openDestinations: 0 }),
   );
   const ledger: Ledger = {
     app,

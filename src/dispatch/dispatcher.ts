@@ -1,4 +1,5 @@
 import type { App } from "../db/app.ts";
+import type { Destination } from "../db/tables/destinations.ts";
 import { type Ledger, POLL_MS } from "../deliveries/ledger.ts";
 import { createScheduler, inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
 import { flushNewRows } from "../deliveries/writes.ts";
@@ -7,19 +8,21 @@ import type { Resolve } from "../transports/addresses.ts";
 import { claimDue } from "./claim.ts";
 import { dealShares } from "./fair-share.ts";
 import { type Claimed, createInFlight } from "./in-flight.ts";
-import { createPermits } from "./permits.ts";
+import { noteQuickLanes, recordPace } from "./pace.ts";
+import { createPermits, type Holder } from "./permits.ts";
 import { type Envelopes, loadEnvelopes } from "./prepare.ts";
 import { type Report, settle } from "./settle.ts";
 import { createWakeups, pollJob } from "./wakeups.ts";
 
-/** `held` counts the permits that it has taken. */
-type Round = { held: number; claimed?: Claimed };
+/** `held` are the permits that it has taken. */
+type Round = { held: [Holder, count: number][]; claimed?: Claimed };
 
 const MAX_WORKSPACES_A_ROUND = 256;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
 export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable & { withClaims: WithClaims } {
-  const permits = createPermits(app.settings.concurrency);
+  const withQuickLanes = new Set<string>();
+  const permits = createPermits(app.settings.concurrency, () => withQuickLanes.size > 0);
   const rounds = new Set<Promise<void>>();
   const reports = new Map<string, Report[]>();
   let stopping = false;
@@ -32,29 +35,50 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
   }
 
   /** Rounds may run side by side, so each takes its permits before it claims. */
-  function hold(round: Round, count: number): void {
-    permits.giveBack(round.held);
-    permits.take(count);
-    round.held = count;
+  function hold(round: Round, held: Round["held"]): void {
+    for (const [holder, count] of round.held) permits.giveBack(holder, count);
+    for (const [holder, count] of held) permits.take(holder, count);
+    round.held = held;
+  }
+
+  /** Gives a round to the workspaces whose slower lanes may go on. Those of `beingServed` have theirs now. */
+  function callWaiters(beingServed: string[] = []): void {
+    for (const id of permits.offerToWaiters()) {
+      if (beingServed.includes(id)) continue;
+      // One that is set apart may be blocked for long, and its room would lie idle meanwhile.
+      if (scheduler.isApart(id)) permits.stopKeeping([id]);
+      scheduler.mark(id);
+    }
   }
 
   async function claimFor(round: Round, ledger: Ledger): Promise<void> {
     const clockOffsetMs = performance.now() - ledger.nowMs;
-    const shares = dealShares(ledger, permits.free());
-    for (const { lane } of shares) wakeups.served(lane.workspace_id);
-    hold(
-      round,
-      shares.reduce((sum, share) => sum + share.granted, 0),
-    );
+    noteQuickLanes(ledger, withQuickLanes);
+    const { grants, waiters } = dealShares(ledger, permits.room(), withQuickLanes);
+    for (const waiter of waiters) permits.wait(waiter);
+    const holders = new Map<Destination, Holder>();
+    const granted: Round["held"] = [];
+    for (const { share, pace } of grants) {
+      const holder = { workspaceId: share.lane.workspace_id, pace };
+      holders.set(share.lane.destination, holder);
+      granted.push([holder, share.granted]);
+      wakeups.served(holder.workspaceId);
+    }
+    hold(round, granted);
+    const shares = grants.map(({ share }) => share);
     const uncommitted: Envelopes = new Map(ledger.rows.events.map((event) => [event.id, event.envelope]));
     flushNewRows(ledger);
     const claims = await claimDue(ledger, shares, inFlight.freeBytes());
-    hold(round, claims.length);
-    round.claimed = { claims, envelopes: loadEnvelopes(app, claims, uncommitted), clockOffsetMs };
+    const lanes = [...Map.groupBy(claims, (claim) => holders.get(claim.destination) as Holder)];
+    hold(
+      round,
+      lanes.map(([holder, own]) => [holder, own.length]),
+    );
+    round.claimed = { claims, lanes, envelopes: loadEnvelopes(app, claims, uncommitted), clockOffsetMs };
   }
 
   const withClaims: WithClaims = async (work) => {
-    const round: Round = { held: 0 };
+    const round: Round = { held: [] };
     const { promise: ended, resolve: end } = Promise.withResolvers<void>();
     rounds.add(ended);
     try {
@@ -62,12 +86,13 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       if (round.claimed) inFlight.launch(round.claimed);
       return result;
     } catch (error) {
-      hold(round, 0);
+      hold(round, []);
       throw error;
     } finally {
       rounds.delete(ended);
       end();
       app.metrics.requestsInFlight.set(inFlight.count());
+      callWaiters();
       wakeups.review();
     }
   };
@@ -80,9 +105,11 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     try {
       await withClaims((claim) =>
         inTurn(app, turn, { only }, async (ledger) => {
+          recordPace(ledger, finished);
           await settle(ledger, finished);
           // Permits that have come free go to those who wait, before this round can take them.
           wakeups.handOn();
+          callWaiters(turn.workspaceIds);
           permits.stopKeeping(turn.workspaceIds);
           await claim(ledger);
         }),
@@ -93,6 +120,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       if (!failing) app.log.warn({ err }, "a dispatch round failed");
       failing = true;
       permits.stopKeeping(turn.workspaceIds);
+      callWaiters();
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
       if (stopping && turn.apart) reports.clear();
       else for (const report of finished) file(report);

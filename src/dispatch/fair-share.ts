@@ -1,5 +1,7 @@
 import { claimableMs } from "../deliveries/lane.ts";
 import type { Lane, Ledger, Workspace } from "../deliveries/ledger.ts";
+import { type ByPace, capLeft, type Pace, paceOf, roomUnder, useRoom } from "./pace.ts";
+import type { Waiter } from "./permits.ts";
 import { tokensWithinReach } from "./token-bucket.ts";
 
 export type Share = {
@@ -13,11 +15,26 @@ export type Share = {
 /** Keeps one transaction, and so its locks, brief. */
 const MAX_EVENTS_A_CLAIM = 4000;
 
-/** Each lane in a round costs about as much as a request does, so a turn is worth several. */
+/** Each lane in a round costs about as much as a request does, so a quick lane's turn is worth several. */
 const REQUESTS_A_TURN = 4;
 
-/** Whoever was served longest ago has the oldest token. */
-const byTurn = (a: { token_ms: number }, b: { token_ms: number }): number => a.token_ms - b.token_ms;
+/** `held` counts requests in flight and those granted in this round. Whoever was served longest ago has the oldest token. */
+type Contender = { held: number; tokenMs: number };
+type LaneContender = Contender & { share: Share; pace: Pace };
+type WorkspaceContender = Contender & { room: ByPace; lanes: LaneContender[]; line: LaneContender[]; perTurn: number };
+
+export type Deal = {
+  grants: { share: Share; pace: Pace }[];
+  /** Workspaces that would have sent more, but for the process's cap on slower lanes. */
+  waiters: Waiter[];
+};
+
+const byNeed = (a: Contender, b: Contender): number => a.held - b.held || a.tokenMs - b.tokenMs;
+
+/** Puts one that has had its turn behind all who hold no more than it does. */
+function rejoin<Kind extends Contender>(line: Kind[], contender: Kind): void {
+  line.splice(line.findLastIndex((other) => other.held <= contender.held) + 1, 0, contender);
+}
 
 function shareOf(lane: Lane, nowMs: number): Share {
   const { limits, batch } = lane.destination;
@@ -33,39 +50,92 @@ function shareOf(lane: Lane, nowMs: number): Share {
   return { lane, kind: "ordinary", eventsEach: batch.max_events, wanted: Math.min(room, needed), granted: 0 };
 }
 
-/** Yields the requests that the workspace's limits allow, going round its lanes. */
-function* turnsIn(workspace: Workspace, nowMs: number): Generator<{ share: Share; requests: number }, undefined> {
-  const tokens = tokensWithinReach(workspace.token_ms, workspace.rate_per_second, nowMs);
-  let room = Math.min(workspace.concurrency - workspace.in_flight, tokens);
-  const ready = [...workspace.lanes.values()].filter((lane) => claimableMs(lane) <= nowMs);
-  const line = ready.sort(byTurn).map((lane) => shareOf(lane, nowMs));
-  const each = Math.max(1, Math.min(REQUESTS_A_TURN, Math.floor(room / line.length)));
-  for (const share of line) {
-    if (room <= 0) return;
-    if (share.granted >= share.wanted) continue;
-    const requests = Math.min(share.wanted - share.granted, room, each);
-    room -= requests;
-    yield { share, requests };
-    line.push(share);
+function contenderOf(workspace: Workspace, nowMs: number, anyQuick: boolean): WorkspaceContender {
+  const held: ByPace = { quick: workspace.in_flight, middling: 0, slow: 0 };
+  const lanes: LaneContender[] = [];
+  for (const lane of workspace.lanes.values()) {
+    const pace = paceOf(lane, nowMs);
+    held.quick -= lane.leases.length;
+    held[pace] += lane.leases.length;
+    if (claimableMs(lane) <= nowMs)
+      lanes.push({ share: shareOf(lane, nowMs), pace, held: lane.leases.length, tokenMs: lane.token_ms });
   }
+  // One permit for each other destination is room enough, so a lone destination may have them all.
+  const room = roomUnder(workspace.concurrency, held, anyQuick, Math.max(0, workspace.openDestinations - 1));
+  room.quick = Math.min(room.quick, tokensWithinReach(workspace.token_ms, workspace.rate_per_second, nowMs));
+  const perTurn = Math.max(1, Math.min(REQUESTS_A_TURN, Math.floor(room.quick / lanes.length)));
+  return { held: workspace.in_flight, tokenMs: workspace.token_ms, room, lanes, line: lanes.toSorted(byNeed), perTurn };
 }
 
-/** Deals out the process's free requests: workspaces take turns, and so do the lanes within each. */
-export function dealShares(ledger: Ledger, requests: number): Share[] {
-  const line = [...ledger.workspaces.values()].sort(byTurn).map((workspace) => turnsIn(workspace, ledger.nowMs));
-  const shares = new Set<Share>();
-  let dealt = 0;
-  let events = 0;
-  for (const turns of line) {
-    if (dealt >= requests || events >= MAX_EVENTS_A_CLAIM) break;
-    const turn = turns.next().value;
-    if (!turn) continue;
-    const granted = Math.min(turn.requests, requests - dealt);
-    turn.share.granted += granted;
-    dealt += granted;
-    events += Math.min(granted * turn.share.eventsEach, turn.share.lane.backlog);
-    shares.add(turn.share);
-    line.push(turns);
+/** Grants one turn to the neediest of the workspace's lanes that may have one. Gives how many events that may carry. */
+function takeTurn(workspace: WorkspaceContender, process: ByPace): number | null {
+  const { room, line } = workspace;
+  for (let lane = line.shift(); lane && room.quick > 0; lane = line.shift()) {
+    const { share, pace } = lane;
+    const requests = Math.min(
+      pace === "quick" ? workspace.perTurn : 1,
+      share.wanted - share.granted,
+      room.quick,
+      process.quick,
+      capLeft(room, pace),
+      capLeft(process, pace),
+    );
+    if (requests <= 0) continue;
+    share.granted += requests;
+    lane.held += requests;
+    workspace.held += requests;
+    useRoom(room, pace, requests);
+    useRoom(process, pace, requests);
+    rejoin(line, lane);
+    return Math.min(requests * share.eventsEach, share.lane.backlog);
   }
-  return [...shares];
+  return null;
+}
+
+/** Marks the lanes that only a cap on slower lanes holds back. Gives the quickest that the process's cap does. */
+function markCapped({ room, lanes }: WorkspaceContender, process: ByPace): LaneContender | undefined {
+  let quickest: LaneContender | undefined;
+  for (const lane of lanes) {
+    const { share, pace } = lane;
+    if (share.granted >= share.wanted || room.quick <= 0) continue;
+    if (capLeft(room, pace) <= 0) share.lane.capped = true;
+    else if (process.quick > 0 && capLeft(process, pace) <= 0) {
+      share.lane.capped = true;
+      if (quickest?.pace !== "middling") quickest = lane;
+    }
+  }
+  return quickest;
+}
+
+/**
+ * Deals out the process's room. Each turn goes to the workspace that holds the fewest requests, and in it to the lane
+ * that does. Holding equally many is what shares the time equally, however long each one's requests take.
+ */
+export function dealShares(ledger: Ledger, room: ByPace, withQuickLanes: ReadonlySet<string>): Deal {
+  const process = { ...room };
+  const workspaces = [...ledger.workspaces].map(([id, workspace]) =>
+    contenderOf(workspace, ledger.nowMs, withQuickLanes.has(id)),
+  );
+  workspaces.sort(byNeed);
+  const line = [...workspaces];
+  let events = 0;
+  for (let next = line.shift(); next && process.quick > 0 && events < MAX_EVENTS_A_CLAIM; next = line.shift()) {
+    const carried = takeTurn(next, process);
+    if (carried === null) continue;
+    events += carried;
+    rejoin(line, next);
+  }
+
+  const deal: Deal = { grants: [], waiters: [] };
+  for (const workspace of workspaces) {
+    deal.grants.push(...workspace.lanes.filter(({ share }) => share.granted > 0));
+    const capped = markCapped(workspace, process);
+    if (capped)
+      deal.waiters.push({
+        workspaceId: capped.share.lane.workspace_id,
+        pace: capped.pace,
+        servedMs: workspace.tokenMs,
+      });
+  }
+  return deal;
 }

@@ -2,12 +2,18 @@ import type { App } from "../db/app.ts";
 import type { Resolve } from "../transports/addresses.ts";
 import type { Claim } from "./claim.ts";
 import { createDeliverer } from "./deliver.ts";
-import type { Permits } from "./permits.ts";
+import type { Holder, Permits } from "./permits.ts";
 import { type Envelopes, loadEnvelopes, prepare } from "./prepare.ts";
 import type { Report } from "./settle.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
-export type Claimed = { claims: Claim[]; envelopes: Promise<Envelopes | null>; clockOffsetMs: number };
+export type Claimed = {
+  claims: Claim[];
+  /** The same claims, by lane. */
+  lanes: [Holder, Claim[]][];
+  envelopes: Promise<Envelopes | null>;
+  clockOffsetMs: number;
+};
 
 /** The requests that this process has in flight. */
 export type InFlight = {
@@ -63,13 +69,13 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
   }
 
   /** A lane's requests tend to end together, and settling them in one round is worth a short wait for the last. */
-  function launchLane(workspaceId: string, claims: Claim[], claimed: Claimed): void {
+  function launchLane(holder: Holder, claims: Claim[], claimed: Claimed): void {
     let running = claims.length;
     let waiting: Timer | undefined;
     const announce = (): void => {
       clearTimeout(waiting);
       waiting = undefined;
-      onEnded(workspaceId);
+      onEnded(holder.workspaceId);
     };
     for (const claim of claims) {
       freeBytes -= claim.bytes;
@@ -77,7 +83,7 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
         .catch((err: unknown) => app.log.error({ err }, "a request ended with no result"))
         .then(() => {
           requests.delete(request);
-          permits.giveBack(1);
+          permits.giveBack(holder, 1);
           freeBytes += claim.bytes;
           running -= 1;
           if (running === 0) announce();
@@ -90,9 +96,7 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
   return {
     launch(claimed: Claimed): void {
       const patient = { ...claimed, envelopes: envelopesInTime(claimed) };
-      for (const [destination, claims] of Map.groupBy(claimed.claims, (claim) => claim.destination)) {
-        launchLane(destination.workspace_id, claims, patient);
-      }
+      for (const [holder, claims] of claimed.lanes) launchLane(holder, claims, patient);
     },
     count: (): number => requests.size,
     freeBytes: (): number => freeBytes,
