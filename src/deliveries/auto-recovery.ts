@@ -7,7 +7,7 @@ import { readStandings, retryable, type Standing } from "./eligibility.ts";
 import { ALERT_PREFIX, TEST_TYPE } from "./event.ts";
 import { TEST_DUE_MS } from "./lane.ts";
 import { inDeliveries, type Member } from "./leases.ts";
-import type { Lane, Ledger } from "./ledger.ts";
+import type { Lane, LaneRow, Ledger } from "./ledger.ts";
 import { probeWaitMs, restMs } from "./probes.ts";
 import { excludedByRule } from "./reconsider.ts";
 import { findIds, intersect } from "./selection.ts";
@@ -49,6 +49,19 @@ export function exhaustedSince(from: Date): SQL {
     and not d.auto_recovered and d.event_type <> ${TEST_TYPE}`;
 }
 
+function isExhaustion(reason: TerminalReason | null): boolean {
+  return reason === "attempt_limit" || reason === "retry_deadline";
+}
+
+const endedMs = (standing: Standing): number => standing.finished_at?.getTime() ?? 0;
+
+/** Whether the destination's next success will retry this delivery, if its payload lasts until then. */
+export function awaitsRecovery(standing: Standing, lane: LaneRow): boolean {
+  const { destination, terminal_reason, auto_recovered, event_type } = standing;
+  const isEligible = destination.auto_recover && isExhaustion(terminal_reason) && !auto_recovered;
+  return isEligible && event_type !== TEST_TYPE && endedMs(standing) >= (lane.exhausted_since_ms ?? Infinity);
+}
+
 /** An automatic cycle is used up only if the destination took other events during it. */
 function usesUpRecovery(lane: Lane, member: Member): boolean {
   // A delivery that ends at its first attempt is still due at the time when its cycle began.
@@ -57,7 +70,7 @@ function usesUpRecovery(lane: Lane, member: Member): boolean {
 
 /** To be called for each delivery that the dispatcher fails, after the breaker has had its result. */
 export function noteDeadLetter(ledger: Ledger, lane: Lane, member: Member, reason: TerminalReason): void {
-  if ((reason !== "attempt_limit" && reason !== "retry_deadline") || member.due_ms === TEST_DUE_MS) return;
+  if (!isExhaustion(reason) || member.due_ms === TEST_DUE_MS) return;
   if (usesUpRecovery(lane, member)) {
     ledger.tx.defer(markUsedUp([{ workspace_id: lane.workspace_id, id: member.delivery_id }]));
     return;
@@ -82,8 +95,6 @@ export function recoverExhausted({ tx, nowMs }: Ledger, lane: Lane): void {
   const filter = JSON.stringify({ destination_id: lane.destination_id });
   tx.defer(insertSweep({ workspaceId: lane.workspace_id, id: newId(nowMs), filter, fromMs, nowMs }));
 }
-
-const endedMs = (standing: Standing): number => standing.finished_at?.getTime() ?? 0;
 
 /** A failed probe ends its dead letter anew, so the one that ended longest ago has the next turn. */
 async function nextDeadLetter(ledger: Ledger, lane: Lane): Promise<Standing | undefined> {

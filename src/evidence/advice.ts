@@ -70,7 +70,7 @@ const CAUSES: Record<Exclude<ErrorCategory, `http_${string}`>, Cause> = {
   },
 };
 
-function causeOfStatus(category: ErrorCategory, status: number | null): Cause {
+function causeOfStatus(status: number | null): Cause {
   const cause = (code: string, cure: Cause["cure"], text: string): Cause => ({
     code,
     cure,
@@ -81,7 +81,7 @@ function causeOfStatus(category: ErrorCategory, status: number | null): Cause {
   }
   if (status === 429)
     return cause("receiver_throttling", "retry", "Lower the destination's rate, or raise the receiver's.");
-  if (category === "http_transient") return cause("receiver_error", "retry", "Look in its log for the fault.");
+  if (status === 408 || (status ?? 0) >= 500) return cause("receiver_error", "retry", "Look in its log for the fault.");
   if (status !== null && status < 400) {
     return cause("redirect", "edit_destination", "Redirects are not followed: set the URL to the final address.");
   }
@@ -92,9 +92,7 @@ function causeOfStatus(category: ErrorCategory, status: number | null): Cause {
 }
 
 export function causeOf(category: ErrorCategory, status: number | null): Cause {
-  return category === "http_transient" || category === "http_permanent"
-    ? causeOfStatus(category, status)
-    : CAUSES[category];
+  return category === "http_transient" || category === "http_permanent" ? causeOfStatus(status) : CAUSES[category];
 }
 
 /** For counts in a sentence: `counted(1200, "delivery", "deliveries")` is "1,200 deliveries". */

@@ -22,7 +22,7 @@ type Evidence = {
 /** Fewer in a row are routine for a receiver that has worked before. */
 const FAILURES_WORTH_ATTENTION = 3;
 
-function deadLetters({ dead, lane }: Evidence): Advice | null {
+function deadLetters({ dead, lane, destination }: Evidence): Advice | null {
   if (dead.newest_id === null) return null;
   const cause = dead.error_category ? causeOf(dead.error_category, dead.http_status).text : "";
   if (dead.only_tests) {
@@ -35,7 +35,9 @@ function deadLetters({ dead, lane }: Evidence): Advice | null {
     "sweep",
     `${dead.capped ? "Over " : ""}${counted(dead.count, "delivery has", "deliveries have")} failed and can be sent again.`,
     cause,
-    "Sweep when the cause is mended.",
+    destination.auto_recover && lane.exhausted_since_ms !== null
+      ? "Those that ran out of attempts or time in this outage go again by themselves. Sweep any others when the cause is mended."
+      : "Sweep when the cause is mended.",
   );
 }
 

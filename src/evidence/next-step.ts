@@ -1,4 +1,5 @@
 import type { ErrorCategory } from "../db/tables/history.ts";
+import { awaitsRecovery } from "../deliveries/auto-recovery.ts";
 import { MAX_MANUAL_CYCLES, type ObstacleCode, obstaclesTo, type Standing } from "../deliveries/eligibility.ts";
 import { TEST_TYPE } from "../deliveries/event.ts";
 import { type Stoppage, TEST_DUE_MS } from "../deliveries/lane.ts";
@@ -69,7 +70,7 @@ function whileQueued({ delivery, lane, stoppage, live, dueMs, nowMs }: Evidence,
   );
 }
 
-function afterEnding({ delivery }: Evidence, cause: Cause | null): Advice {
+function afterEnding({ delivery, lane }: Evidence, cause: Cause | null): Advice {
   const [obstacle] = obstaclesTo("retry", delivery);
   const blocked = obstacle && BLOCKED[obstacle];
   if (blocked) return { ...blocked, text: cause ? `${blocked.text} ${cause.text}` : blocked.text };
@@ -89,6 +90,10 @@ function afterEnding({ delivery }: Evidence, cause: Cause | null): Advice {
       "The destination was disabled, and is enabled again.",
       "Sweep its failures.",
     );
+  }
+  if (lane && awaitsRecovery(delivery, lane)) {
+    const promise = "Waybill sends it again by itself once the destination works.";
+    return advice(cause?.code ?? "not_sent_in_time", "retry", cause?.text ?? "Its time ran out.", promise);
   }
   if (!cause) return advice("not_sent_in_time", "retry", "Its time ran out before it could be sent. Retry it.");
   // A retry would wait behind the backlog, a pause or the breaker, while a new test goes at once.

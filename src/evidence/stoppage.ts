@@ -12,7 +12,7 @@ export function adviceOnStoppage(stoppage: Stoppage, lane: LaneRow): Advice {
         "test",
         "The breaker has stopped this destination after failures in a row.",
         lane.last_error_category ? causeOf(lane.last_error_category, lane.last_http_status).text : "",
-        "A probe goes out by itself, and a successful test restarts it at once. Waiting costs no attempts.",
+        "Probes go out by themselves, and a successful test restarts it at once. Neither waiting nor a probe costs an attempt.",
       );
     case "held":
       return advice(

@@ -29,7 +29,7 @@ test("the destination form sets every setting, and saving it untouched changes n
       jitter_seconds: 0,
     },
     limits: { concurrency: 2, rate_per_second: 0.5 },
-    breaker: { failures: 7, pause_seconds: 30 },
+    breaker: { failures: 7, first_probe_seconds: 2, pause_seconds: 30 },
     batch: { max_events: 20 },
     tls: { ca_pem: createAuthority().pem.trim(), server_name: "collector.internal" },
   };
@@ -42,6 +42,7 @@ test("the destination form sets every setting, and saving it untouched changes n
       ),
     ),
     event_types: "order.*, refund.made",
+    "retry.statuses": "404, 409",
     "rule.key": "total",
     "rule.operator": ">=",
     "rule.value": "9007199254740993",
@@ -56,6 +57,7 @@ test("the destination form sets every setting, and saving it untouched changes n
   expect(before).toMatchObject({
     ...plain,
     ...groups,
+    retry: { ...groups.retry, statuses: [404, 409] },
     event_types: ["order.*", "refund.made"],
     auth: { type: "basic" },
     record_skipped: false,
@@ -98,6 +100,20 @@ test("a refused form marks the field, and keeps all that was typed but secrets",
   expect(refused.fields().record_skipped).toEqual([]);
   expect(refused.texts("small.error")).toEqual(["Must be a whole number from 1 to 256."]);
   expect(refused.html).not.toContain("write-only");
+});
+
+test("the first probe of a new destination follows its preset, and a bad status is marked", async () => {
+  const { user, workspace } = await ownWorkspace();
+  const fields = { name: "Collector", url: URL_ON_LOOPBACK };
+  for (const preset of ["standard", "siem"]) {
+    await user.submit("/destinations/new?kind=device", { ...fields, "retry.preset": preset });
+  }
+  expect((await workspace.get("/v1/destinations")).data).toMatchObject([
+    { auto_recover: true, breaker: { first_probe_seconds: 5 } },
+    { auto_recover: true, breaker: { first_probe_seconds: 300 } },
+  ]);
+  const refused = await user.submit("/destinations/new?kind=device", { ...fields, "retry.statuses": "404, 4xx" });
+  expect(refused.texts("small.error")).toEqual(["“4xx” must be a whole number from 300 to 599."]);
 });
 
 test("each kind of destination starts from its own settings", async () => {

@@ -96,7 +96,11 @@ describe.skipIf(!browserPath)("in Chromium", () => {
   test("an outage is found on the overview, and cured from there", async () => {
     await using scene = await openScene(waybill, {
       status: 503,
-      destination: { name: "Warehouse", breaker: { failures: 3 }, limits: { concurrency: 1, rate_per_second: 1000 } },
+      destination: {
+        name: "Warehouse",
+        breaker: { failures: 3, first_probe_seconds: 300 },
+        limits: { concurrency: 1, rate_per_second: 1000 },
+      },
     });
     await scene.publishMany(8);
     await scene.settled({ status: "failed" }, 3);

@@ -14,7 +14,11 @@ test("a trace promises no retry for the attempt that was the last", async () => 
 
 const STOPS = {
   paused: { label: "Destination paused", pause: true },
-  breaker_open: { label: "Breaker open", destination: { breaker: { failures: 1 } } },
+  breaker_open: {
+    label: "Breaker open",
+    failures: 2,
+    destination: { breaker: { failures: 2, first_probe_seconds: 300 } },
+  },
   held: {
     label: "Held by Retry-After",
     respond: () => new Response(null, { status: 429, headers: { "retry-after": "600" } }),
@@ -22,16 +26,16 @@ const STOPS = {
 };
 
 test.each(Object.keys(STOPS))("the list says what keeps a delivery from leaving: %s", async (stopped_by) => {
-  const { label, pause, ...receiving } = STOPS[stopped_by];
+  const { label, pause, failures = 1, ...receiving } = STOPS[stopped_by];
   await using waybill = await startWaybill();
   await using scene = await openScene(waybill, receiving);
-  await scene.fail();
+  await scene.fail(failures);
   if (pause) await scene.pause();
   await scene.publish();
 
   expect(await scene.search()).toMatchObject([
     { status: "pending", stopped_by },
-    { status: "failed", stopped_by: null },
+    ...Array(failures).fill({ status: "failed", stopped_by: null }),
   ]);
   const viewer = await signedIn(waybill, scene, "viewer");
   expect((await viewer.get("/deliveries?status=pending")).texts("tbody .muted")).toEqual([label]);

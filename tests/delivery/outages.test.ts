@@ -150,6 +150,7 @@ test("a new event that comes during the bad event's probe goes as soon as that e
 test("a dead letter is the probe of an empty queue, stays failed meanwhile, and arrives after the repair", async () => {
   await using scene = await startScene({ respond: () => 503, retry: SIEM });
   await exhaustSiem(scene);
+  expect((await scene.deliveries())[0].next_step.text).toEndWith("by itself once the destination works.");
   await expectNoRequestAfter(scene, 4 * MINUTE);
   await attemptAfter(scene, MINUTE);
   await attemptAfter(scene, 5 * MINUTE, 19);
@@ -220,6 +221,7 @@ test("the automatic cycle is used up only when the destination succeeds during i
   await another();
   await expectNoRequestAfter(scene, HOUR);
   expect(await bad()).toMatchObject({ status: "failed", cycle: 3, attempt_count: 12 });
+  expect((await bad()).next_step.text).toEndWith("Then retry.");
   expect((await scene.ws.get("/v1/sweeps")).data).toHaveLength(2);
 });
 

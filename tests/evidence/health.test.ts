@@ -63,7 +63,7 @@ test("a request whose lease ran out counts as unknown", async () => {
 test("the overview names an open breaker with its cause, and that nobody hears alerts", async () => {
   await using scene = await openScene(waybill, {
     status: 502,
-    destination: { retry: { backoff_seconds: 3000 }, breaker: { failures: 1 } },
+    destination: { retry: { backoff_seconds: 3000 }, breaker: { failures: 1, first_probe_seconds: 300 } },
   });
   await scene.publish();
   await until(async () => (await scene.health()).breaker.state === "open");

@@ -78,7 +78,7 @@ test("a timeout advises accepting first and processing later", async () => {
 });
 
 test("a stored event that is not sent says why: a retry to come, the breaker, a pause, the limits", async () => {
-  const destination = { retry: { backoff_seconds: 3000 }, breaker: { failures: 2 } };
+  const destination = { retry: { backoff_seconds: 3000 }, breaker: { failures: 2, first_probe_seconds: 300 } };
   await using scene = await openScene(waybill, { destination });
   await scene.publish();
   const [id] = await scene.settled({ error_category: "http_transient" });

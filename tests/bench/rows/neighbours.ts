@@ -19,7 +19,10 @@ async function addTrouble(admin, deliveries) {
   const fields = { event_types: ["order.paid"], retry: { max_attempts: 100 } };
   const paused = await addDestination(admin, "failing", fields);
   await admin.post(`/v1/destinations/${paused.id}/pause`, {});
-  await addDestination(admin, "failing", { ...fields, breaker: { failures: 1, pause_seconds: 3600 } });
+  await addDestination(admin, "failing", {
+    ...fields,
+    breaker: { failures: 1, first_probe_seconds: 3600, pause_seconds: 3600 },
+  });
   await addDestination(admin, "hanging", {
     ...fields,
     limits: { concurrency: 4, rate_per_second: 1000 },

@@ -40,6 +40,9 @@ const Totals: FC<{ health: Health }> = ({ health }) => (
 const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
   const { id, rule, retry, limits, breaker, batch, device_id, overlap_until } = destination;
   const here = `/destinations/${id}`;
+  const first =
+    breaker.first_probe_seconds < breaker.pause_seconds ? `${duration(breaker.first_probe_seconds)} to ` : "";
+  const pauses = first + duration(breaker.pause_seconds);
   return (
     <Card title="Settings">
       <Facts
@@ -64,8 +67,9 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
           ["Format", `${destination.format}${batch.max_events > 1 ? `, up to ${batch.max_events} a request` : ""}`],
           ["Authorisation", sentence(destination.auth?.type ?? "none")],
           ["Retry", `${plural(retry.max_attempts, "attempt")}, ${retry.timeout_seconds} s timeout`],
+          ["Also retried", retry.statuses.join(", ") || null],
           ["Limits", `${limits.concurrency} at once, ${count(limits.rate_per_second)} a second`],
-          ["Breaker", `${duration(breaker.pause_seconds)} after ${plural(breaker.failures, "failure")}`],
+          ["Breaker", `${pauses} after ${plural(breaker.failures, "failure")}`],
           ["Auto-recover", destination.auto_recover ? "On" : "Off"],
           [
             "Old secret",

@@ -128,7 +128,7 @@ const Filter: FC<Pick<Props, "of"> & { devices: Page<Device> }> = ({ of, devices
   </Section>
 );
 
-const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recover } }) => (
+const Pace: FC<Props> = ({ of: { retry, limits, breaker, auto_recover }, isNew }) => (
   <>
     <Section title="Retry" about="A field that is left empty follows the preset.">
       <Select name="retry.preset" label="Preset" value={retry.preset} options={PRESET_OPTIONS} />
@@ -142,6 +142,12 @@ const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recove
           />
         ))}
       </div>
+      <Input
+        name="retry.statuses"
+        label="Further statuses to retry"
+        value={retry.statuses.join(", ")}
+        hint="Such as 404, 409. Waybill always retries 408, 429 and 5xx."
+      />
     </Section>
     <Section title="Limits" about="The workspace's own limits hold as well.">
       <div class="fields">
@@ -159,7 +165,10 @@ const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recove
         />
       </div>
     </Section>
-    <Section title="Breaker" about="Stops sending to a receiver that is down. Waiting costs no attempts.">
+    <Section
+      title="Breaker"
+      about="Stops sending to a receiver that is down, and probes it ever less often. Probes cost no attempts."
+    >
       <div class="fields">
         <NumberInput
           name="breaker.failures"
@@ -168,8 +177,14 @@ const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recove
           fallback={DEFAULT_SETTINGS.breaker.failures}
         />
         <NumberInput
+          name="breaker.first_probe_seconds"
+          label="First probe after (s)"
+          value={isNew ? "" : breaker.first_probe_seconds}
+          placeholder={`${DEFAULT_SETTINGS.breaker.first_probe_seconds}, or ${DEFAULT_SETTINGS.breaker.pause_seconds} for SIEM`}
+        />
+        <NumberInput
           name="breaker.pause_seconds"
-          label="Pause before a probe (s)"
+          label="Longest pause (s)"
           value={breaker.pause_seconds}
           fallback={DEFAULT_SETTINGS.breaker.pause_seconds}
         />
@@ -178,7 +193,7 @@ const Pace: FC<Pick<Props, "of">> = ({ of: { retry, limits, breaker, auto_recove
         name="auto_recover"
         label="Recover by itself"
         checked={auto_recover}
-        hint="When the breaker closes, what failed in the outage is sent once more."
+        hint="What ran out of attempts or time is sent again when the receiver works."
       />
     </Section>
   </>
@@ -210,7 +225,7 @@ export const DestinationFields: FC<Props & { devices: Page<Device> }> = ({ of, i
     <details class="advanced" open={!isNew || Boolean(useVisit().refusal)}>
       <summary>Filter, retry, limits, breaker and trust</summary>
       <Filter of={of} devices={devices} />
-      <Pace of={of} />
+      <Pace of={of} isNew={isNew} />
       <Trust of={of} isNew={isNew} />
     </details>
   </div>

@@ -1,6 +1,6 @@
 import type { Rule } from "../../../db/tables/destinations.ts";
 import { BATCH_FIELDS, BREAKER_FIELDS, LIMIT_FIELDS, RETRY_PRESETS } from "../../../destinations/input.ts";
-import { DEFAULT_SETTINGS } from "../../../destinations/settings.ts";
+import { defaultsFor } from "../../../destinations/settings.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { given, listOf, numbersOf, textOf, typed } from "../../http/form-data.ts";
 
@@ -41,6 +41,8 @@ function authOf(form: FormData): object | null | undefined {
 /** The form as the API's body, for the API's schemas to judge. */
 export function destinationOf(form: FormData): Record<string, unknown> {
   const format = textOf(form, "format");
+  const preset = textOf(form, "retry.preset");
+  const defaults = defaultsFor({ retry: preset === "siem" ? { preset } : {} });
   return given<unknown>({
     name: textOf(form, "name") ?? "",
     url: textOf(form, "url") ?? "",
@@ -53,10 +55,14 @@ export function destinationOf(form: FormData): Record<string, unknown> {
     splunk: format === "splunk-hec" ? textsOf(form, "splunk", ["index", "sourcetype"]) : null,
     auth: authOf(form),
     secret: textOf(form, "secret"),
-    retry: { preset: textOf(form, "retry.preset"), ...numbersOf(form, "retry", Object.keys(RETRY_PRESETS.standard)) },
-    limits: numbersOf(form, "limits", Object.keys(LIMIT_FIELDS), DEFAULT_SETTINGS.limits),
-    breaker: numbersOf(form, "breaker", Object.keys(BREAKER_FIELDS), DEFAULT_SETTINGS.breaker),
-    batch: numbersOf(form, "batch", Object.keys(BATCH_FIELDS), DEFAULT_SETTINGS.batch),
+    retry: {
+      preset,
+      ...numbersOf(form, "retry", Object.keys(RETRY_PRESETS.standard)),
+      statuses: listOf(form, "retry.statuses").map(Number),
+    },
+    limits: numbersOf(form, "limits", Object.keys(LIMIT_FIELDS), defaults.limits),
+    breaker: numbersOf(form, "breaker", Object.keys(BREAKER_FIELDS), defaults.breaker),
+    batch: numbersOf(form, "batch", Object.keys(BATCH_FIELDS), defaults.batch),
     tls: textsOf(form, "tls", ["ca_pem", "server_name"]),
   });
 }
