@@ -88,6 +88,13 @@ test("a form that uses up its link or its session still gets the first answer", 
   expect((await reset.submit({ password: "a third long password" })).status).toBe(404);
 });
 
+test("an invitation that is accepted twice at once leads in both times", async () => {
+  const invited = await (await owner()).user.submit("/settings/members/invite", { email: "guest@example.com" });
+  const form = await visitor(waybill.url).get(new URL(invited.text("pre")).pathname);
+  const answers = await Promise.all([1, 2].map(() => form.submit({ password: PASSWORD })));
+  expect(answers.map((answer) => answer.text("h1"))).toEqual(["Overview", "Overview"]);
+});
+
 test("a kept answer is deleted after ten minutes", async () => {
   await (await owner()).user.submit("/settings/api-keys/new", { name: "Shop" });
   expect(await waybill.count("form_submissions")).toBeGreaterThan(0);
