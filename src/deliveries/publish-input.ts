@@ -3,20 +3,13 @@ import * as v from "valibot";
 import { invalid, Problem } from "../platform/errors.ts";
 import { integer, omissible, parseInput, text } from "../platform/input.ts";
 import { parseJson } from "../platform/json.ts";
-import { type EventContent, READING_TYPE } from "./event.ts";
+import type { EventContent } from "./event.ts";
+import { EventType } from "./event-type.ts";
 import { compact, memberOf, partsOf } from "./publish-source.ts";
 
 const MAX_EVENTS = 1000;
 const MAX_PAYLOAD_BYTES = 256 * 1024;
 const MAX_PAYLOAD_DEPTH = 64;
-const OWN_TYPES = [READING_TYPE, "device.offline", "device.online"];
-
-const EventType = v.pipe(
-  v.string(),
-  v.maxLength(200),
-  v.regex(/^[a-z0-9_-]+(\.[a-z0-9_-]+)+$/, "must be dotted and in lower case, such as order.paid"),
-  v.check((type) => !OWN_TYPES.includes(type) && !type.startsWith("waybill."), "is reserved for Waybill's own events"),
-);
 
 const WideVersion = v.pipe(
   v.strictObject({ $integer: v.string() }),

@@ -5,7 +5,7 @@ export type Exclusion = "disabled" | "event_types" | "device";
 export function typeMatches(patterns: string[], type: string): boolean {
   return patterns.some((pattern) => {
     if (pattern === "*") return !type.startsWith("waybill.");
-    return pattern.endsWith(".*") ? type.startsWith(pattern.slice(0, -1)) : pattern === type;
+    return pattern.endsWith("*") ? type.startsWith(pattern.slice(0, -1)) : pattern === type;
   });
 }
 

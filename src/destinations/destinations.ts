@@ -11,6 +11,7 @@ import { newId } from "../platform/ids.ts";
 import { generateSecret } from "../protocol/signature.ts";
 import { changeDestination } from "./change.ts";
 import type { DestinationChanges, NewDestination } from "./input.ts";
+import { withPastedUrl } from "./pasted-url.ts";
 import { authColumns, NO_OVERLAP, secretColumns } from "./secrets.ts";
 import { applyChanges, auditedSettings, changedSettings, checkChanges, defaultsFor, originOf } from "./settings.ts";
 import { type DestinationView, viewOf } from "./view.ts";
@@ -33,8 +34,9 @@ async function failQueued(app: App, { workspace_id, destination_id, backlog }: L
 export async function createDestination(
   app: App,
   actor: Actor,
-  input: NewDestination,
+  given: NewDestination,
 ): Promise<SavedDestination & { secret: string }> {
+  const input = withPastedUrl(given);
   const { name, url, auth = null, secret = generateSecret() } = input;
   const settings = applyChanges({ name, url, ...defaultsFor(input) }, input);
   const { lane, view } = await act(app, actor, "admin", async (acting) => {
@@ -59,8 +61,9 @@ export async function updateDestination(
   app: App,
   actor: Actor,
   id: string,
-  changes: DestinationChanges,
+  given: DestinationChanges,
 ): Promise<SavedDestination> {
+  const changes = withPastedUrl(given);
   const { lane, view } = await changeDestination(app, actor, id, async (changing) => {
     const { ledger, lane, save, record } = changing;
     const before = lane.destination;

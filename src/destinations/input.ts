@@ -1,8 +1,10 @@
-import { X509Certificate } from "node:crypto";
 import * as v from "valibot";
 import { FORMATS, RULE_OPERATORS } from "../db/tables/destinations.ts";
+import { EventTypePattern } from "../deliveries/event-type.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
 import { DAY_SECONDS } from "../platform/time.ts";
+import { withoutPrefix } from "../protocol/signature.ts";
+import { holdsOnlyCertificates } from "./authorities.ts";
 
 export const RETRY_PRESETS = {
   standard: { max_attempts: 8, timeout_seconds: 8, backoff_seconds: 5, multiplier: 2, jitter_seconds: 5 },
@@ -10,7 +12,7 @@ export const RETRY_PRESETS = {
   siem: { max_attempts: 4, timeout_seconds: 10, backoff_seconds: 30, multiplier: 1, jitter_seconds: 0 },
 };
 
-const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+const SHORTEST_SECRET = 16;
 /** Headers that HTTP itself or Waybill's signatures need. */
 const RESERVED_HEADER =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|(content|proxy|webhook|x-struct)-.*)$/i;
@@ -27,18 +29,14 @@ function someOf<Entries extends v.ObjectEntries>(entries: Entries) {
   return v.partial(v.strictObject(entries));
 }
 
-function holdsOnlyCertificates(pem: string): boolean {
-  const blocks = pem.match(CERTIFICATE) ?? [];
-  if (blocks.length === 0 || pem.replace(CERTIFICATE, "").includes("-----")) return false;
-  try {
-    return blocks.every((block) => new X509Certificate(block));
-  } catch {
-    return false;
-  }
-}
-
 const headerValue = matching(8192, /^[!-~]([ -~]*[!-~])?$/, "must be printable ASCII with no space at either end");
-const secret = matching(512, /^[^\r\n]+$/, "must be one line");
+const secret = v.pipe(
+  matching(512, /^[^\r\n]+$/, "must be one line"),
+  v.check(
+    (value) => withoutPrefix(value).trim().length >= SHORTEST_SECRET,
+    `must have at least ${SHORTEST_SECRET} characters, not counting whsec_: a shorter one can be guessed from one signed request`,
+  ),
+);
 
 const Auth = v.variant("type", [
   v.strictObject({ type: v.literal("bearer"), token: headerValue }),
@@ -104,21 +102,21 @@ export const BREAKER_FIELDS = {
 };
 export const BATCH_FIELDS = { max_events: integer(1, 500) };
 
-const eventType = matching(
-  200,
-  /^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*(\.\*)?)$/,
-  "must be a lower-case type such as order.paid, a prefix such as order.*, or *",
-);
-
-const required = { name, url: matching(2048, /^\S+$/, "must be a URL with no spaces") };
+const required = {
+  name,
+  url: described(
+    matching(2048, /^\s*\S+\s*$/, "must be one URL, with any space in it written as %20"),
+    "A user name and password in it become basic `auth`, and are taken out of it.",
+  ),
+};
 
 export const DestinationChanges = v.partial(
   v.strictObject({
     ...required,
     enabled: described(v.boolean(), "Disabling fails what is queued as `destination_disabled`."),
     event_types: described(
-      v.pipe(v.array(eventType), v.minLength(1), v.maxLength(100)),
-      "Exact types, `prefix.*` or `*`, the default, which leaves out `waybill.*`.",
+      v.pipe(v.array(EventTypePattern), v.minLength(1), v.maxLength(100)),
+      "Exact types, a prefix such as `order.*` or `orders/*`, or `*`, the default, which leaves out `waybill.*`.",
     ),
     device_id: v.nullable(uuid),
     rule: v.nullable(Rule),

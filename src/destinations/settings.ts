@@ -4,6 +4,7 @@ import type { Destination } from "../db/tables/destinations.ts";
 import { devices } from "../db/tables/fleet.ts";
 import { invalid, Problem } from "../platform/errors.ts";
 import { createAddressGuard } from "./address-guard.ts";
+import { isSamePem, whyUnusable } from "./authorities.ts";
 import { type DestinationChanges, RETRY_PRESETS } from "./input.ts";
 
 /** What an admin sets and may read back: everything but the credentials. */
@@ -75,7 +76,7 @@ async function hasDevice({ tx, workspace }: Acting, id: string): Promise<boolean
 
 /** Checks only what changes, so that a deleted device or a network since closed does not block other edits. */
 export async function checkChanges(acting: Acting, changes: DestinationChanges, current?: Destination): Promise<void> {
-  const { url, device_id, splunk } = changes;
+  const { url, device_id, splunk, tls } = changes;
   if (url !== undefined && url !== current?.url) {
     const refusal = createAddressGuard(acting.ledger.app.settings.allowNetworks).refuseUrl(url);
     if (refusal) throw invalid("url", refusal);
@@ -83,6 +84,10 @@ export async function checkChanges(acting: Acting, changes: DestinationChanges, 
     if (current?.auth_type && changes.auth === undefined && originOf(url) !== originOf(current.url)) {
       throw invalid("auth", "must be given again, or cleared with null, when the URL moves to another origin");
     }
+  }
+  if (tls?.ca_pem && !isSamePem(tls.ca_pem, current?.tls?.ca_pem)) {
+    const fault = whyUnusable(tls.ca_pem, Date.now());
+    if (fault) throw invalid("tls.ca_pem", fault);
   }
   if (splunk && (changes.format ?? current?.format) !== "splunk-hec") {
     throw invalid("splunk", "must go with the format splunk-hec");

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { Values } from "../protocol/codec.ts";
 import type { Envelope } from "../protocol/envelope.ts";
 import type { TimeSource } from "../protocol/reading-time.ts";
-import { standardSignature, structSignature } from "../protocol/signature.ts";
+import { standardSignatures, structSignature } from "../protocol/signature.ts";
 
 export type { Envelope, TimeSource, Values };
 
@@ -78,7 +78,7 @@ export function verifySignature(request: WebhookRequest, options: VerifyOptions)
 
   if (id && timestamp && signatures) {
     const seconds = Number(timestamp);
-    const expected = secrets.map((secret) => standardSignature(secret, id, seconds, body));
+    const expected = secrets.flatMap((secret) => standardSignatures(secret, id, seconds, body));
     requireMatch(signatures.split(" "), expected);
     if (!(Math.abs(Date.now() / 1000 - seconds) <= toleranceSeconds)) {
       throw new WebhookError("stale_timestamp", `The request was not signed within ${toleranceSeconds} s of now.`);

@@ -1,10 +1,14 @@
 import { createHmac, randomBytes } from "node:crypto";
 
 const PREFIX = "whsec_";
-const STANDARD_SECRET = /^whsec_(?=.)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}(?:==)?|[A-Za-z0-9+/]{3}=?)?$/;
+const BASE64 = /^(?=.)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}(?:==)?|[A-Za-z0-9+/]{3}=?)?$/;
 
 export function generateSecret(): string {
   return PREFIX + randomBytes(32).toString("base64");
+}
+
+export function withoutPrefix(secret: string): string {
+  return secret.startsWith(PREFIX) ? secret.slice(PREFIX.length) : secret;
 }
 
 /** The value of `x-struct-signature`. Its key is the whole secret string, prefix included. */
@@ -12,13 +16,25 @@ export function structSignature(secret: string, body: string | Uint8Array): stri
   return `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
 }
 
-/** One entry of `webhook-signature`, as Standard Webhooks defines it. A secret of another form is used as raw bytes. */
-export function standardSignature(
+/**
+ * The keys that a receiver may have made of a secret. Standard Webhooks libraries decode base64 with or without the
+ * prefix, while other code takes a secret without it as text. So such a secret has two keys.
+ */
+function keysOf(secret: string): (string | Buffer)[] {
+  const encoded = withoutPrefix(secret);
+  if (!BASE64.test(encoded)) return [secret];
+  const decoded = Buffer.from(encoded, "base64");
+  return encoded === secret ? [secret, decoded] : [decoded];
+}
+
+/** The entries of `webhook-signature` for one secret, as Standard Webhooks defines them. */
+export function standardSignatures(
   secret: string,
   id: string,
   timestampSeconds: number,
   body: string | Uint8Array,
-): string {
-  const key = STANDARD_SECRET.test(secret) ? Buffer.from(secret.slice(PREFIX.length), "base64") : secret;
-  return `v1,${createHmac("sha256", key).update(`${id}.${timestampSeconds}.`).update(body).digest("base64")}`;
+): string[] {
+  return keysOf(secret).map(
+    (key) => `v1,${createHmac("sha256", key).update(`${id}.${timestampSeconds}.`).update(body).digest("base64")}`,
+  );
 }

@@ -153,7 +153,20 @@ test("when the commit fails nothing is acknowledged, and the same request then s
 test("Waybill's own types and malformed ones are refused", async () => {
   const ws = await wb.createWorkspace();
   const own = ["telemetry.received", "device.offline", "device.online", "waybill.test", "waybill.audit.user.signed_in"];
-  for (const type of [...own, "Order.Paid", "order", "order.", "order.*", "order.paid\n"]) {
+  const malformed = [
+    "",
+    "order.",
+    "a..b",
+    "order.*",
+    "order.paid\n",
+    "a b",
+    "a,b",
+    "a|b",
+    'a"b',
+    "a\\b",
+    "wayb\u0131ll.test",
+  ];
+  for (const type of [...own, ...own.map((name) => name.toUpperCase()), "Waybill.audit.x", ...malformed]) {
     expect((await send(ws, { type, payload: {} })).body).toMatchObject({ status: 400, errors: [{ field: "type" }] });
   }
 });

@@ -52,7 +52,13 @@ test("a rule's wide integer keeps its digits", async () => {
 test.each([
   ["url", { url: "http://example.com" }],
   ["url", { url: "https://0x7f.1/" }],
-  ["url", { url: "https://user:hunter2@example.com" }],
+  ["url", { url: "https://us%3Aer:hunter2@example.com" }],
+  ["url", { url: "https://user:hunter2%E4@example.com" }],
+  ["url", { url: "http://user:hunter2@example.com" }],
+  ["auth", { url: "https://user:hunter2@example.com", auth: { type: "bearer", token: "t" } }],
+  ["secret", { secret: "hunter2" }],
+  ["secret", { secret: "whsec_hunter2hunter2" }],
+  ["event_types.0", { event_types: ["Waybill.audit.*"] }],
   ["url", { url: "https://example.com/a\nb" }],
   ["name", { name: "a\0b" }],
   ["event_types", { event_types: [] }],
@@ -86,10 +92,10 @@ test("a private key pasted with the certificate is refused, since viewers can re
 test("credentials are write-only, and viewers and the audit log get only a URL's origin", async () => {
   const auth = { type: "basic", username: "hunter2", password: "hunter2" };
   const path = pathOf(
-    await ws.createDestination({ url: "https://example.com/private-path" }, { auth, secret: "hunter2" }),
+    await ws.createDestination({ url: "https://example.com/private-path" }, { auth, secret: "hunter2-the-first" }),
   );
-  await ws.patch(path, { url: "https://example.com/hook?private-query", secret: "hunter2-again" });
-  await ws.post(`${path}/rotate-secret`, { secret: "hunter2-rotated" });
+  await ws.patch(path, { url: "https://example.com/hook?private-query", secret: "hunter2-the-second" });
+  await ws.post(`${path}/rotate-secret`, { secret: "hunter2-the-third" });
   const viewer = wb.client((await ws.post("/v1/api-keys", { name: "reader", role: "viewer" })).key);
 
   expect(await viewer.get(path)).toMatchObject({ url: "https://example.com", auth: { type: "basic" } });

@@ -58,6 +58,18 @@ test.each([...FORMATS])("%s carries the event's ID and keeps the digits of numbe
   expect(render(format, envelope())).toContain('"zz":1.10,"big":9007199254740993');
 });
 
+test("every format says when a reading was received, where its time came from, and that it is late", () => {
+  const facts = { received_at: "2027-01-01T11:00:00.000Z", time_source: "time_field", late: true };
+  const late = envelope({ type: "telemetry.received", ...facts });
+  const receivedMs = Date.parse(facts.received_at);
+  const cloudEvent = { receivedat: facts.received_at, timesource: "time_field", late: true };
+  expect(JSON.parse(render("cloudevents", late))).toMatchObject(cloudEvent);
+  expect(JSON.parse(render("splunk-hec", late)).event).toMatchObject(facts);
+  expect(JSON.parse(render("ocsf", late))).toMatchObject({ metadata: { logged_time: receivedMs }, unmapped: facts });
+  const cef = { deviceCustomDate1: String(receivedMs), flexString1: "time_field", cn3Label: "late", cn3: "1" };
+  expect(parseCef(render("cef", late)).extension).toMatchObject(cef);
+});
+
 describe("cloudevents", () => {
   function readWithSdk(envelopes, listForm) {
     const { body, contentType } = renderBody("cloudevents", envelopes, listForm);

@@ -31,12 +31,26 @@ function withOpenssl(files, commands) {
   }
 }
 
+/** A server's `{key, cert}` that is no authority and signs itself. Dates are YYYYMMDD. */
+export function selfSigned(address, { from = "20200101", until = "20990101" } = {}) {
+  const extensions = `-addext subjectAltName=IP:${address} -addext basicConstraints=CA:FALSE`;
+  const validity = `-startdate ${from}000000Z -enddate ${until}000000Z`;
+  return withOpenssl({ "ca.cnf": AUTHORITY_CONFIG, "index.txt": "" }, [
+    `req -new ${NEW_KEY} -subj /CN=test-self-signed ${extensions} -keyout key.pem -out csr.pem`,
+    `ca -batch -notext -config ca.cnf -selfsign -keyfile key.pem ${validity} -in csr.pem -out cert.pem`,
+  ]);
+}
+
 /** A certificate authority that nothing trusts unless it is given `pem`. `issue` gives a server's `{key, cert}`. */
 export function createAuthority() {
   const root = withOpenssl({}, [`req -x509 ${NEW_KEY} -days 30 -subj /CN=test-root -keyout key.pem -out cert.pem`]);
   const files = { "ca.key": root.key, "ca.pem": root.cert, "ca.cnf": AUTHORITY_CONFIG, "index.txt": "" };
   return {
     pem: root.cert,
+    issueIntermediate: () =>
+      withOpenssl(files, [
+        `req -x509 ${NEW_KEY} -days 30 -subj /CN=test-intermediate -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem`,
+      ]),
     issue(name, { expired = false } = {}) {
       const alternativeName = `${/^[\d.]+$/.test(name) ? "IP" : "DNS"}:${name}`;
       const validity = `-startdate 20200101000000Z ${expired ? "-enddate 20200201000000Z" : "-days 30"}`;

@@ -18,7 +18,7 @@ function labelled(key: string, label: string, value: Value): Record<string, Valu
   return value == null ? {} : { [`${key}Label`]: label, [key]: value };
 }
 
-/** One CEF line, without its line ending. The header needs no escaping: an event type has no `|` or `\`. */
+/** One CEF line, without its line ending. The header needs no escaping: `EventType` allows no `|` or `\`. */
 export function toCefLine(envelope: string): string {
   const event = readFacts(envelope);
   const audit = readAudit(event);

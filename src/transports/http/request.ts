@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { authHeader } from "../../destinations/auth.ts";
 import { renderBody } from "../../destinations/formats/render.ts";
-import { standardSignature, structSignature } from "../../protocol/signature.ts";
+import { standardSignatures, structSignature } from "../../protocol/signature.ts";
 import type { Batch } from "../transport.ts";
 
 const TYPE_STARTS_AT = '{"id":"00000000-0000-0000-0000-000000000000","type":"'.length;
@@ -24,7 +24,7 @@ export function buildRequest(
   const single = listForm ? undefined : events[0];
   const id = single?.event_id ?? batchId(events.map((event) => event.event_id));
   const timestamp = Math.floor(nowMs / 1000);
-  const signature = standardSignature(secrets.current, id, timestamp, body);
+  const signing = secrets.previous ? [secrets.current, secrets.previous] : [secrets.current];
 
   const headers: Record<string, string> = {
     "content-type": contentType,
@@ -34,9 +34,7 @@ export function buildRequest(
     "x-struct-signature": structSignature(secrets.previous ?? secrets.current, body),
     "webhook-id": id,
     "webhook-timestamp": String(timestamp),
-    "webhook-signature": secrets.previous
-      ? `${signature} ${standardSignature(secrets.previous, id, timestamp, body)}`
-      : signature,
+    "webhook-signature": signing.flatMap((secret) => standardSignatures(secret, id, timestamp, body)).join(" "),
   };
   if (single) {
     headers["x-struct-event"] = single.envelope.slice(TYPE_STARTS_AT, single.envelope.indexOf('"', TYPE_STARTS_AT));

@@ -55,7 +55,15 @@ const Receiver: FC<Props> = ({ of, isNew }) => {
   return (
     <Section title="Receiver" about="Each request is a signed POST. Credentials can be replaced, but never read back.">
       <Input name="name" label="Name" value={of.name} required autofocus={isNew} />
-      <Input name="url" label="URL" type="url" value={of.url} placeholder="https://" hint={hint} required />
+      <Input
+        name="url"
+        label="URL"
+        type="url"
+        value={of.url}
+        placeholder="https://"
+        hint={`${hint} A user name and password in it become Basic authorisation.`}
+        required
+      />
       <div class="fields">
         <Select
           name="auth.type"
@@ -79,7 +87,7 @@ const Content: FC<Pick<Props, "of">> = ({ of }) => (
       name="event_types"
       label="Event types"
       value={of.event_types.join(", ")}
-      hint="Exact types or prefix.*, with commas between. A lone * takes all, readings too, except waybill.*."
+      hint="Exact types, or prefixes such as order.* and orders/*, with commas between. Letter case counts. A lone * takes all, readings too, except waybill.*."
       required
     />
     <div class="fields">
@@ -201,7 +209,12 @@ const Pace: FC<Props> = ({ of: { retry, limits, breaker, auto_recover }, isNew }
 
 const Trust: FC<Props> = ({ of, isNew }) => (
   <Section title="Trust" about="For a private certificate. Verification is always on.">
-    <TextArea name="tls.ca_pem" label="Certificate authority (PEM)" value={of.tls?.ca_pem} />
+    <TextArea
+      name="tls.ca_pem"
+      label="Certificate authority (PEM)"
+      hint="The root certificate, or the receiver's own if it is self-signed."
+      value={of.tls?.ca_pem}
+    />
     <Input
       name="tls.server_name"
       label="Name in the certificate"
@@ -212,7 +225,7 @@ const Trust: FC<Props> = ({ of, isNew }) => (
       <SecretInput
         name="secret"
         label="Signing secret"
-        hint="Only if the receiver already has one. Otherwise one is made."
+        hint="Only if the receiver already has one, of 16 characters or more. Otherwise one is made."
       />
     )}
   </Section>
