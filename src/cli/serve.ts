@@ -2,7 +2,6 @@ import { Command } from "commander";
 import { createSetupLink } from "../accounts/setup.ts";
 import { readSettings } from "../platform/settings.ts";
 import { type Server, startServer } from "../server.ts";
-import { allowConcurrency } from "./request-limit.ts";
 import { stopRequested } from "./signals.ts";
 
 async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): Promise<string> {
@@ -22,7 +21,6 @@ async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): 
 
 async function serve(): Promise<void> {
   const settings = readSettings(process.env);
-  allowConcurrency(settings);
   const stopping = stopRequested();
   const server = await startServer(settings);
   try {
