@@ -1,10 +1,10 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { prepared, type Statement } from "../db/statement.ts";
-import { type Transaction, transaction } from "../db/transaction.ts";
+import type { Transaction } from "../db/transaction.ts";
 import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../deliveries/ledger.ts";
-import { withinPoolShare } from "../deliveries/pool-share.ts";
-import { type Actor, forbidden, type Role, requireRole, unauthenticated } from "./actor.ts";
+import { transactionInShare } from "../deliveries/pool-share.ts";
+import { type Actor, type Role, refusalUnderLock, requireRole } from "./actor.ts";
 import { type AuditDetails, type AuditTarget, recordAudit } from "./audit.ts";
 
 export type Acting = {
@@ -37,12 +37,8 @@ export function actWithin<Result>(
   return withLedger(app, tx, { workspaceIds: [actor.workspace_id], alongside }, (ledger, rows) => {
     const workspace = lockedWorkspace(ledger, actor.workspace_id);
     const [current] = alongside ? (rows as { role: Role }[]) : [actor];
-    if (!current) {
-      throw actor.kind === "api_key"
-        ? unauthenticated("This API key has been revoked.")
-        : forbidden("You are no longer a member of this workspace.");
-    }
-    requireRole(current, needed);
+    const refusal = refusalUnderLock(actor, current?.role, needed);
+    if (refusal) throw refusal;
     const audit: Acting["audit"] = (action, target, details = {}) =>
       recordAudit(ledger, actor, action, target, details);
     return work({ ledger, workspace, tx, audit });
@@ -57,7 +53,5 @@ export async function act<Result>(
   work: (acting: Acting) => Promise<Result> | Result,
 ): Promise<Result> {
   requireRole(actor, needed);
-  return withinPoolShare(app, actor.workspace_id, "locking", () =>
-    transaction(app.db, (tx) => actWithin(app, tx, actor, needed, work)),
-  );
+  return transactionInShare(app, actor.workspace_id, "locking", (tx) => actWithin(app, tx, actor, needed, work));
 }

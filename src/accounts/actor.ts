@@ -36,8 +36,21 @@ export function unauthenticated(message: string): Problem {
   return new Problem(401, "unauthenticated", message);
 }
 
+function roleRefusal(role: Role, needed: Role): Problem | null {
+  return hasRole({ role }, needed) ? null : forbidden(`This needs the ${needed} role, and yours is ${role}.`);
+}
+
 export function requireRole(actor: Pick<Actor, "role">, needed: Role): void {
-  if (!hasRole(actor, needed)) throw forbidden(`This needs the ${needed} role, and yours is ${actor.role}.`);
+  const refusal = roleRefusal(actor.role, needed);
+  if (refusal) throw refusal;
+}
+
+/** Why the actor may not act, given the role that was read under the workspace's lock. Null if it may. */
+export function refusalUnderLock(actor: Actor, current: Role | undefined, needed: Role): Problem | null {
+  if (current) return roleRefusal(current, needed);
+  return actor.kind === "api_key"
+    ? unauthenticated("This API key has been revoked.")
+    : forbidden("You are no longer a member of this workspace.");
 }
 
 /** For what Waybill does by itself. */

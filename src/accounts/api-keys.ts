@@ -78,18 +78,21 @@ export function revokeApiKey(app: App, actor: Actor, id: string): Promise<void> 
   });
 }
 
-const selectKeyActor = prepared<{ hash: string }, Actor>(sql`
-  select workspace_id, 'api_key' as kind, id, name as label, role from api_keys
-  where key_hash = decode(${sql.placeholder("hash")}, 'hex')`);
+const selectKeyActors = prepared<{ hashes: string[] }, Actor & { hash: string }>(sql`
+  select hash, key.* from unnest(${sql.placeholder("hashes")}::text[]) as hash cross join lateral (
+    select workspace_id, 'api_key' as kind, id, name as label, role from api_keys
+    where key_hash = decode(hash, 'hex') limit 1) as key`);
 
-// Nothing is cached: a look-up begins after every request that shares it arrived, so revocation is immediate.
+// A look-up begins after every request that shares it arrived, so revocation is immediate. All keys share one line,
+// so no number of them takes more than one connection.
 const keyLookUp = perApp((app) =>
-  grouped<null, Actor | undefined>(async (requests, hash) => {
-    const [actor] = await selectKeyActor({ hash })(app.db.$client);
-    return requests.map(() => actor);
+  grouped<string, Actor | undefined>(async (hashes) => {
+    const rows = await selectKeyActors({ hashes: [...new Set(hashes)] })(app.db.$client);
+    const actors = new Map(rows.map(({ hash, ...actor }) => [hash, actor]));
+    return hashes.map((hash) => actors.get(hash));
   }),
 );
 
 export function actorOfApiKey(app: App, key: string): Promise<Actor | undefined> {
-  return keyLookUp(app)(hashToken(key).toString("hex"), null);
+  return keyLookUp(app)("all keys", hashToken(key).toString("hex"));
 }

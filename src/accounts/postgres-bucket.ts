@@ -1,7 +1,7 @@
 import type { Algorithm } from "@upstash/ratelimit";
 import { sql } from "drizzle-orm";
 import { type Database, NOW_MS } from "../db/connection.ts";
-import { prepared } from "../db/statement.ts";
+import { overRows } from "../db/statement.ts";
 import { grouped } from "../platform/grouping.ts";
 
 /** A bucket holds `burst` tokens, and gains `refill` in every `seconds`. */
@@ -12,29 +12,46 @@ const number = (name: string) => sql`${sql.placeholder(name)}::float8`;
 // The stored count goes below zero by as many whole tokens as were refused, which tells the caller how many it got.
 // The next statement drops that part, so a refusal costs nothing. `updated_ms` goes back with the clock, but not for
 // a statement that only waited for the row.
-const take = prepared<{ key: string; count: number; burst: number; perMs: number }, { tokens: number }>(sql`
-  insert into request_buckets as b (key, tokens, updated_ms)
-  values (${sql.placeholder("key")}, ${number("burst")} - ${number("count")}, ${NOW_MS})
-  on conflict (key) do update set
-    tokens = least(
-      ${number("burst")},
-      b.tokens - least(0, floor(b.tokens)) + greatest(0, excluded.updated_ms - b.updated_ms) * ${number("perMs")}
-    ) - ${number("count")},
-    updated_ms = least(greatest(b.updated_ms, excluded.updated_ms), ${NOW_MS})
-  returning tokens`);
+// Rows are locked in key order, so that two processes can't deadlock.
+const take = overRows<{ key: string; count: number }, { key: string; tokens: number }>(
+  { key: "text", count: "float8" },
+  (rows) => sql`
+    insert into request_buckets as b (key, tokens, updated_ms)
+    select key, ${number("burst")} - count, ${NOW_MS} from ${rows} order by key
+    on conflict (key) do update set
+      tokens = least(
+        ${number("burst")},
+        b.tokens - least(0, floor(b.tokens)) + greatest(0, excluded.updated_ms - b.updated_ms) * ${number("perMs")}
+      ) - (${number("burst")} - excluded.tokens),
+      updated_ms = least(greatest(b.updated_ms, excluded.updated_ms), ${NOW_MS})
+    returning key, tokens`,
+);
+
+type Call = { key: string; cost: number };
+type Verdict = { success: boolean; limit: number; remaining: number; reset: number };
 
 /** A token bucket in PostgreSQL, as an algorithm for @upstash/ratelimit. A call costs 1, or -1 to give a token back. */
 export function postgresTokenBucket(db: Database, { burst, refill, seconds }: Bucket): Algorithm<unknown> {
   const perMs = refill / seconds / 1000;
-  const spend = grouped(async (costs: number[], key) => {
-    const count = costs.reduce((sum, cost) => sum + cost);
-    const [row] = await take({ key, count, burst, perMs })(db.$client);
-    const tokens = Number(row?.tokens);
-    let granted = costs.filter((cost) => cost > 0).length + Math.min(0, Math.floor(tokens));
-    const reset = Date.now() + (1 - (tokens - Math.floor(tokens))) / perMs;
-    const remaining = Math.max(0, Math.floor(tokens));
-    return costs.map((cost) => ({ success: cost <= 0 || granted-- > 0, limit: burst, remaining, reset }));
-  });
+
+  async function spendAll(calls: Call[]): Promise<Verdict[]> {
+    const byKey = Map.groupBy(calls, (call) => call.key);
+    const counts = [...byKey].map(([key, own]) => ({ key, count: own.reduce((sum, { cost }) => sum + cost, 0) }));
+    const verdicts = new Map<Call, Verdict>();
+    for (const { key, tokens } of await take(counts, { burst, perMs })(db.$client)) {
+      const own = byKey.get(key) ?? [];
+      let granted = own.filter(({ cost }) => cost > 0).length + Math.min(0, Math.floor(tokens));
+      const reset = Date.now() + (1 - (tokens - Math.floor(tokens))) / perMs;
+      const remaining = Math.max(0, Math.floor(tokens));
+      for (const call of own)
+        verdicts.set(call, { success: call.cost <= 0 || granted-- > 0, limit: burst, remaining, reset });
+    }
+    return calls.map((call) => verdicts.get(call) as Verdict);
+  }
+
+  // Concurrent calls share a statement whatever their keys, so no number of keys takes more than one connection.
+  const together = grouped(spendAll);
+  const spend = (key: string, cost: number): Promise<Verdict> => together("all keys", { key, cost });
   return () => ({
     limit: async (_context, key, cost = 1) => ({ ...(await spend(key, cost)), pending: Promise.resolve() }),
     getRemaining: (_context, key) => spend(key, 0),

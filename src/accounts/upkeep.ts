@@ -1,4 +1,4 @@
-import { lt, lte, sql } from "drizzle-orm";
+import { inArray, lt, lte, sql } from "drizzle-orm";
 import type { App } from "../db/app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
@@ -19,9 +19,13 @@ export function accountsJob(app: App): Job {
       const trusted = new Date(await trustedNowMs(app.db));
       for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])
         await app.db.delete(table).where(lte(table.expires_at, trusted));
-      await app.db
-        .delete(requestBuckets)
-        .where(lt(requestBuckets.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`));
+      // Skips locked rows, since waiting for one could deadlock with a statement that counts many keys.
+      const idle = app.db
+        .select({ key: requestBuckets.key })
+        .from(requestBuckets)
+        .where(lt(requestBuckets.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`))
+        .for("update", { skipLocked: true });
+      await app.db.delete(requestBuckets).where(inArray(requestBuckets.key, idle));
       return false;
     },
   };

@@ -3,23 +3,21 @@ import { clientAddress, type Peers } from "../accounts/client-address.ts";
 import type { App } from "../db/app.ts";
 import { notFound } from "../platform/errors.ts";
 import { problemOf } from "../platform/outage.ts";
-import { authenticate } from "./authenticate.ts";
+import { asCaller, type Caller } from "./authenticate.ts";
 import { openApiDocument } from "./openapi.ts";
 import { problemResponse } from "./problem.ts";
-import { readBody, readParams, readQuery, readUtf8, textOf } from "./request.ts";
+import { readBody, readParams, readQuery, receiveUtf8, textOf } from "./request.ts";
 import { type Route, statusOf } from "./route.ts";
 import { ROUTES } from "./routes.ts";
 
 const INTERNAL = { status: 500, code: "internal", message: "Waybill met a fault of its own. Its log has the place." };
 
-/** The caller is checked first, so that strangers learn nothing from validation and can't make it read a body. */
-async function answer(app: App, row: Route, c: Context): Promise<Response> {
+async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<Response> {
   const request = c.req.raw;
-  const actor = await authenticate(app, row.access, request);
   const params = readParams(row, c.req.param());
   const query = readQuery(row, request.url);
-  using _room = await row.takeRoom?.(app, request);
-  const bytes = await readUtf8(row, request);
+  using received = await receiveUtf8(app, row, request, actor);
+  const { bytes } = received;
   const result = await row.handle({
     app,
     actor,
@@ -66,7 +64,12 @@ export function createApi(app: App): Hono {
   for (const row of rows) {
     const refuse = (error: unknown): Response =>
       problemResponse(problemOf(error, app.log.child({ route: `${row.method} ${row.path}` })) ?? INTERNAL);
-    api.on(row.method, pattern(row), (c) => answer(app, row, c).catch(refuse).then(finish));
+    // The caller is checked first, so that strangers learn nothing from validation and can't have a body read.
+    api.on(row.method, pattern(row), (c) =>
+      asCaller(app, row, c.req.raw, (actor) => answer(app, row, c, actor))
+        .catch(refuse)
+        .then(finish),
+    );
   }
   for (const [path, siblings] of Map.groupBy(rows, pattern)) api.all(path, () => finish(wrongMethod(siblings)));
   for (const path of ["/v1/*", "/api/*"]) api.all(path, () => finish(problemResponse(notFound("route"))));

@@ -1,12 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import * as v from "valibot";
-import { invalid, notFound, Problem } from "../platform/errors.ts";
+import { type Body, receiveBody } from "../accounts/bodies/receive.ts";
+import type { App } from "../db/app.ts";
+import { invalid, notFound } from "../platform/errors.ts";
 import { parseInput, uuid } from "../platform/input.ts";
 import { parseJson } from "../platform/json.ts";
+import type { Caller } from "./authenticate.ts";
 import { paramNames, type Route } from "./route.ts";
 
-const MIB = 1024 * 1024;
-const MAX_BODY_BYTES = 5 * MIB;
+const MAX_BODY_BYTES = 5 * 1024 * 1024;
+const NO_BODY: Body = { bytes: Buffer.alloc(0), [Symbol.dispose]: () => {} };
 
 /** Above this only the first fault is reported, since a large body can hold a million. */
 const FULLY_CHECKED_LENGTH = 64 * 1024;
@@ -32,32 +35,16 @@ export function readQuery(row: Route, url: string): unknown {
   return parseInput(row.query ?? Nothing, fields);
 }
 
-function tooLarge(maxBytes: number): Problem {
-  const size = maxBytes >= MIB ? `${maxBytes / MIB} MiB` : `${maxBytes} bytes`;
-  return new Problem(413, "request_too_large", `This request's body may be at most ${size}.`, { max_bytes: maxBytes });
-}
-
-async function readBytes(request: Request, maxBytes: number): Promise<Buffer> {
-  const declared = request.headers.get("content-length");
-  if (Number(declared) > maxBytes) throw tooLarge(maxBytes);
-  if (declared !== null) return Buffer.from(await request.arrayBuffer());
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of request.body ?? []) {
-    size += chunk.length;
-    if (size > maxBytes) throw tooLarge(maxBytes);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
-export async function readUtf8(row: Route, request: Request): Promise<Buffer> {
-  if (row.method === "GET") return Buffer.alloc(0);
-  const bytes = await readBytes(request, row.maxBodyBytes ?? MAX_BODY_BYTES).catch((error: unknown) => {
-    throw error instanceof Problem ? error : invalid("body", "did not arrive whole");
+export async function receiveUtf8(app: App, row: Route, request: Request, caller: Caller): Promise<Body> {
+  if (row.method === "GET") return NO_BODY;
+  const body = await receiveBody(app, request, {
+    maxBytes: row.maxBodyBytes ?? MAX_BODY_BYTES,
+    workspaceId: caller && "workspace_id" in caller ? caller.workspace_id : undefined,
+    isImport: row.isImport,
   });
-  if (!isUtf8(bytes)) throw invalid("body", "must be UTF-8");
-  return bytes;
+  if (isUtf8(body.bytes)) return body;
+  body[Symbol.dispose]();
+  throw invalid("body", "must be UTF-8");
 }
 
 /** Drops a byte order mark. */

@@ -28,6 +28,8 @@ type Description<Who, Path, Params, Query, Body> = {
   /** In OpenAPI's form: `/v1/devices/{id}`. */
   path: Path;
   access: Who;
+  /** The handler succeeds only after reading the key's role under the lock, so a recent look-up of the key will do. */
+  rechecksRole?: boolean;
   summary: string;
   description?: string;
   /** A path parameter that is not named here is a UUID, and a malformed one is a 404. */
@@ -42,8 +44,8 @@ type Description<Who, Path, Params, Query, Body> = {
   raw?: string;
   /** 5 MiB unless set. */
   maxBodyBytes?: number;
-  /** Sets memory aside before a large body is read, or refuses the request. */
-  takeRoom?(app: App, request: Request): Promise<Disposable>;
+  /** The body is a file to import, which waits in the imports' own line. */
+  isImport?: boolean;
   /** Unless set, 200 with a `response` or a `download`, and 204 without. */
   status?: 200 | 201 | 202;
   /** The answer's shape, for the OpenAPI document. */

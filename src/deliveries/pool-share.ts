@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { App } from "../db/app.ts";
 import { perApp } from "../db/per-app.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
 
 const CONNECTIONS = { locking: 2, reading: 3 };
 
@@ -22,4 +23,14 @@ export async function withinPoolShare<Result>(
   } finally {
     if (limit.activeCount + limit.pendingCount === 0) limits.delete(key);
   }
+}
+
+/** A transaction of one workspace's request, within that workspace's share of the pool. */
+export function transactionInShare<Result>(
+  app: App,
+  workspaceId: string,
+  kind: keyof typeof CONNECTIONS,
+  work: (tx: Transaction) => Promise<Result>,
+): Promise<Result> {
+  return withinPoolShare(app, workspaceId, kind, () => transaction(app.db, work));
 }

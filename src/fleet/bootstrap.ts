@@ -5,8 +5,8 @@ import { refund, spend } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
 import type { App } from "../db/app.ts";
 import { credentials } from "../db/tables/fleet.ts";
-import { transaction } from "../db/transaction.ts";
 import { withLedger } from "../deliveries/ledger.ts";
+import { transactionInShare } from "../deliveries/pool-share.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
 import { hexSecret, MAX_UINT32 } from "./credentials.ts";
@@ -25,7 +25,7 @@ async function useToken(app: App, { wireDeviceId, bootstrapToken }: BootstrapReq
   // Looked up first, so that only the token's holder can make a workspace wait for its lock.
   const [held] = await app.db.select({ workspace_id: credentials.workspace_id }).from(credentials).where(hasToken);
   if (!held) return false;
-  return transaction(app.db, (tx) =>
+  return transactionInShare(app, held.workspace_id, "locking", (tx) =>
     withLedger(app, tx, { workspaceIds: [held.workspace_id] }, async ({ workspaces, nowMs }) => {
       if (workspaces.size === 0) return false;
       const isValid = or(isNull(credentials.expires_ms), gt(credentials.expires_ms, nowMs));

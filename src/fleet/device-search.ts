@@ -4,7 +4,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { databaseNowMs, type Queries } from "../db/connection.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
-import { transaction } from "../db/transaction.ts";
+import { transactionInShare } from "../deliveries/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { text, uuid } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
@@ -118,7 +118,7 @@ export async function listDevices(app: App, actor: Actor, query: DeviceQuery): P
     sql`${devices.name} <> ''`,
   );
   // In a transaction, JIT compilation is off. It would take longer than the query.
-  const rows = await transaction(app.db, (tx) =>
+  const rows = await transactionInShare(app, actor.workspace_id, "reading", (tx) =>
     tx
       .select(SHOWN)
       .from(devices)
@@ -135,7 +135,7 @@ export async function countDevices(
   filter: DeviceFilter = {},
 ): Promise<Record<DeviceState, number>> {
   requireRole(actor, "viewer");
-  const rows = await transaction(app.db, (tx) =>
+  const rows = await transactionInShare(app, actor.workspace_id, "reading", (tx) =>
     tx.select({ state: STATE, devices: count() }).from(devices).where(filtered(actor, filter)).groupBy(sql`1`),
   );
   const counts = { online: 0, offline: 0, unmonitored: 0, never_seen: 0, disabled: 0 };

@@ -4,7 +4,7 @@ import { act, actWithin } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
 import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
-import { transaction } from "../db/transaction.ts";
+import { transactionInShare } from "../deliveries/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
 import { neverWaitForImport } from "./contention.ts";
@@ -27,7 +27,7 @@ export async function createDevice(
   { profile_id, ...enrolment }: NewDevice,
 ): Promise<Device & { credential: IssuedCredential }> {
   requireRole(actor, "admin");
-  return transaction(app.db, async (tx) => {
+  return transactionInShare(app, actor.workspace_id, "locking", async (tx) => {
     await holdProfile(tx, actor, profile_id);
     if (enrolment.credential) await requireCredentialImport(tx, actor);
     const { id, name, credential } = found(await enrol(app, tx, actor.workspace_id, profile_id, [enrolment]), "device");

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../db/app.ts";
-import { transaction } from "../db/transaction.ts";
+import { transactionInShare } from "../deliveries/pool-share.ts";
 import { invalid } from "../platform/errors.ts";
 import { queryInteger, text } from "../platform/input.ts";
 import { TimeRange, visibleReadings } from "./readings.ts";
@@ -51,7 +51,7 @@ export async function readingSeries(
   if (!field) return empty;
   if (!fields.includes(field)) throw invalid("field", "must be a numeric or boolean field of the device's profile");
 
-  return transaction(app.db, async (tx) => {
+  return transactionInShare(app, actor.workspace_id, "reading", async (tx) => {
     const [span] = await tx.execute<{ first: string | null; last: string }>(
       sql`select min(reading_ms) as first, max(reading_ms) as last from readings where ${which}`,
     );

@@ -43,6 +43,13 @@ test("two processes share a key's burst and its refill, and refusals cost nothin
   }
 });
 
+test("keys that are counted together each have their own limit", async () => {
+  const attempts = [3, 10, 25];
+  const counts = attempts.map((count, key) => granted(count, () => outcome(spend(wb.app, "api", `key-${key}`))));
+  expect(await Promise.all(counts)).toEqual([3, 10, 10]);
+  expect(await granted(20, () => outcome(spend(wb.app, "api", "key-0")))).toBe(7);
+});
+
 test.skipIf(!hasRedis)("with Upstash, processes count there and not in PostgreSQL", async () => {
   await using upstash = await startUpstash();
   await using first = await startWaybill({ env: upstash.env });

@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
 import { parse } from "csv-parse/sync";
-import { takeImportRoom } from "../../src/fleet/import-room.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
 import { sharedWaybill } from "./support.ts";
@@ -200,25 +199,4 @@ test("an import that is under way holds up no reading or edit, and a late clash 
   });
   expect((await answer).status).toBe(409);
   expect(await stored()).toBe(2);
-});
-
-test("beside two files of the largest size a small one is taken, and a large one only once there is room", async () => {
-  const { upload, preview } = await importer();
-  const largest = () =>
-    takeImportRoom(wb.app, new Request(wb.url, { headers: { "content-length": `${20 * 2 ** 20}` } }));
-  const large = `name\n${`${"x".repeat(199)}\n`.repeat(15_000)}`;
-  using _first = await largest();
-  {
-    using _second = await largest();
-    const refused = await upload(large);
-    expect([refused.status, refused.body.code, refused.headers.get("retry-after")]).toEqual([
-      429,
-      "too_many_imports",
-      "10",
-    ]);
-    expect((await upload(numbered(1))).status).toBe(201);
-  }
-  expect((await preview(large)).status).toBe(200);
-  expect((await preview(`unknown\n${large}`.replace("name", "other"))).status).toBe(400);
-  using _allGivenBack = await largest();
 });

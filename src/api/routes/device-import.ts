@@ -1,7 +1,6 @@
 import * as v from "valibot";
 import { csvDownload } from "../../fleet/csv-out.ts";
 import { credentialsCsv, importDevices, importedJson, previewImport } from "../../fleet/import.ts";
-import { takeImportRoom } from "../../fleet/import-room.ts";
 import { IMPORT_COLUMNS, MAX_IMPORT_BYTES } from "../../fleet/import-rows.ts";
 import { uuid } from "../../platform/input.ts";
 import { Count, Id, type Route, route } from "../route.ts";
@@ -43,7 +42,7 @@ const upload = {
   access: "admin",
   raw: "text/csv",
   maxBodyBytes: MAX_IMPORT_BYTES,
-  takeRoom: takeImportRoom,
+  isImport: true,
 } as const;
 
 export const deviceImportRoutes: Route[] = [

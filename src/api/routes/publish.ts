@@ -8,6 +8,7 @@ export const publishRoutes: Route[] = [
     method: "POST",
     path: "/v1/events",
     access: "publisher",
+    rechecksRole: true,
     summary: "Publish one event, or up to 1,000",
     description: "All or nothing. A 202 means that the events and their deliveries are committed.",
     raw: "application/json",

@@ -12,7 +12,7 @@ import { faultsOf } from "../ui/faults.ts";
 import { RefusalPage } from "../ui/refusal-page.tsx";
 import { sessionToken, zoneOf } from "./cookies.ts";
 import { mergeEdits, SHOWN } from "./edits.ts";
-import { readForm } from "./form-data.ts";
+import { receiveForm } from "./form-data.ts";
 import { admit, refuseCrossSite, refuseOtherWorkspace, SECURITY_HEADERS } from "./guards.ts";
 import { redirect } from "./redirect.ts";
 import type { Answer, Route } from "./route.ts";
@@ -69,11 +69,10 @@ function isCorrectable(error: unknown): error is Problem {
 }
 
 async function respond(route: Route, visit: Visit): Promise<Response> {
-  const request = visit.c.req.raw;
   try {
     if (route.method === "GET") return await handle(route, visit);
-    using _room = await route.takeRoom?.(visit.app, request);
-    visit.form = await readForm(request, route.maxBodyBytes);
+    using received = await receiveForm(route, visit);
+    visit.form = received.form;
     return await submitOnce(route, visit, () => handle(route, visit));
   } catch (error) {
     if (!route.again || !isCorrectable(error)) throw error;
@@ -85,9 +84,13 @@ async function respond(route: Route, visit: Visit): Promise<Response> {
 
 /** A form can end its own sender's access, as a change of password does. Sent twice, it still gets its first answer. */
 async function answerBeforeAccessEnded(route: Route, visit: Visit): Promise<Response | null> {
-  if (route.method === "GET" || route.takeRoom || !sessionToken(visit.c)) return null;
-  const form = await readForm(visit.c.req.raw).catch(() => new FormData());
-  return earlierAnswer(route, { ...visit, form }).catch(() => null);
+  if (route.method === "GET" || route.isImport || !sessionToken(visit.c)) return null;
+  try {
+    using received = await receiveForm(route, visit);
+    return await earlierAnswer(route, { ...visit, form: received.form });
+  } catch {
+    return null;
+  }
 }
 
 /** Who is asking is settled before an upload is read. */

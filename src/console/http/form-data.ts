@@ -1,4 +1,7 @@
+import { receiveBody } from "../../accounts/bodies/receive.ts";
 import { Problem } from "../../platform/errors.ts";
+import type { Route } from "./route.ts";
+import type { Visit } from "./visit.ts";
 
 const MAX_FORM_BYTES = 256 * 1024;
 
@@ -6,22 +9,24 @@ export function brokenForm(): Problem {
   return new Problem(400, "invalid", "The request is not a whole form.");
 }
 
-export async function readForm(request: Request, maxBytes = MAX_FORM_BYTES): Promise<FormData> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
+/** Disposing the result gives back the memory that was set aside for the form. */
+export async function receiveForm(route: Route, { app, c, session }: Visit): Promise<Disposable & { form: FormData }> {
+  const request = c.req.raw;
+  const body = await receiveBody(app, request, {
+    maxBytes: route.maxBodyBytes ?? MAX_FORM_BYTES,
+    workspaceId: session?.actor?.workspace_id,
+    isImport: route.isImport,
+  });
+  const release = body[Symbol.dispose];
   try {
-    // Read to the end, since a browser shows no answer that comes while it is still sending.
-    for await (const chunk of request.body ?? []) {
-      size += chunk.length;
-      if (size <= maxBytes) chunks.push(chunk);
-    }
-    if (size === 0) return new FormData();
-    if (size <= maxBytes) return await new Response(Buffer.concat(chunks), { headers: request.headers }).formData();
+    const { bytes } = body;
+    const form =
+      bytes.length === 0 ? new FormData() : await new Response(bytes, { headers: request.headers }).formData();
+    return { form, [Symbol.dispose]: release };
   } catch {
+    release();
     throw brokenForm();
   }
-  const limit = maxBytes > 2 ** 20 ? `${Math.floor(maxBytes / 2 ** 20)} MiB` : `${maxBytes / 1024} KiB`;
-  throw new Problem(413, "request_too_large", `This form may carry at most ${limit}.`);
 }
 
 /** Exactly as typed: for passwords. */

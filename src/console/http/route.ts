@@ -1,5 +1,4 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { App } from "../../db/app.ts";
 import type { MemberVisit, OperatorVisit, UserVisit, Visit } from "./visit.ts";
 
 type Visits = {
@@ -25,8 +24,8 @@ export type Route = {
   /** Whether this request only redraws or previews. Such a request is answered anew each time that it is sent. */
   onlyShows?(form: FormData): boolean;
   maxBodyBytes?: number;
-  /** Sets memory aside before a large body is read, or refuses the request. */
-  takeRoom?(app: App, request: Request): Promise<Disposable>;
+  /** The body is a file to import, which waits in the imports' own line. */
+  isImport?: boolean;
 };
 
 export function page<Kind extends Access>(path: string, access: Kind, view: Handler<Kind>): Route {
@@ -43,7 +42,7 @@ export function form<Kind extends Access>(
   access: Kind,
   view: Handler<Kind>,
   submit: Handler<Kind>,
-  options: Pick<Route, "onlyShows" | "maxBodyBytes" | "takeRoom"> = {},
+  options: Pick<Route, "onlyShows" | "maxBodyBytes" | "isImport"> = {},
 ): Route[] {
   const shown = page(path, access, view);
   return [shown, { ...action(path, access, submit), again: shown.handle, ...options }];

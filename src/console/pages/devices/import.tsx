@@ -3,7 +3,6 @@ import type { FC, PropsWithChildren } from "hono/jsx";
 import * as v from "valibot";
 import { importAndHold } from "../../../fleet/held-credentials.ts";
 import { type ImportPreview, previewImport } from "../../../fleet/import.ts";
-import { takeImportRoom } from "../../../fleet/import-room.ts";
 import {
   IMPORT_COLUMNS,
   MAX_IMPORT_BYTES,
@@ -193,7 +192,7 @@ export const importRoutes: Route[] = [
   ...form(HERE, "admin", view, submit, {
     onlyShows: (form) => form.get("step") !== "import",
     maxBodyBytes: MAX_IMPORT_BYTES + FORM_OVERHEAD_BYTES,
-    takeRoom: takeImportRoom,
+    isImport: true,
   }),
   ...heldCredentialRoutes,
 ];
