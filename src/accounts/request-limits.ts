@@ -63,13 +63,13 @@ function createLimiter(app: App, name: string, limit: Limit): Limiter {
   async function count(subject: string, rate: number): Promise<Verdict> {
     // Hashed, so that keys have one size and no store learns an email address.
     const key = hashToken(subject).toString("base64url");
-    if (!inUpstash || Date.now() < restsUntil) return inPostgres.limit(key, { rate });
+    if (!inUpstash || performance.now() < restsUntil) return inPostgres.limit(key, { rate });
     try {
       return await inUpstash.limit(key, { rate });
     } catch (err) {
       app.log.warn({ err, limit: name }, "Upstash did not answer");
       if (limit.guardsPasswords) throw unavailable("Passwords can't be checked just now. Try again shortly.");
-      restsUntil = Date.now() + UPSTASH_REST_MS;
+      restsUntil = performance.now() + UPSTASH_REST_MS;
       return inPostgres.limit(key, { rate });
     }
   }

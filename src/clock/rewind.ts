@@ -22,6 +22,8 @@ const WORKSPACES_AT_ONCE = 4;
 const SHARED_TIMES = {
   sessions: ["expires_at"],
   one_time_tokens: ["expires_at"],
+  form_submissions: ["expires_at"],
+  held_credentials: ["expires_at"],
   users: ["failures_reported_ms"],
   heartbeats: ["seen_at"],
   installation: ["listening_since", "listening_until"],

@@ -70,7 +70,8 @@ export async function startClockWatcher(app: App): Promise<Stoppable> {
     return false;
   }
 
-  await run();
+  // The job reports a failure, and tries again.
+  await run().catch(() => {});
   const jobs = [{ name: "clock", everyMs: WATCH_EVERY_MS, run }, rewindJob(app)].map((job) => startJob(job, app.log));
   return { stop: async (): Promise<void> => void (await Promise.all(jobs.map((job) => job.stop()))) };
 }

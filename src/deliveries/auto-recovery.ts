@@ -55,6 +55,10 @@ function isExhaustion(reason: TerminalReason | null): boolean {
 
 const endedMs = (standing: Standing): number => standing.finished_at?.getTime() ?? 0;
 
+/** One that seems to end in the future ended before the clock was set back, and counts as the oldest. */
+const waitingSinceMs = (standing: Standing, nowMs: number): number =>
+  endedMs(standing) > nowMs ? 0 : endedMs(standing);
+
 /** Whether the destination's next success will retry this delivery, if its payload lasts until then. */
 export function awaitsRecovery(standing: Standing, lane: LaneRow): boolean {
   const { destination, terminal_reason, auto_recovered, event_type } = standing;
@@ -87,13 +91,13 @@ function forgetExhausted(lane: Lane): void {
 }
 
 /** To be called when the destination works again. */
-export function recoverExhausted({ tx, nowMs }: Ledger, lane: Lane): void {
+export function recoverExhausted({ tx, nowMs, stampMs }: Ledger, lane: Lane): void {
   const fromMs = lane.exhausted_since_ms;
   if (fromMs === null) return;
   forgetExhausted(lane);
   if (!lane.destination.auto_recover) return;
   const filter = JSON.stringify({ destination_id: lane.destination_id });
-  tx.defer(insertSweep({ workspaceId: lane.workspace_id, id: newId(nowMs), filter, fromMs, nowMs }));
+  tx.defer(insertSweep({ workspaceId: lane.workspace_id, id: newId(stampMs), filter, fromMs, nowMs }));
 }
 
 /** A failed probe ends its dead letter anew, so the one that ended longest ago has the next turn. */
@@ -102,7 +106,9 @@ async function nextDeadLetter(ledger: Ledger, lane: Lane): Promise<Standing | un
   const failed = await retryable(snapshot, { destination_id: lane.destination_id }, ["failed"]);
   const exhausted = intersect(failed, { where: [exhaustedSince(new Date(lane.exhausted_since_ms ?? 0))] });
   const ids = await findIds(snapshot, exhausted, { newestFirst: true, limit: PROBE_CANDIDATES });
-  for (const standing of (await readStandings(snapshot, ids)).sort((a, b) => endedMs(a) - endedMs(b))) {
+  const byTurn = (a: Standing, b: Standing): number =>
+    waitingSinceMs(a, ledger.nowMs) - waitingSinceMs(b, ledger.nowMs);
+  for (const standing of (await readStandings(snapshot, ids)).sort(byTurn)) {
     if (standing.envelope_bytes !== null && (await excludedByRule(snapshot, [standing])).size === 0) return standing;
   }
   return undefined;
@@ -119,8 +125,8 @@ export async function probeWithDeadLetter(ledger: Ledger, lane: Lane): Promise<v
   const letter = await nextDeadLetter(ledger, lane);
   if (!letter) return forgetExhausted(lane);
   const rest = restMs(lane.destination, await timesProbed(ledger, letter));
-  const isResting = rest > 0 && endedMs(letter) + rest > nowMs;
-  lane.dead_probe_ms = isResting ? endedMs(letter) + rest : nowMs + probeWaitMs(lane);
+  const isResting = rest > 0 && waitingSinceMs(letter, nowMs) + rest > nowMs;
+  lane.dead_probe_ms = isResting ? waitingSinceMs(letter, nowMs) + rest : nowMs + probeWaitMs(lane);
   lane.changed = true;
   if (isResting) return;
   tx.defer(queueForProbe([letter], { nowMs }));

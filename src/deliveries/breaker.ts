@@ -1,3 +1,4 @@
+import type { Times } from "../db/clock.ts";
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
@@ -39,7 +40,7 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
     ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes: PROBES_BEFORE_REST, nowMs }));
     markWaiting(lane, nowMs);
   }
-  reconcileLane(lane, nowMs);
+  reconcileLane(lane, ledger);
   if (breaker_alerted) alertAbout(ledger, lane, "breaker_closed", { backlog: lane.backlog });
 }
 
@@ -58,14 +59,15 @@ function awaitsOlderRequest({ leases, failing_since_ms, failures_in_row, destina
   return leases.some((lease) => lease.started_ms < (failing_since_ms ?? 0));
 }
 
-function openBreaker(lane: Lane, { probe, quiet }: Failure, nowMs: number): void {
+function openBreaker(lane: Lane, { probe, quiet }: Failure, times: Times): void {
+  const { nowMs } = times;
   if (!probe) lane.failed_probes = 0;
   lane.breaker_until_ms = nowMs + probeWaitMs(lane);
   if (!quiet) lane.breaker_alert_ms = probe ? nowMs : nowMs + ALERT_AFTER_MS;
   // An event that came during the last of one event's failures is new too.
   const isAnotherDue = lane.backlog > 1 && (lane.due_ms ?? Infinity) <= nowMs;
   if (lane.failures_in_row > 1 && isAnotherDue) probeWithNewEvent(lane, nowMs);
-  reconcileLane(lane, nowMs);
+  reconcileLane(lane, times);
 }
 
 function renewBreaker(lane: Lane, { startedMs, quiet }: Failure, nowMs: number): void {
@@ -75,7 +77,8 @@ function renewBreaker(lane: Lane, { startedMs, quiet }: Failure, nowMs: number):
   if (!lane.breaker_alerted && (!quiet || lane.breaker_alert_ms !== null)) lane.breaker_alert_ms = nowMs;
 }
 
-export function recordFailure(lane: Lane, failure: Failure, nowMs: number): void {
+export function recordFailure(lane: Lane, failure: Failure, times: Times): void {
+  const { nowMs } = times;
   const isOfOneEvent = lane.failures_in_row === 0 || lane.failing_delivery_id === failure.deliveryId;
   lane.failing_delivery_id = isOfOneEvent ? failure.deliveryId : null;
   lane.failures_in_row += 1;
@@ -88,7 +91,7 @@ export function recordFailure(lane: Lane, failure: Failure, nowMs: number): void
     // Only a probe renews it, not a test or a request that was already under way.
     if (failure.probe) renewBreaker(lane, failure, nowMs);
   } else if (lane.failures_in_row >= lane.destination.breaker.failures && !awaitsOlderRequest(lane)) {
-    openBreaker(lane, failure, nowMs);
+    openBreaker(lane, failure, times);
   }
 }
 

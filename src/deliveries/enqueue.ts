@@ -73,8 +73,8 @@ export function acceptEvents(ledger: Ledger, workspace: Workspace, events: NewEv
   return true;
 }
 
-function systemEvent({ nowMs }: Ledger, { workspace_id }: Workspace, content: SystemEvent): NewEvent {
-  return makeEvent({ ...content, id: newId(nowMs), workspace_id, protocol: "system", timeMs: nowMs });
+function systemEvent({ stampMs }: Ledger, { workspace_id }: Workspace, content: SystemEvent): NewEvent {
+  return makeEvent({ ...content, id: newId(stampMs), workspace_id, protocol: "system", timeMs: stampMs });
 }
 
 /** Returns the event's ID. The ceiling does not apply, so that an admin can always act. */

@@ -1,3 +1,4 @@
+import type { Times } from "../db/clock.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import type { Lease } from "../db/tables/live.ts";
 import { reconcileReserve } from "./backlog.ts";
@@ -35,9 +36,9 @@ export function stoppageOf(lane: LaneRow, nowMs: number): Stoppage | null {
   return (lane.held_until_ms ?? 0) > nowMs ? "held" : null;
 }
 
-/** The clock for deadlines. It stands still while the lane is paused or tripped. */
-export function laneClockMs(lane: Lane, nowMs: number): number {
-  return (lane.stopped_since_ms ?? nowMs) - lane.stopped_total_ms;
+/** The clock for deadlines. It follows the trusted time, and stands still while the lane is paused or tripped. */
+export function laneClockMs(lane: Lane, { trustedMs }: Times): number {
+  return (lane.stopped_since_ms ?? trustedMs) - lane.stopped_total_ms;
 }
 
 export function touch(lane: Lane): void {
@@ -79,10 +80,10 @@ export function failureAlertMs(lane: Lane): number {
 }
 
 /** Brings what follows from the lane's other fields up to date. */
-export function reconcileLane(lane: Lane, nowMs: number): void {
+export function reconcileLane(lane: Lane, { nowMs, trustedMs }: Times): void {
   if (isStopped(lane) !== (lane.stopped_since_ms !== null)) {
-    lane.stopped_total_ms += nowMs - (lane.stopped_since_ms ?? nowMs);
-    lane.stopped_since_ms = isStopped(lane) ? nowMs : null;
+    lane.stopped_total_ms += trustedMs - (lane.stopped_since_ms ?? trustedMs);
+    lane.stopped_since_ms = isStopped(lane) ? trustedMs : null;
     if (!isStopped(lane)) restartTrend(lane, nowMs);
     lane.changed = true;
   }

@@ -61,7 +61,7 @@ export async function withLedger<Result>(
   const result = await work(ledger, alongside);
   await raiseAlerts(ledger);
   for (const workspace of ledger.workspaces.values()) {
-    for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger.nowMs);
+    for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger);
     const delayMs = nextTurnMs(workspace) - ledger.nowMs;
     if (delayMs <= POLL_MS) tx.afterCommit(() => app.wake(workspace.workspace_id, delayMs));
   }

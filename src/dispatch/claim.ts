@@ -21,10 +21,10 @@ const SMALL_BODY_BYTES = 32 * 1024;
 
 function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | null {
   const payloadEndsMs = timeOfId(member.delivery_id) + ledger.app.settings.payloadRetentionSeconds * 1000;
-  if (payloadEndsMs <= ledger.nowMs) return "payload_expired";
+  if (payloadEndsMs <= ledger.trustedMs) return "payload_expired";
   // The lane has sent others since this fell due, so it has only waited its turn. Behind a backlog that can take days.
   if ((lane.last_success_ms ?? 0) > member.due_ms) return null;
-  return (member.deadline_ms ?? Infinity) < laneClockMs(lane, ledger.nowMs) ? "retry_deadline" : null;
+  return (member.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;
 }
 
 async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promise<Member[]> {

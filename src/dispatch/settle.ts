@@ -61,18 +61,20 @@ function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { members, result
     probe,
     quiet: members.every((member) => member.is_alert),
   };
-  recordFailure(lane, failure, ledger.nowMs);
+  recordFailure(lane, failure, ledger);
 }
 
 function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes: Writes): void {
   const { nowMs } = ledger;
   const { members, result } = part;
-  const verdict = judge(lane, lease, part, nowMs);
+  const verdict = judge(lane, lease, part, ledger.stampMs);
   const delivered = verdict.outcome === "delivered";
   const batch_id =
     lease.list_form && part.sent ? batchId(members.map((member) => eventIdOf(member.delivery_id))) : null;
-  const clockMs = laneClockMs(lane, nowMs);
-  const firstDeadlineMs = clockMs - Math.min(nowMs, lease.expires_ms) + lease.started_ms + CYCLE_MS;
+  const clockMs = laneClockMs(lane, ledger);
+  const tookMs = Math.min(nowMs, lease.expires_ms) - lease.started_ms;
+  // A jump forward that is believed later must not shorten a cycle that began after it.
+  const firstDeadlineMs = clockMs + (ledger.stampMs - ledger.trustedMs) - tookMs + CYCLE_MS;
   const failed: [Member, TerminalReason][] = [];
 
   for (const member of members) {

@@ -136,7 +136,7 @@ export function progressOf(lane: Lane, member: Member, verdict: Verdict, request
   const { spent, probes, first_attempt_ms, deadline_ms } = member;
   const free: Progress = {
     // What need not wait keeps its place at the front of the queue.
-    due_ms: waitMs > 0 ? nowMs + waitMs : member.due_ms,
+    due_ms: waitMs > 0 ? nowMs + waitMs : Math.min(member.due_ms, nowMs),
     attempts: member.attempts + 1,
     batch_limit: verdict.splits ? halfOf(request.events) : member.batch_limit,
     spent,

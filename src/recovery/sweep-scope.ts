@@ -6,7 +6,7 @@ import { HAS_MANUAL_CYCLE, retryable } from "../deliveries/eligibility.ts";
 import { deliveryFilter } from "../deliveries/filter.ts";
 import { intersect, type Selection } from "../deliveries/selection.ts";
 import type { Snapshot } from "../deliveries/snapshot.ts";
-import { firstIdAt } from "../platform/ids.ts";
+import { iso } from "../platform/time.ts";
 
 export type SweepRow = typeof sweeps.$inferSelect;
 type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;
@@ -18,8 +18,8 @@ export async function sweepSelection(snapshot: Snapshot, sweep: Scope): Promise<
   return intersect(
     intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
     {
-      before: firstIdAt(sweep.created_at.getTime() + 1),
-      where: [sql`d.finished_at <= ${sweep.created_at.toISOString()}`],
+      // What seems to end in the future ended before the clock was set back.
+      where: [sql`(d.finished_at <= ${iso(sweep.created_at)} or d.finished_at > ${iso(snapshot.nowMs + 1)})`],
     },
   );
 }
