@@ -1,7 +1,7 @@
 import { enlargeReceiveBuffer } from "../../src/gateway/receive-buffer.ts";
-import { DEFINITION } from "../support/numbered.ts";
 import { framesOf } from "../support/udp.ts";
 import { mutated } from "./random.ts";
+import { DATED, timeOfReading } from "./reading-order.ts";
 
 const TICK_MS = 20;
 const RESEND_MS = [500, 1000, 2000];
@@ -51,7 +51,7 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
 
   function makeFrame(tenant, device) {
     const records = Array.from({ length: random.between(1, tenant.largestFrame) }, () => sent.add(tenant, device.id));
-    const readings = records.map(({ number, temperature }) => ({ number, temperature }));
+    const readings = records.map(({ number, temperature }) => ({ number, temperature, at: timeOfReading(random) }));
     const sequence = device.next++;
     const { bytes, receipt } = device.seal(sequence, readings.length > 1 ? readings : readings[0]);
     device.open.add(sequence);
@@ -66,7 +66,7 @@ export async function startDevices({ tenants, nodes, sent, violate }, random) {
     owed: 0,
     devices: tenant.devices.map(({ id, credential }) => ({
       id,
-      seal: framesOf(credential, DEFINITION),
+      seal: framesOf(credential, DATED),
       next: 0,
       open: new Set(),
     })),

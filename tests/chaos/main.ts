@@ -20,7 +20,7 @@ const FULL = { seed: randomInt(2 ** 31), faults: 200, readings: 1_000_000, input
 const SHORT = { seed: 1, faults: FAULTS_A_DECK, readings: 3000, inputs: 20_000 };
 /** About how long a fault takes, so that the readings are spread over all of them. */
 const SECONDS_A_FAULT = 2.7;
-const CHECKS = [...Object.keys(FINAL_CHECKS), "recovered", "no defect logged"];
+const CHECKS = [...Object.keys(FINAL_CHECKS), "reading order", "recovered", "no defect logged"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

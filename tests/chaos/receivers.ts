@@ -3,7 +3,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { structSignature } from "../../src/protocol/signature.ts";
 import { SECRET } from "../support/numbered.ts";
+import { watchReadingOrder } from "./reading-order.ts";
 
+const JSON_FORMAT = /^\[?\{"id":/;
 const BETWEEN_ENVELOPES = /(?<=\}),(?=\{"id":")/;
 
 function membersOf(headers, body) {
@@ -20,6 +22,7 @@ function membersOf(headers, body) {
 export async function startReceivers(random, violate) {
   const requests = [];
   const behaviour = new Map();
+  const readingOrder = watchReadingOrder(violate);
 
   async function answer(request, response, body) {
     const { headers } = request;
@@ -38,6 +41,7 @@ export async function startReceivers(random, violate) {
       members: membersOf(headers, body),
     };
     requests.push(record);
+    if (JSON_FORMAT.test(body)) for (const envelope of [JSON.parse(body)].flat()) readingOrder.see(envelope);
 
     // A few events always fail, so that there are dead letters to recover.
     const isBadEvent = attempt && Bun.hash.crc32(record.members[0].event_id) % 40 === 0;
@@ -57,5 +61,5 @@ export async function startReceivers(random, violate) {
     request.on("end", () => answer(request, response, Buffer.concat(chunks).toString()));
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return { origin: `http://127.0.0.1:${server.address().port}`, requests, behaviour };
+  return { origin: `http://127.0.0.1:${server.address().port}`, requests, behaviour, readingOrder };
 }

@@ -92,6 +92,7 @@ export async function runChaos({ kinds, isEnough = () => false, ...options }) {
   console.log(`Drained and stopped in ${seconds(Date.now() - endingMs)}.`);
 
   const checkingMs = Date.now();
+  world.receivers.readingOrder.check();
   await uploadRecords(world);
   await runChecks(world, FINAL_CHECKS);
   console.log(`Checked in ${seconds(Date.now() - checkingMs)}.`);

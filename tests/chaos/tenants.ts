@@ -1,5 +1,6 @@
 import { createWorkspace } from "../support/client.ts";
-import { DEFINITION, SECRET } from "../support/numbered.ts";
+import { SECRET } from "../support/numbered.ts";
+import { DATED } from "./reading-order.ts";
 
 export const RULE = { key: "temperature", operator: ">=", value: 20 };
 
@@ -59,7 +60,7 @@ export async function createTenants(url, origin, { readingsASecond, roomy }) {
   for (const tenant of describeTenants(readingsASecond, roomy)) {
     const admin = await createWorkspace(url, { name: tenant.name, limits: tenant.limits });
     const csv = ["name", ...Array.from({ length: tenant.devices }, (_, index) => `sensor-${index}`)].join("\n");
-    const importPath = `/v1/devices/import?profile_id=${await admin.createProfile(DEFINITION)}`;
+    const importPath = `/v1/devices/import?profile_id=${await admin.createProfile(DATED)}`;
     const { body } = await admin.call("POST", importPath, csv, { "content-type": "text/csv" });
     const destinations = [];
     for (const [role, fields] of Object.entries(tenant.destinations)) {

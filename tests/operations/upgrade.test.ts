@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { getTableName, is, Table } from "drizzle-orm";
 import { connect } from "../../src/db/connection.ts";
 import { migrate } from "../../src/db/migrate.ts";
+import { timeOfId } from "../../src/platform/ids.ts";
 import { createEmptyDatabase } from "../support/database.ts";
 import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -93,6 +94,35 @@ test("a database of the first release keeps every value through all later migrat
   const readable = (await schemaTables()).filter((table) => tables.has(getTableName(table)));
   expect(readable).toHaveLength(tables.size);
   for (const table of readable) expect(await db.select().from(table)).toHaveLength(1);
+});
+
+test("the upgrade starts a device's reading order from the newest time that is still believed", async () => {
+  await using database = await emptyDatabase();
+  const { db } = database;
+  const sql = db.$client;
+  await migrate(db, await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)));
+  await fillEveryTable(sql);
+  await sql`update slots set definition = '{"time_field":{"name":"at","unit":"s"}}'`;
+  await sql`update credentials set highest_sequence = 9`;
+  const { uuid } = VALUE_BY_TYPE;
+  const acceptedMs = timeOfId(uuid);
+  for (const [sequence, hoursAhead] of [
+    [7, 0],
+    [8, -3],
+    [9, 9],
+  ]) {
+    const [id, ms] = [`${uuid.slice(0, 30)}0${sequence}0200`, acceptedMs + hoursAhead * 3_600_000];
+    await sql`insert into readings values (${uuid}, ${uuid}, ${ms}, ${id}, '{}')`;
+    await sql`insert into events (workspace_id, id, device_id, reading_ms, wire_id, sequence, slot, time_source, protocol, type)
+      values (${uuid}, ${id}, ${uuid}, ${ms}, 1, ${sequence}, 1, 'time_field', 'secure-v2', 'telemetry.received')`;
+  }
+
+  await migrate(db);
+  expect((await sql`select * from credentials`)[0]).toMatchObject({
+    newest_reading_ms: String(acceptedMs),
+    newest_version: String(2 ** 40 + 7 * 256 + 2),
+    top_version: String(2 ** 40 + 9 * 256 + 255),
+  });
 });
 
 test("an older program refuses a newer database", async () => {
