@@ -1,24 +1,24 @@
 import { Hono } from "hono";
 import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi, describeApi } from "./api/api.ts";
-import { startClockWatcher } from "./clock/watcher.ts";
+import { type App, openApp } from "./app.ts";
 import { createConsole } from "./console/console.ts";
-import { type App, openApp } from "./db/app.ts";
-import { startHeartbeat } from "./db/heartbeat.ts";
-import { startLockWatch } from "./db/lock-watch.ts";
-import { createReadinessCheck } from "./db/readiness.ts";
-import { closedLanesJob } from "./deliveries/finish.ts";
+import { gaugesJob } from "./diagnostics/gauges.ts";
+import { createReadinessCheck } from "./diagnostics/readiness.ts";
 import { startDispatcher } from "./dispatch/dispatcher.ts";
-import { gaugesJob } from "./evidence/gauges.ts";
 import { presenceJob } from "./fleet/presence.ts";
-import { startGateway } from "./gateway/gateway.ts";
+import { startGateway } from "./ingest/udp/gateway.ts";
+import { startClockWatcher } from "./maintenance/clock/watcher.ts";
+import { startHeartbeat } from "./maintenance/heartbeat.ts";
+import { startLockWatch } from "./maintenance/lock-watch.ts";
+import { retentionJobs } from "./maintenance/retention/jobs.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
 import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
+import { closedLanesJob } from "./queue/finish.ts";
 import { sweepJob } from "./recovery/sweeper.ts";
-import { retentionJobs } from "./retention/jobs.ts";
 import type { Resolve } from "./transports/addresses.ts";
 
 export type Server = Stoppable & {

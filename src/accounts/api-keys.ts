@@ -1,15 +1,14 @@
 import { and, eq, gt, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
-import { perApp } from "../db/per-app.ts";
+import { type App, perApp } from "../app.ts";
 import { prepared } from "../db/statement.ts";
 import { apiKeys, KEY_ROLES } from "../db/tables/accounts.ts";
 import { found } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
-import { type Acting, act } from "./act.ts";
 import { type Actor, requireRole } from "./actor.ts";
+import { type Acting, act } from "./authorized-transaction.ts";
 import { hashToken, newToken } from "./tokens.ts";
 
 export const NewApiKey = v.strictObject({ name, role: v.picklist(KEY_ROLES) });

@@ -1,13 +1,13 @@
 import { and, desc, eq, gte, lt, sql } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { prepared } from "../db/statement.ts";
 import { audit } from "../db/tables/accounts.ts";
-import { emitSystemEvent } from "../deliveries/enqueue.ts";
-import { type Ledger, lockedWorkspace } from "../deliveries/ledger.ts";
-import { firstIdAt } from "../platform/ids.ts";
+import { firstIdAt } from "../events/ids.ts";
 import { text, time, uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
+import { emitSystemEvent } from "../queue/enqueue.ts";
+import { type Ledger, lockedWorkspace } from "../queue/ledger.ts";
 import { type Actor, requireRole } from "./actor.ts";
 
 export type AuditTarget = { type: string; id: string | null };

@@ -1,5 +1,5 @@
 import { and, eq, gt, lte, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { users } from "../db/tables/accounts.ts";
 import { auditAccount, inWorkspacesOf } from "./users.ts";

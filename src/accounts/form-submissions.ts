@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import { eq, lte, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { formSubmissions } from "../db/tables/forms.ts";
 import { conflict } from "../platform/errors.ts";
-import { seal, unseal } from "../platform/sealing.ts";
+import { seal, unseal } from "../secrets/sealing.ts";
 
 const KEPT_MINUTES = 10;
 const POLL_MS = 100;

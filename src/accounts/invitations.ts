@@ -1,13 +1,13 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { MEMBER_ROLES, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
-import { act } from "./act.ts";
 import { type Actor, requireRole } from "./actor.ts";
 import { recordAudit } from "./audit.ts";
+import { act } from "./authorized-transaction.ts";
 import { createLink, deadLink, isUnexpired, requireLink, spendLink } from "./links.ts";
 import { membersOf } from "./members.ts";
 import { NewPassword } from "./password-changes.ts";

@@ -1,5 +1,5 @@
 import { and, eq, gt, type SQL, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { oneTimeTokens, users, workspaces } from "../db/tables/accounts.ts";
 import { Problem } from "../platform/errors.ts";

@@ -1,14 +1,14 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { MEMBER_ROLES, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
-import { lockedWorkspace } from "../deliveries/ledger.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
-import { act } from "./act.ts";
+import { lockedWorkspace } from "../queue/ledger.ts";
 import { type Actor, type MemberRole, requireRole } from "./actor.ts";
 import { recordAudit } from "./audit.ts";
+import { act } from "./authorized-transaction.ts";
 import { replacePassword } from "./password-changes.ts";
 import { hashPassword, Password } from "./passwords.ts";
 import { endSessions } from "./sessions.ts";

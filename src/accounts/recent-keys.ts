@@ -1,5 +1,5 @@
-import type { App } from "../db/app.ts";
-import { perApp } from "../db/per-app.ts";
+import type { App } from "../app.ts";
+import { perApp } from "../app.ts";
 import type { Actor } from "./actor.ts";
 import { hashToken } from "./tokens.ts";
 

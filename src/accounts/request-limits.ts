@@ -1,7 +1,6 @@
 import { Ratelimit, type RatelimitConfig } from "@upstash/ratelimit";
 import { Redis } from "@upstash/redis";
-import type { App } from "../db/app.ts";
-import { perApp } from "../db/per-app.ts";
+import { type App, perApp } from "../app.ts";
 import { tooMany } from "../platform/errors.ts";
 import { unavailable } from "../platform/outage.ts";
 import { type Bucket, postgresTokenBucket } from "./postgres-bucket.ts";

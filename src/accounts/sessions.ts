@@ -1,9 +1,9 @@
 import { and, eq, gt, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { memberships, sessions, users, workspaces } from "../db/tables/accounts.ts";
-import type { Ledger } from "../deliveries/ledger.ts";
 import { notFound } from "../platform/errors.ts";
+import type { Ledger } from "../queue/ledger.ts";
 import type { Actor, MemberRole, Operator } from "./actor.ts";
 import { hashToken, newToken } from "./tokens.ts";
 import { auditAccount, inWorkspacesOf, type User } from "./users.ts";

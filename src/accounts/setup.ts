@@ -1,6 +1,6 @@
 import { eq, sql } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { oneTimeTokens, users } from "../db/tables/accounts.ts";
 import { transaction } from "../db/transaction.ts";

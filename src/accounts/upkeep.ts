@@ -1,5 +1,5 @@
 import { inArray, lt, lte, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";

@@ -1,11 +1,11 @@
 import { eq } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { memberships, users } from "../db/tables/accounts.ts";
 import { transaction } from "../db/transaction.ts";
-import { type Ledger, withLedger } from "../deliveries/ledger.ts";
 import { notFound } from "../platform/errors.ts";
+import { type Ledger, withLedger } from "../queue/ledger.ts";
 import type { Actor } from "./actor.ts";
 import { type AuditDetails, recordAudit } from "./audit.ts";
 

@@ -1,17 +1,17 @@
 import { and, eq, gt, isNull, type SQL } from "drizzle-orm";
 import * as v from "valibot";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { apiKeys, memberships, oneTimeTokens, workspaces } from "../db/tables/accounts.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
-import { outageReserve } from "../deliveries/ceiling.ts";
 import { notFound } from "../platform/errors.ts";
 import { decimal, integer, name } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
-import { type Acting, act, actWithin } from "./act.ts";
+import { outageReserve } from "../queue/ceiling.ts";
 import { type Actor, type Operator, operatorActor, requireRole } from "./actor.ts";
 import { issueApiKey } from "./api-keys.ts";
+import { type Acting, act, actWithin } from "./authorized-transaction.ts";
 
 const MAX_DELIVERIES = 1_000_000_000;
 

@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
 import { clientAddress, type Peers } from "../accounts/client-address.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { notFound } from "../platform/errors.ts";
 import { problemOf } from "../platform/outage.ts";
 import { asCaller, type Caller } from "./authenticate.ts";

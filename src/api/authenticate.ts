@@ -4,7 +4,7 @@ import { actorOfApiKey } from "../accounts/api-keys.ts";
 import { recentKeys } from "../accounts/recent-keys.ts";
 import { spend } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Access, Route } from "./route.ts";
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import * as v from "valibot";
 import { type Body, receiveBody } from "../accounts/bodies/receive.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { invalid, notFound } from "../platform/errors.ts";
 import { parseInput, uuid } from "../platform/input.ts";
 import { parseJson } from "../platform/json.ts";

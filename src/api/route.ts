@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Actor, Operator } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 
 /** `publisher` and `viewer` routes are open to `admin` keys too. */
 export type Access = "public" | "operator" | "publisher" | "viewer" | "admin";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import { rewrapKeyring } from "../db/keyring.ts";
-import { MASTER_KEY_FORM, masterKeyPath, rotateStoredKey } from "../db/master-key.ts";
 import { StartupError } from "../platform/errors.ts";
+import { rewrapKeyring } from "../secrets/keyring.ts";
+import { MASTER_KEY_FORM, masterKeyPath, rotateStoredKey } from "../secrets/master-key.ts";
 import { withApp } from "./with-app.ts";
 
 async function readNewKey(): Promise<string> {

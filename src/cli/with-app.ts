@@ -1,4 +1,4 @@
-import { type App, openApp } from "../db/app.ts";
+import { type App, openApp } from "../app.ts";
 import { readSettings } from "../platform/settings.ts";
 import { stopRequested } from "./signals.ts";
 

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { COMMAND_LINE } from "../accounts/users.ts";
 import { createWorkspace, listWorkspaces, NewWorkspace } from "../accounts/workspaces.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { parseInput } from "../platform/input.ts";
 import { withApp } from "./with-app.ts";
 

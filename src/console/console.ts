@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { notFound } from "../platform/errors.ts";
 import { answer } from "./http/answer.tsx";
 import { serveAsset } from "./http/assets.ts";

@@ -1,11 +1,11 @@
 import { eq } from "drizzle-orm";
-import { type Acting, act } from "../accounts/act.ts";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { type Acting, act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
-import { type Lane, laneOf } from "../deliveries/ledger.ts";
-import { destinationChanged } from "../deliveries/lock.ts";
 import { notFound } from "../platform/errors.ts";
+import { type Lane, laneOf } from "../queue/ledger.ts";
+import { destinationChanged } from "../queue/lock.ts";
 
 export type Changing = Acting & {
   lane: Lane;

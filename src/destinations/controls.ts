@@ -1,9 +1,9 @@
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
-import { pauseLane, resumeLane } from "../deliveries/breaker.ts";
-import { enqueueTest } from "../deliveries/enqueue.ts";
-import { stoppageOf } from "../deliveries/lane.ts";
+import type { App } from "../app.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
+import { pauseLane, resumeLane } from "../queue/breaker.ts";
+import { enqueueTest } from "../queue/enqueue.ts";
+import { stoppageOf } from "../queue/lane.ts";
 import { changeDestination } from "./change.ts";
 import { type DestinationView, viewOf } from "./view.ts";
 

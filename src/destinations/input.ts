@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { FORMATS, RULE_OPERATORS } from "../db/tables/destinations.ts";
-import { EventTypePattern } from "../deliveries/event-type.ts";
+import { EventTypePattern } from "../events/event-type.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
 import { DAY_SECONDS } from "../platform/time.ts";
 import { withoutPrefix } from "../protocol/signature.ts";

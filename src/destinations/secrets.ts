@@ -1,5 +1,5 @@
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { conflict } from "../platform/errors.ts";
 import { generateSecret } from "../protocol/signature.ts";

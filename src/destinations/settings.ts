@@ -1,5 +1,5 @@
 import { and, eq } from "drizzle-orm";
-import type { Acting } from "../accounts/act.ts";
+import type { Acting } from "../accounts/authorized-transaction.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { devices } from "../db/tables/fleet.ts";
 import { invalid, Problem } from "../platform/errors.ts";

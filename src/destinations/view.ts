@@ -1,6 +1,6 @@
 import { and, eq, gt, isNull, type SQL } from "drizzle-orm";
 import { type Actor, hasRole, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes } from "../db/tables/live.ts";

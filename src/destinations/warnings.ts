@@ -1,9 +1,9 @@
-import type { App } from "../db/app.ts";
-import { limitPerSecond } from "../deliveries/behind.ts";
-import { READING_TYPE } from "../deliveries/event.ts";
-import { expectedReadingsPerSecond, roundedRate } from "../deliveries/expected-rate.ts";
-import type { Lane } from "../deliveries/ledger.ts";
-import { typeMatches } from "../deliveries/routing.ts";
+import type { App } from "../app.ts";
+import { READING_TYPE } from "../events/event.ts";
+import { typeMatches } from "../events/routing.ts";
+import { limitPerSecond } from "../queue/behind.ts";
+import { expectedReadingsPerSecond, roundedRate } from "../queue/expected-rate.ts";
+import type { Lane } from "../queue/ledger.ts";
 
 export const WARNING_CODES = ["above_workspace_limit", "duplicate_url", "below_expected_rate"] as const;
 

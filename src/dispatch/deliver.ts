@@ -1,13 +1,13 @@
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { createAddressGuard } from "../destinations/address-guard.ts";
+import type { Claim } from "../queue/claim.ts";
+import type { SendResult } from "../queue/send-result.ts";
+import type { Part } from "../queue/verdict.ts";
 import type { Resolve } from "../transports/addresses.ts";
 import { createHttpTransport } from "../transports/http/transport.ts";
-import type { SendResult } from "../transports/result.ts";
 import type { Batch } from "../transports/transport.ts";
-import type { Claim } from "./claim.ts";
 import { type Prepared, withheld } from "./prepare.ts";
-import type { Part } from "./verdict.ts";
 
 export type Deliverer = {
   /** Hands a claim's events to the transport, and groups its members by result. Never rejects. */

@@ -1,17 +1,17 @@
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
-import { type Ledger, POLL_MS } from "../deliveries/ledger.ts";
-import { createScheduler, inTurn, type Turn, type WithClaims } from "../deliveries/scheduler.ts";
-import { flushNewRows } from "../deliveries/writes.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
+import { claimDue } from "../queue/claim.ts";
+import { type Ledger, POLL_MS } from "../queue/ledger.ts";
+import { type Report, settle } from "../queue/settle.ts";
+import { createScheduler, inTurn, type Turn, type WithClaims } from "../queue/transaction-batcher.ts";
+import { flushNewRows } from "../queue/writes.ts";
 import type { Resolve } from "../transports/addresses.ts";
-import { claimDue } from "./claim.ts";
 import { dealShares } from "./fair-share.ts";
 import { type Claimed, createInFlight } from "./in-flight.ts";
 import { noteQuickLanes, recordPace } from "./pace.ts";
 import { createPermits, type Holder } from "./permits.ts";
 import { type Envelopes, loadEnvelopes } from "./prepare.ts";
-import { type Report, settle } from "./settle.ts";
 import { createWakeups, pollJob } from "./wakeups.ts";
 
 /** `held` are the permits that it has taken. */

@@ -1,16 +1,9 @@
-import { claimableMs } from "../deliveries/lane.ts";
-import type { Lane, Ledger, Workspace } from "../deliveries/ledger.ts";
+import type { Share } from "../queue/claim.ts";
+import { claimableMs } from "../queue/lane.ts";
+import type { Lane, Ledger, Workspace } from "../queue/ledger.ts";
+import { tokensWithinReach } from "../queue/token-bucket.ts";
 import { type ByPace, capLeft, type Pace, paceOf, roomUnder, useRoom } from "./pace.ts";
 import type { Waiter } from "./permits.ts";
-import { tokensWithinReach } from "./token-bucket.ts";
-
-export type Share = {
-  lane: Lane;
-  kind: "test" | "probe" | "ordinary";
-  eventsEach: number;
-  wanted: number;
-  granted: number;
-};
 
 /** Keeps one transaction, and so its locks, brief. */
 const MAX_EVENTS_A_CLAIM = 4000;

@@ -1,10 +1,10 @@
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
+import type { Claim } from "../queue/claim.ts";
+import type { Report } from "../queue/settle.ts";
 import type { Resolve } from "../transports/addresses.ts";
-import type { Claim } from "./claim.ts";
 import { createDeliverer } from "./deliver.ts";
 import type { Holder, Permits } from "./permits.ts";
 import { type Envelopes, loadEnvelopes, prepare } from "./prepare.ts";
-import type { Report } from "./settle.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
 export type Claimed = {

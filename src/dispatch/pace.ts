@@ -1,5 +1,5 @@
-import type { Lane, Ledger } from "../deliveries/ledger.ts";
-import type { Report } from "./settle.ts";
+import type { Lane, Ledger } from "../queue/ledger.ts";
+import type { Report } from "../queue/settle.ts";
 
 /** How long a lane holds a permit. One that has not been tried yet is `middling`. */
 export type Pace = "quick" | "middling" | "slow";

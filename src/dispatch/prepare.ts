@@ -1,12 +1,12 @@
 import { sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { overRows } from "../db/statement.ts";
 import { readByIndex } from "../db/transaction.ts";
-import type { Member } from "../deliveries/leases.ts";
-import { eventIdOf } from "../platform/ids.ts";
+import { eventIdOf } from "../events/ids.ts";
+import type { Claim } from "../queue/claim.ts";
+import type { Member } from "../queue/leases.ts";
+import type { Part, Result } from "../queue/verdict.ts";
 import type { OutboundEvent } from "../transports/transport.ts";
-import type { Claim } from "./claim.ts";
-import type { Part, Result } from "./verdict.ts";
 
 /** Envelopes by event ID. */
 export type Envelopes = Map<string, string>;

@@ -1,10 +1,10 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
 import { readByIndex } from "../db/transaction.ts";
-import { POLL_MS } from "../deliveries/ledger.ts";
 import type { Job } from "../platform/jobs.ts";
+import { POLL_MS } from "../queue/ledger.ts";
 
 /** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
 export type Wakeups = {

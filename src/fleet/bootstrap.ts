@@ -3,12 +3,12 @@ import * as v from "valibot";
 import { networkOf } from "../accounts/client-address.ts";
 import { refund, spend } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { credentials } from "../db/tables/fleet.ts";
-import { withLedger } from "../deliveries/ledger.ts";
-import { transactionInShare } from "../deliveries/pool-share.ts";
+import { transactionInShare } from "../history/pool-share.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
+import { withLedger } from "../queue/ledger.ts";
 import { hexSecret, MAX_UINT32 } from "./credentials.ts";
 
 export const BootstrapRequest = v.strictObject({ wireDeviceId: integer(1, MAX_UINT32), bootstrapToken: hexSecret });

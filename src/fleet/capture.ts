@@ -1,15 +1,15 @@
 import { and, desc, eq, gte, lt } from "drizzle-orm";
 import * as v from "valibot";
-import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { captures, devices } from "../db/tables/fleet.ts";
+import { firstIdAt } from "../events/ids.ts";
 import { found } from "../platform/errors.ts";
-import { firstIdAt } from "../platform/ids.ts";
 import { integer } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
-import { lifeOf } from "./life.ts";
-import { ownDevice } from "./own.ts";
+import { lifeOf } from "./history-window.ts";
+import { ownDevice } from "./scope.ts";
 
 export const NewCapture = v.strictObject({
   duration_seconds: v.optional(integer(1, 3600), 3600),

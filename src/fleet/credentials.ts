@@ -2,7 +2,7 @@ import { randomBytes, randomInt } from "node:crypto";
 import { eq, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { hashToken } from "../accounts/tokens.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { overRows } from "../db/statement.ts";
 import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
 import type { Transaction } from "../db/transaction.ts";

@@ -1,18 +1,18 @@
 import { and, count, desc, eq, ilike, or, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { databaseNowMs, type Queries } from "../db/connection.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
-import { transactionInShare } from "../deliveries/pool-share.ts";
+import { transactionInShare } from "../history/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { text, uuid } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { afterName, byName, nameKey } from "./by-name.ts";
 import { type CaptureState, captureOf } from "./capture.ts";
-import { ownCredentials, ownDevice, requireDevice } from "./own.ts";
 import { IS_OFFLINE, LAST_SEEN_MS } from "./presence.ts";
 import { type LastRefusal, lastRefusal } from "./refusals.ts";
+import { ownCredentials, ownDevice, requireDevice } from "./scope.ts";
 
 /** `unmonitored` has sent, but without an expected interval nothing says whether it is still there. */
 export const DEVICE_STATES = ["online", "offline", "unmonitored", "never_seen", "disabled"] as const;

@@ -1,18 +1,18 @@
 import { and, eq } from "drizzle-orm";
 import * as v from "valibot";
-import { act, actWithin } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act, actWithin } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
-import { transactionInShare } from "../deliveries/pool-share.ts";
+import { transactionInShare } from "../history/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
 import { neverWaitForImport } from "./contention.ts";
 import type { IssuedCredential } from "./credentials.ts";
 import { type Device, type DeviceDetails, getDevice, selectDevice } from "./device-search.ts";
 import { deviceSettings, Enrolment, enrol, holdProfile, refuseTakenKey, requireCredentialImport } from "./enrol.ts";
-import { ownCredentials, ownDevice } from "./own.ts";
 import { retireCredentials } from "./retire.ts";
+import { ownCredentials, ownDevice } from "./scope.ts";
 
 export const NewDevice = v.strictObject({ profile_id: uuid, ...Enrolment.entries });
 export type NewDevice = v.InferOutput<typeof NewDevice>;

@@ -1,7 +1,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, forbidden } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { overRows } from "../db/statement.ts";
 import { workspaces } from "../db/tables/accounts.ts";
@@ -17,7 +17,7 @@ import {
   type IssuedCredential,
   issueCredentials,
 } from "./credentials.ts";
-import { ownProfile } from "./own.ts";
+import { ownProfile } from "./scope.ts";
 
 const LONGEST_INTERVAL_SECONDS = 366 * 86_400;
 

@@ -1,14 +1,14 @@
 import { hkdfSync } from "node:crypto";
 import { and, desc, eq, gt, type SQL, sql } from "drizzle-orm";
-import { act } from "../accounts/act.ts";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { databaseNowMs } from "../db/connection.ts";
 import { heldCredentials } from "../db/tables/forms.ts";
+import { newId, timeOfId } from "../events/ids.ts";
 import { found, notFound } from "../platform/errors.ts";
-import { newId, timeOfId } from "../platform/ids.ts";
-import { seal, unseal } from "../platform/sealing.ts";
 import { DAY_MS, HOUR_MS } from "../platform/time.ts";
+import { seal, unseal } from "../secrets/sealing.ts";
 import { type ImportedDevice, type ImportResult, importInto } from "./import.ts";
 
 // An import in the console keeps its credentials for download, so that leaving a page does not lose them. They are

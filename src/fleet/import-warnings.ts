@@ -1,13 +1,13 @@
-import type { App } from "../db/app.ts";
-import { isBehind } from "../deliveries/behind.ts";
-import { roomForBehind } from "../deliveries/ceiling.ts";
-import { READING_TYPE } from "../deliveries/event.ts";
-import { expectedReadingsPerSecond, roundedRate } from "../deliveries/expected-rate.ts";
-import { affectedBy, type Forecast, limitsFor } from "../deliveries/forecast.ts";
-import { describeForecast } from "../deliveries/forecast-text.ts";
-import { inWorkspace, type Lane, type Workspace } from "../deliveries/ledger.ts";
-import { exclusionOf } from "../deliveries/routing.ts";
+import type { App } from "../app.ts";
+import { READING_TYPE } from "../events/event.ts";
+import { exclusionOf } from "../events/routing.ts";
 import { count } from "../platform/words.ts";
+import { isBehind } from "../queue/behind.ts";
+import { roomForBehind } from "../queue/ceiling.ts";
+import { expectedReadingsPerSecond, roundedRate } from "../queue/expected-rate.ts";
+import { affectedBy, type Forecast, limitsFor } from "../queue/forecast.ts";
+import { describeForecast } from "../queue/forecast-text.ts";
+import { inWorkspace, type Lane, type Workspace } from "../queue/ledger.ts";
 
 /** A destination that would fall behind once the devices send as often as they are expected to. */
 export type ImportWarning = Forecast & {

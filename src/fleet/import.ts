@@ -1,15 +1,14 @@
 import { type SQL, sql } from "drizzle-orm";
-import { actWithin } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
-import { perApp } from "../db/per-app.ts";
+import { actWithin } from "../accounts/authorized-transaction.ts";
+import { type App, perApp } from "../app.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { type Cell, csvStream, textStream } from "./csv-out.ts";
 import { type EnrolledDevice, enrol, holdProfile, requireCredentialImport } from "./enrol.ts";
 import { type Key, MAX_IMPORT_ERRORS, type RowError, readDevices, type Sheet } from "./import-rows.ts";
 import { type ImportWarning, importWarnings } from "./import-warnings.ts";
-import { requireProfile } from "./own.ts";
 import { PackedList } from "./packed-list.ts";
+import { requireProfile } from "./scope.ts";
 
 const KEYS_AT_ONCE = 10_000;
 const SAMPLE_ROWS = 10;

@@ -1,12 +1,12 @@
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { matching, overRows } from "../db/statement.ts";
 import { devices } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
-import { emitSystemEvent } from "../deliveries/enqueue.ts";
-import { CHUNK } from "../deliveries/finish.ts";
-import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../deliveries/ledger.ts";
 import type { Job } from "../platform/jobs.ts";
+import { emitSystemEvent } from "../queue/enqueue.ts";
+import { CHUNK } from "../queue/finish.ts";
+import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../queue/ledger.ts";
 
 const MISSED_INTERVALS = 3;
 const SHORTEST_SILENCE_SECONDS = 300;

@@ -1,8 +1,8 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
-import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { profiles } from "../db/tables/fleet.ts";
 import { conflict, errorCode, found } from "../platform/errors.ts";
@@ -10,7 +10,7 @@ import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { afterName, byName, nameKey } from "./by-name.ts";
 import { FOREIGN_KEY_VIOLATION, neverWaitForImport } from "./contention.ts";
-import { ownProfile, requireProfile } from "./own.ts";
+import { ownProfile, requireProfile } from "./scope.ts";
 import { type Slot, slotsOf } from "./slots.ts";
 
 export const NewProfile = v.strictObject({ name });

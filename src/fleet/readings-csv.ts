@@ -1,8 +1,8 @@
 import { and, desc, lte } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { readings } from "../db/tables/history.ts";
-import { firstIdAt } from "../platform/ids.ts";
+import { firstIdAt } from "../events/ids.ts";
 import type { Values } from "../protocol/codec.ts";
 import { type Cell, csvStream } from "./csv-out.ts";
 import { keyOf, type Reading, selectReadings, type TimeRange, visibleReadings } from "./readings.ts";

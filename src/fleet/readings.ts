@@ -1,15 +1,15 @@
 import { and, asc, desc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { readings } from "../db/tables/history.ts";
-import { firstIdAt, timeOfId } from "../platform/ids.ts";
+import { firstIdAt, timeOfId } from "../events/ids.ts";
 import { integer, time, uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import type { Values } from "../protocol/codec.ts";
 import type { TimeSource } from "../protocol/reading-time.ts";
-import { type Life, lifeOf } from "./life.ts";
+import { type Life, lifeOf } from "./history-window.ts";
 
 export const TimeRange = v.strictObject({ from: v.optional(time), to: v.optional(time) });
 export type TimeRange = v.InferOutput<typeof TimeRange>;

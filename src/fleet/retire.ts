@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
-import type { App } from "../db/app.ts";
+import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import type { Queries } from "../db/connection.ts";
 import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
 import { transaction } from "../db/transaction.ts";
-import { CHUNK } from "../deliveries/finish.ts";
-import { withLedger } from "../deliveries/ledger.ts";
 import { generationOf } from "../protocol/reading-facts.ts";
+import { CHUNK } from "../queue/finish.ts";
+import { withLedger } from "../queue/ledger.ts";
 
 /** While an expired credential is kept, its frames still authenticate and show as `revoked`. */
 const KEEP_EXPIRED_MS = 30 * 86_400_000;

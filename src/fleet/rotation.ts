@@ -1,14 +1,14 @@
 import { sql } from "drizzle-orm";
 import * as v from "valibot";
-import { act } from "../accounts/act.ts";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { credentials } from "../db/tables/fleet.ts";
 import { conflict } from "../platform/errors.ts";
 import { decimal } from "../platform/input.ts";
 import { neverWaitForImport } from "./contention.ts";
 import { type IssuedCredential, issueCredentials } from "./credentials.ts";
-import { ownCredentials, requireDevice } from "./own.ts";
+import { ownCredentials, requireDevice } from "./scope.ts";
 
 /** A reading's `resource.version` has 13 bits for the generation before it passes 2^53. */
 const LAST_GENERATION = 2 ** 13 - 1;

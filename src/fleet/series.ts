@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
-import { transactionInShare } from "../deliveries/pool-share.ts";
+import type { App } from "../app.ts";
+import { transactionInShare } from "../history/pool-share.ts";
 import { invalid } from "../platform/errors.ts";
 import { queryInteger, text } from "../platform/input.ts";
 import { TimeRange, visibleReadings } from "./readings.ts";

@@ -1,7 +1,7 @@
 import { and, eq, inArray } from "drizzle-orm";
-import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { slots } from "../db/tables/fleet.ts";
 import { conflict, found } from "../platform/errors.ts";
@@ -9,7 +9,7 @@ import { queryInteger } from "../platform/input.ts";
 import { compileCodec } from "../protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES } from "../protocol/frame.ts";
 import type { SlotDefinition } from "../protocol/schema.ts";
-import { requireProfile } from "./own.ts";
+import { requireProfile } from "./scope.ts";
 
 export const SlotNumber = queryInteger(0, 15);
 

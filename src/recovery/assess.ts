@@ -1,4 +1,5 @@
-import { fitsUnderCeiling } from "../deliveries/ceiling.ts";
+import type { Snapshot } from "../history/snapshot.ts";
+import { fitsUnderCeiling } from "../queue/ceiling.ts";
 import {
   OBSTACLES,
   type ObstacleCode,
@@ -6,10 +7,9 @@ import {
   type RecoveryAction,
   readStandings,
   type Standing,
-} from "../deliveries/eligibility.ts";
-import { laneOf, type Workspace } from "../deliveries/ledger.ts";
-import { excludedByRule } from "../deliveries/reconsider.ts";
-import type { Snapshot } from "../deliveries/snapshot.ts";
+} from "../queue/eligibility.ts";
+import { laneOf, type Workspace } from "../queue/ledger.ts";
+import { excludedByRule } from "../queue/reconsider.ts";
 
 export type Obstacle = { delivery_id: string; code: ObstacleCode; message: string };
 

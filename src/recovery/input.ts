@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { RECOVERY_ACTIONS } from "../deliveries/eligibility.ts";
-import { deliveryFilter } from "../deliveries/filter.ts";
+import { deliveryFilter } from "../history/search/filter.ts";
 import { uuid } from "../platform/input.ts";
+import { RECOVERY_ACTIONS } from "../queue/eligibility.ts";
 
 export const MAX_DELIVERY_IDS = 100;
 

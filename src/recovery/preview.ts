@@ -1,10 +1,11 @@
-import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
-import { HAS_MANUAL_CYCLE, type RecoveryAction, retryable } from "../deliveries/eligibility.ts";
-import type { DeliveryFilter } from "../deliveries/filter.ts";
-import { countUpTo, findIds, intersect } from "../deliveries/selection.ts";
-import { inSnapshot, type Snapshot, underLock } from "../deliveries/snapshot.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
+import type { DeliveryFilter } from "../history/search/filter.ts";
+import { countUpTo, findIds, intersect } from "../history/search/selection.ts";
+import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import { HAS_MANUAL_CYCLE, type RecoveryAction, retryable } from "../queue/eligibility.ts";
+import { underLock } from "../queue/ledger.ts";
 import { assess, type Obstacle } from "./assess.ts";
 import { MAX_DELIVERY_IDS, type PreviewInput } from "./input.ts";
 

@@ -1,10 +1,10 @@
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
-import { ceilingProblem } from "../deliveries/ceiling.ts";
-import type { RecoveryAction } from "../deliveries/eligibility.ts";
-import { endWaiting } from "../deliveries/finish.ts";
-import { laneOf, type Workspace } from "../deliveries/ledger.ts";
+import type { App } from "../app.ts";
 import { Problem } from "../platform/errors.ts";
+import { ceilingProblem } from "../queue/ceiling.ts";
+import type { RecoveryAction } from "../queue/eligibility.ts";
+import { endWaiting } from "../queue/finish.ts";
+import { laneOf, type Workspace } from "../queue/ledger.ts";
 import { type Assessment, assess } from "./assess.ts";
 import type { RecoveryInput } from "./input.ts";
 import { performOnce } from "./requests.ts";

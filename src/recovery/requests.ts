@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
 import { and, between, desc, eq } from "drizzle-orm";
-import { type Acting, act } from "../accounts/act.ts";
 import type { Actor } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { type Acting, act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import { actions } from "../db/tables/recovery.ts";
-import { type Snapshot, underLock } from "../deliveries/snapshot.ts";
+import { firstIdAt, newId, timeOfId } from "../events/ids.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
-import { firstIdAt, newId, timeOfId } from "../platform/ids.ts";
 import { MINUTE_MS } from "../platform/time.ts";
+import { underLock } from "../queue/ledger.ts";
 
 const ACTIONS_PER_MINUTE = 20;
 

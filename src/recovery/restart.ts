@@ -1,11 +1,11 @@
 import { sql } from "drizzle-orm";
 import { overRows } from "../db/statement.ts";
 import type { deliveryActions } from "../db/tables/recovery.ts";
-import type { Standing } from "../deliveries/eligibility.ts";
-import type { Ledger, Workspace } from "../deliveries/ledger.ts";
-import { markSkipped } from "../deliveries/reconsider.ts";
-import { requeue } from "../deliveries/requeue.ts";
-import type { Snapshot } from "../deliveries/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
+import type { Standing } from "../queue/eligibility.ts";
+import type { Ledger, Workspace } from "../queue/ledger.ts";
+import { markSkipped } from "../queue/reconsider.ts";
+import { requeue } from "../queue/requeue.ts";
 
 /** Who did what, as the traces will show it. */
 export type Deed = Pick<typeof deliveryActions.$inferSelect, "action_id" | "action" | "actor_label">;

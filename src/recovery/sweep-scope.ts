@@ -1,12 +1,12 @@
 import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { sweeps } from "../db/tables/recovery.ts";
-import { exhaustedSince } from "../deliveries/auto-recovery.ts";
-import { HAS_MANUAL_CYCLE, retryable } from "../deliveries/eligibility.ts";
-import { deliveryFilter } from "../deliveries/filter.ts";
-import { intersect, type Selection } from "../deliveries/selection.ts";
-import type { Snapshot } from "../deliveries/snapshot.ts";
+import { deliveryFilter } from "../history/search/filter.ts";
+import { intersect, type Selection } from "../history/search/selection.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { iso } from "../platform/time.ts";
+import { exhaustedSince } from "../queue/auto-recovery.ts";
+import { HAS_MANUAL_CYCLE, retryable } from "../queue/eligibility.ts";
 
 export type SweepRow = typeof sweeps.$inferSelect;
 type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;

@@ -1,11 +1,11 @@
 import { and, desc, eq, lt, type SQL } from "drizzle-orm";
-import { act } from "../accounts/act.ts";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import type { App } from "../db/app.ts";
+import { act } from "../accounts/authorized-transaction.ts";
+import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { sweeps } from "../db/tables/recovery.ts";
-import { countUpTo } from "../deliveries/selection.ts";
-import { inSnapshot } from "../deliveries/snapshot.ts";
+import { countUpTo } from "../history/search/selection.ts";
+import { inSnapshot } from "../history/snapshot.ts";
 import { found } from "../platform/errors.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import type { SweepInput } from "./input.ts";

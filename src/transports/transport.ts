@@ -1,6 +1,6 @@
 import type { Destination } from "../db/tables/destinations.ts";
 import type { Auth } from "../destinations/auth.ts";
-import type { SendResult } from "./result.ts";
+import type { SendResult } from "../queue/send-result.ts";
 
 export interface OutboundEvent {
   delivery_id: string;

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Webhook } from "standardwebhooks";
-import { parsePublication } from "../../src/deliveries/publish-input.ts";
+import { parsePublication } from "../../src/ingest/http/input.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
 

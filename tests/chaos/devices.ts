@@ -1,4 +1,4 @@
-import { enlargeReceiveBuffer } from "../../src/gateway/receive-buffer.ts";
+import { enlargeReceiveBuffer } from "../../src/ingest/udp/receive-buffer.ts";
 import { framesOf } from "../support/udp.ts";
 import { mutated } from "./random.ts";
 import { DATED, timeOfReading } from "./reading-order.ts";

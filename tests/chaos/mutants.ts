@@ -7,7 +7,7 @@ import { scratchFolder } from "../support/scratch.ts";
 export const MUTANTS = [
   {
     name: "a receipt sent before its commit",
-    file: "src/gateway/gateway.ts",
+    file: "src/ingest/udp/gateway.ts",
     find: /const outcomes = await commitGroup\(app, turn, group, withClaims\);/,
     replace: `socket.send(group.map(({ header, sender, datagram }) =>
       ({ ...datagram, bytes: makeReceipt(sender.keys, header.sequence) })));
@@ -19,7 +19,7 @@ export const MUTANTS = [
   },
   {
     name: "a settle without the lease check",
-    file: "src/dispatch/settle.ts",
+    file: "src/queue/settle.ts",
     find: /\.find\(\(held\) => held\.id === lease_id && held\.expires_ms > ledger\.nowMs\)/,
     replace: `.find((held) => held.id === lease_id) ??
       { id: lease_id, started_ms: ledger.nowMs, expires_ms: Infinity, list_form: false, probe: false }`,

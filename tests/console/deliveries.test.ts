@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { deliveryFilter } from "../../src/deliveries/filter.ts";
+import { deliveryFilter } from "../../src/history/search/filter.ts";
 import { DAY_MS, openScene, sharedWaybill } from "../recovery/scene.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { nextTurnMs } from "../../src/deliveries/lane.ts";
 import { dealShares } from "../../src/dispatch/fair-share.ts";
 import { noteQuickLanes } from "../../src/dispatch/pace.ts";
 import { createPermits } from "../../src/dispatch/permits.ts";
+import { nextTurnMs } from "../../src/queue/lane.ts";
 
 const NOW_MS = 1_000_000;
 const [QUICK, UNTRIED, SLOW] = [5, null, 7000].map((request_ms) => ({ request_ms }));

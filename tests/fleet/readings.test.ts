@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { parse } from "csv-parse/sync";
-import { expiringReadings } from "../../src/retention/readings.ts";
+import { expiringReadings } from "../../src/maintenance/retention/readings.ts";
 import { THERMOMETER } from "../support/client.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";

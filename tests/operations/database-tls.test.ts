@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
-import { openApp } from "../../src/db/app.ts";
+import { openApp } from "../../src/app.ts";
 import { withTlsMode } from "../../src/db/tls.ts";
 import { readSettings } from "../../src/platform/settings.ts";
 import { createAuthority } from "../support/certificates.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openApp } from "../../src/db/app.ts";
+import { openApp } from "../../src/app.ts";
 import { readSettings } from "../../src/platform/settings.ts";
 import { createTestDatabase } from "../support/database.ts";
 import { runWaybill } from "../support/process.ts";

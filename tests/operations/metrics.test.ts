@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { gaugesJob } from "../../src/evidence/gauges.ts";
+import { gaugesJob } from "../../src/diagnostics/gauges.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { getTableName, is, Table } from "drizzle-orm";
 import { connect } from "../../src/db/connection.ts";
 import { migrate } from "../../src/db/migrate.ts";
-import { timeOfId } from "../../src/platform/ids.ts";
+import { timeOfId } from "../../src/events/ids.ts";
 import { createEmptyDatabase } from "../support/database.ts";
 import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import { hashToken } from "../../src/accounts/tokens.ts";
 import { connect } from "../../src/db/connection.ts";
-import { openKeyring } from "../../src/db/keyring.ts";
 import { installation } from "../../src/db/tables/installation.ts";
-import { parsePublication } from "../../src/deliveries/publish-input.ts";
 import { mayBeOfRoot } from "../../src/fleet/retire.ts";
+import { parsePublication } from "../../src/ingest/http/input.ts";
 import { digestOf, judge } from "../../src/protocol/replay-window.ts";
+import { openKeyring } from "../../src/secrets/keyring.ts";
 import { createTestDatabase } from "../support/database.ts";
 
 // Databases hold values like these, and SQL migrations can't recompute them. If one fails, change the code, not the value.

@@ -1,4 +1,4 @@
-import { enlargeReceiveBuffer } from "../../src/gateway/receive-buffer.ts";
+import { enlargeReceiveBuffer } from "../../src/ingest/udp/receive-buffer.ts";
 import { compileCodec, encodePlaintext } from "../../src/protocol/codec.ts";
 import { sealFrame } from "../../src/protocol/frame.ts";
 import { deriveKeys } from "../../src/protocol/keys.ts";

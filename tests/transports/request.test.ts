@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
+import { batchId } from "../../src/events/ids.ts";
 import { generateSecret } from "../../src/protocol/signature.ts";
-import { batchId, buildRequest } from "../../src/transports/http/request.ts";
+import { buildRequest } from "../../src/transports/http/request.ts";
 
 const current = generateSecret();
 const plainHmac = (secret, body) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
-import type { App } from "../../db/app.ts";
-import { perApp } from "../../db/per-app.ts";
+import type { App } from "../../app.ts";
+import { perApp } from "../../app.ts";
 import { invalid, Problem, tooMany } from "../../platform/errors.ts";
 import { noteDroppedBytes } from "../../platform/memory.ts";
 import { createRoom, type Holding } from "./room.ts";

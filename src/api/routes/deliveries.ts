@@ -1,14 +1,14 @@
 import * as v from "valibot";
 import { ATTEMPT_OUTCOMES, ERROR_CATEGORIES, PROTOCOLS, TERMINAL_REASONS } from "../../db/tables/history.ts";
-import { RECOVERY_ACTIONS } from "../../deliveries/eligibility.ts";
-import { DELIVERY_STATUSES } from "../../deliveries/filter.ts";
-import { STOPPAGES } from "../../deliveries/lane.ts";
-import { ADVICE_ACTIONS } from "../../evidence/advice.ts";
-import { EXCLUSIONS, viewEvent } from "../../evidence/event.ts";
-import { EventQuery, listEvents } from "../../evidence/event-list.ts";
-import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../evidence/origin.ts";
-import { SearchQuery, searchDeliveries } from "../../evidence/search.ts";
-import { traceDelivery } from "../../evidence/trace.ts";
+import { ADVICE_ACTIONS } from "../../diagnostics/advice.ts";
+import { EXCLUSIONS, viewEvent } from "../../diagnostics/event.ts";
+import { EventQuery, listEvents } from "../../diagnostics/event-list.ts";
+import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../diagnostics/origin.ts";
+import { SearchQuery, searchDeliveries } from "../../diagnostics/search.ts";
+import { traceDelivery } from "../../diagnostics/trace.ts";
+import { DELIVERY_STATUSES } from "../../history/search/filter.ts";
+import { RECOVERY_ACTIONS } from "../../queue/eligibility.ts";
+import { STOPPAGES } from "../../queue/lane.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
 import { readingTimes } from "./readings.ts";
 

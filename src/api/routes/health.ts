@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { REFUSALS } from "../../db/tables/fleet.ts";
-import { NO_COUNTS } from "../../evidence/counts.ts";
-import { CHECK_NAMES, diagnoseDevice } from "../../evidence/device.ts";
-import { allDestinationHealth, destinationHealth } from "../../evidence/health.ts";
-import { workspaceOverview } from "../../evidence/overview.ts";
+import { NO_COUNTS } from "../../diagnostics/counts.ts";
+import { CHECK_NAMES, diagnoseDevice } from "../../diagnostics/device.ts";
+import { allDestinationHealth, destinationHealth } from "../../diagnostics/health.ts";
+import { workspaceOverview } from "../../diagnostics/overview.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
 import { Advice, Category } from "./deliveries.ts";
 

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { publish } from "../../accounts/publishing.ts";
-import { PublishBody, parsePublication } from "../../deliveries/publish-input.ts";
+import { publish } from "../../ingest/http/group-commit.ts";
+import { PublishBody, parsePublication } from "../../ingest/http/input.ts";
 import { Id, type Route, route } from "../route.ts";
 
 export const publishRoutes: Route[] = [

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { OBSTACLES, RECOVERY_ACTIONS } from "../../deliveries/eligibility.ts";
 import { PageQuery } from "../../platform/paging.ts";
+import { OBSTACLES, RECOVERY_ACTIONS } from "../../queue/eligibility.ts";
 import { PreviewInput, RecoveryInput, SweepInput } from "../../recovery/input.ts";
 import { previewRecovery } from "../../recovery/preview.ts";
 import { recover } from "../../recovery/recover.ts";

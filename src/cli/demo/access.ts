@@ -6,7 +6,7 @@ import { createSignInLink } from "../../accounts/sign-in.ts";
 import { newToken } from "../../accounts/tokens.ts";
 import { COMMAND_LINE, findUser } from "../../accounts/users.ts";
 import { createWorkspace } from "../../accounts/workspaces.ts";
-import type { App } from "../../db/app.ts";
+import type { App } from "../../app.ts";
 import { memberships } from "../../db/tables/accounts.ts";
 
 const EMAIL = "demo@example.com";

@@ -3,7 +3,7 @@ import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { clientAddress, type Peers } from "../../accounts/client-address.ts";
 import { readSession } from "../../accounts/sessions.ts";
-import type { App } from "../../db/app.ts";
+import type { App } from "../../app.ts";
 import { databaseNowMs } from "../../db/connection.ts";
 import { Problem } from "../../platform/errors.ts";
 import { problemOf } from "../../platform/outage.ts";

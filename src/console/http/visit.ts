@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import * as v from "valibot";
 import type { Actor, Operator } from "../../accounts/actor.ts";
 import type { Session } from "../../accounts/sessions.ts";
-import type { App } from "../../db/app.ts";
+import type { App } from "../../app.ts";
 import { notFound, type Problem } from "../../platform/errors.ts";
 import { uuid } from "../../platform/input.ts";
 import type { Controls } from "./controls.ts";

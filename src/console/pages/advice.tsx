@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
-import type { Advice } from "../../evidence/advice.ts";
+import type { Advice } from "../../diagnostics/advice.ts";
 import { withQuery } from "../http/visit.ts";
 import { Callout, type Tone } from "../ui/blocks.tsx";
 import { useRole, useVisit } from "../ui/context.ts";

@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import type { Dispatcher } from "undici";
 import Client from "undici/lib/dispatcher/client.js";
 import { errorCode } from "../../platform/errors.ts";
-import { answered, type SendResult, unanswered } from "../result.ts";
+import { answered, type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Endpoint, openSocket } from "../socket.ts";
 
 /** An endpoint as HTTP sees it. Requests with the same `key` may share connections. */

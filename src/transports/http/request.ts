@@ -1,16 +1,10 @@
-import { hash } from "node:crypto";
 import { authHeader } from "../../destinations/auth.ts";
-import { renderBody } from "../../destinations/formats/render.ts";
+import { renderBody } from "../../events/formats/render.ts";
+import { batchId } from "../../events/ids.ts";
 import { standardSignatures, structSignature } from "../../protocol/signature.ts";
 import type { Batch } from "../transport.ts";
 
 const TYPE_STARTS_AT = '{"id":"00000000-0000-0000-0000-000000000000","type":"'.length;
-
-/** A version 8 UUID that is the same for the same events, in any order. */
-export function batchId(eventIds: string[]): string {
-  const hex = hash("sha256", eventIds.toSorted().join());
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-a${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
-}
 
 /** The signed body and headers of one attempt. */
 export function buildRequest(

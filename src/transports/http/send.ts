@@ -1,7 +1,7 @@
 import type { Destination } from "../../db/tables/destinations.ts";
 import type { AddressGuard } from "../../destinations/address-guard.ts";
+import { type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Resolve, systemResolve } from "../addresses.ts";
-import { type SendResult, unanswered } from "../result.ts";
 import type { Route } from "./connection.ts";
 import { createPool } from "./pool.ts";
 import { createTargets, type Routes } from "./target.ts";

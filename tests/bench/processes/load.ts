@@ -1,4 +1,4 @@
-import { enlargeReceiveBuffer } from "../../../src/gateway/receive-buffer.ts";
+import { enlargeReceiveBuffer } from "../../../src/ingest/udp/receive-buffer.ts";
 import { compileCodec } from "../../../src/protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES, sealFrame } from "../../../src/protocol/frame.ts";
 import { deriveKeys } from "../../../src/protocol/keys.ts";

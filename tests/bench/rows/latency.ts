@@ -1,5 +1,5 @@
-import { makeEvent, READING_TYPE } from "../../../src/deliveries/event.ts";
-import { deliveryIdOf, newId } from "../../../src/platform/ids.ts";
+import { makeEvent, READING_TYPE } from "../../../src/events/event.ts";
+import { deliveryIdOf, newId } from "../../../src/events/ids.ts";
 import { fleet, range } from "../fixtures.ts";
 import { arrivals, compare, median, paced, rateDuring, webhookDelays } from "../measure.ts";
 import { WARM_UP_MS, WINDOW_MS } from "../options.ts";

@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { Attempt, Trace } from "../../../evidence/trace.ts";
+import type { Attempt, Trace } from "../../../diagnostics/trace.ts";
 import { Badge, Card, type Tone } from "../../ui/blocks.tsx";
 import { ERROR_NAMES } from "../../ui/status.tsx";
 import { Table } from "../../ui/table.tsx";

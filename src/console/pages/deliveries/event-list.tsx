@@ -1,5 +1,5 @@
 /** @jsxImportSource hono/jsx */
-import { EventQuery, listEvents } from "../../../evidence/event-list.ts";
+import { EventQuery, listEvents } from "../../../diagnostics/event-list.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Badge, Card, Empty } from "../../ui/blocks.tsx";

@@ -1,5 +1,5 @@
 /** @jsxImportSource hono/jsx */
-import { viewEvent } from "../../../evidence/event.ts";
+import { viewEvent } from "../../../diagnostics/event.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit } from "../../http/visit.ts";
 import { Card, Copyable } from "../../ui/blocks.tsx";

@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { ReadingEvidence, Stage } from "../../../evidence/origin.ts";
+import type { ReadingEvidence, Stage } from "../../../diagnostics/origin.ts";
 import { Card, Facts } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
 import { Time } from "../../ui/time.tsx";

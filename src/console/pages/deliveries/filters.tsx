@@ -1,10 +1,10 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/history.ts";
-import { DELIVERY_STATUSES } from "../../../deliveries/filter.ts";
 import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
 import type { Device } from "../../../fleet/device-search.ts";
+import { DELIVERY_STATUSES } from "../../../history/search/filter.ts";
 import type { Problem } from "../../../platform/errors.ts";
 import type { Page } from "../../../platform/paging.ts";
 import type { MemberVisit } from "../../http/visit.ts";

@@ -2,7 +2,7 @@
 import type { FC } from "hono/jsx";
 import * as v from "valibot";
 import { hasRole } from "../../../accounts/actor.ts";
-import { type DeliverySummary, SearchQuery, searchDeliveries } from "../../../evidence/search.ts";
+import { type DeliverySummary, SearchQuery, searchDeliveries } from "../../../diagnostics/search.ts";
 import { uuid } from "../../../platform/input.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { isHtmx, type MemberVisit, withQuery } from "../../http/visit.ts";

@@ -1,9 +1,9 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
-import type { RecoveryAction } from "../../../deliveries/eligibility.ts";
+import { timeOfId } from "../../../events/ids.ts";
 import { Problem } from "../../../platform/errors.ts";
-import { timeOfId } from "../../../platform/ids.ts";
 import { parseInput } from "../../../platform/input.ts";
+import type { RecoveryAction } from "../../../queue/eligibility.ts";
 import { PreviewInput, RecoveryInput } from "../../../recovery/input.ts";
 import { type Preview, previewRecovery } from "../../../recovery/preview.ts";
 import { type Recovery, recover } from "../../../recovery/recover.ts";

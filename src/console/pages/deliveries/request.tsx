@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import { type DeliveryFilter, deliveryFilter } from "../../../deliveries/filter.ts";
+import { type DeliveryFilter, deliveryFilter } from "../../../history/search/filter.ts";
 import { parseInput } from "../../../platform/input.ts";
 import type { Preview } from "../../../recovery/preview.ts";
 import { textOf } from "../../http/form-data.ts";

@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { DeliveryFilter } from "../../../deliveries/filter.ts";
+import type { DeliveryFilter } from "../../../history/search/filter.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { SweepInput } from "../../../recovery/input.ts";
 import { previewRecovery } from "../../../recovery/preview.ts";

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { Stoppage } from "../../../deliveries/lane.ts";
-import type { DeliverySummary } from "../../../evidence/search.ts";
+import type { DeliverySummary } from "../../../diagnostics/search.ts";
+import type { Stoppage } from "../../../queue/lane.ts";
 import { useVisit } from "../../ui/context.ts";
 import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
-import { type Outbound, type Trace, traceDelivery } from "../../../evidence/trace.ts";
+import { type Outbound, type Trace, traceDelivery } from "../../../diagnostics/trace.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Card, Copyable, Facts } from "../../ui/blocks.tsx";

@@ -1,11 +1,11 @@
 /** @jsxImportSource hono/jsx */
 import type { Actor } from "../../../accounts/actor.ts";
-import type { App } from "../../../db/app.ts";
+import type { App } from "../../../app.ts";
 import { pauseDestination, resumeDestination, testDestination } from "../../../destinations/controls.ts";
 import { removeDestination, updateDestination } from "../../../destinations/destinations.ts";
 import { SecretRotation } from "../../../destinations/input.ts";
 import { endSecretOverlap, rotateSecret } from "../../../destinations/secrets.ts";
-import { destinationHealth } from "../../../evidence/health.ts";
+import { destinationHealth } from "../../../diagnostics/health.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { given, numberOf, textOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";

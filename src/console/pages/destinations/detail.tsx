@@ -2,8 +2,8 @@
 import type { FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
 import { type DestinationView, getDestination } from "../../../destinations/view.ts";
-import { destinationHealth, type Health } from "../../../evidence/health.ts";
-import { searchDeliveries } from "../../../evidence/search.ts";
+import { destinationHealth, type Health } from "../../../diagnostics/health.ts";
+import { searchDeliveries } from "../../../diagnostics/search.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Callout, Card, Empty, Facts, Stat } from "../../ui/blocks.tsx";

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { Point } from "../../../evidence/counts.ts";
-import type { Health } from "../../../evidence/health.ts";
+import type { Point } from "../../../diagnostics/counts.ts";
+import type { Health } from "../../../diagnostics/health.ts";
 import { Badge } from "../../ui/blocks.tsx";
 import { Chart } from "../../ui/chart.tsx";
 import { Countdown } from "../../ui/time.tsx";

@@ -2,12 +2,12 @@
 import type { FC } from "hono/jsx";
 import * as v from "valibot";
 import { getWorkspace, updateWorkspace, WorkspaceChanges } from "../../../accounts/workspaces.ts";
-import { HIGHEST_LIMITS } from "../../../deliveries/forecast.ts";
 import { updateDestination } from "../../../destinations/destinations.ts";
 import { DestinationChanges, LIMIT_FIELDS } from "../../../destinations/input.ts";
 import { getDestination } from "../../../destinations/view.ts";
-import { destinationHealth } from "../../../evidence/health.ts";
+import { destinationHealth } from "../../../diagnostics/health.ts";
 import { parseInput } from "../../../platform/input.ts";
+import { HIGHEST_LIMITS } from "../../../queue/forecast.ts";
 import { numbersOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
-import { type Check, diagnoseDevice } from "../../../evidence/device.ts";
+import { type Check, diagnoseDevice } from "../../../diagnostics/device.ts";
 import { type CredentialFacts, type DeviceDetails, getDevice } from "../../../fleet/device-search.ts";
 import type { LastRefusal } from "../../../fleet/refusals.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";

@@ -1,5 +1,5 @@
 import type { Actor } from "../../../accounts/actor.ts";
-import type { App } from "../../../db/app.ts";
+import type { App } from "../../../app.ts";
 import { selectDevice } from "../../../fleet/device-search.ts";
 import type { Reading } from "../../../fleet/readings.ts";
 import { type Slot, slotsOf } from "../../../fleet/slots.ts";

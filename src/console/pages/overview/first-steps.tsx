@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { listDestinations } from "../../../destinations/view.ts";
-import { searchDeliveries } from "../../../evidence/search.ts";
+import { searchDeliveries } from "../../../diagnostics/search.ts";
 import { listDevices } from "../../../fleet/device-search.ts";
 import { listProfiles } from "../../../fleet/profiles.ts";
 import type { MemberVisit } from "../../http/visit.ts";

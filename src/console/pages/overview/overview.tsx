@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import { type AttentionItem, type Overview, type Traffic, workspaceOverview } from "../../../evidence/overview.ts";
+import { type AttentionItem, type Overview, type Traffic, workspaceOverview } from "../../../diagnostics/overview.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, queryOf } from "../../http/visit.ts";
 import { Callout, Card, Links, Stat } from "../../ui/blocks.tsx";

@@ -1,0 +1,57 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../app.ts";
+import { prepared, type Statement } from "../db/statement.ts";
+import type { Transaction } from "../db/transaction.ts";
+import { transactionInShare } from "../history/pool-share.ts";
+import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../queue/ledger.ts";
+import { type Actor, type Role, refusalUnderLock, requireRole } from "./actor.ts";
+import { type AuditDetails, type AuditTarget, recordAudit } from "./audit.ts";
+
+export type Acting = {
+  ledger: Ledger;
+  workspace: Workspace;
+  tx: Transaction;
+  /** Writes the audit row and its event with this transaction, and returns their ID. */
+  audit(action: string, target: AuditTarget, details?: AuditDetails): string;
+};
+
+const id = sql.placeholder("id");
+const inWorkspace = sql`workspace_id = ${sql.placeholder("workspace_id")}`;
+const ROLE_QUERIES: Partial<Record<Actor["kind"], (actor: Actor) => Statement>> = {
+  user: prepared(sql`select role from memberships where ${inWorkspace} and user_id = ${id}`),
+  api_key: prepared(sql`select role from api_keys where ${inWorkspace} and id = ${id}`),
+};
+
+/**
+ * Takes the workspace's lock within a running transaction. Roles and keys change only under the same lock, so the
+ * role that is read here holds until the commit.
+ */
+export function actWithin<Result>(
+  app: App,
+  tx: Transaction,
+  actor: Actor,
+  needed: Role,
+  work: (acting: Acting) => Promise<Result> | Result,
+): Promise<Result> {
+  const alongside = ROLE_QUERIES[actor.kind]?.(actor);
+  return withLedger(app, tx, { workspaceIds: [actor.workspace_id], alongside }, (ledger, rows) => {
+    const workspace = lockedWorkspace(ledger, actor.workspace_id);
+    const [current] = alongside ? (rows as { role: Role }[]) : [actor];
+    const refusal = refusalUnderLock(actor, current?.role, needed);
+    if (refusal) throw refusal;
+    const audit: Acting["audit"] = (action, target, details = {}) =>
+      recordAudit(ledger, actor, action, target, details);
+    return work({ ledger, workspace, tx, audit });
+  });
+}
+
+/** One transaction under the workspace's lock, for an actor who still holds the role once it is granted. */
+export async function act<Result>(
+  app: App,
+  actor: Actor,
+  needed: Role,
+  work: (acting: Acting) => Promise<Result> | Result,
+): Promise<Result> {
+  requireRole(actor, needed);
+  return transactionInShare(app, actor.workspace_id, "locking", (tx) => actWithin(app, tx, actor, needed, work));
+}

@@ -1,0 +1,99 @@
+import { connect, type Database } from "./db/connection.ts";
+import { startEmbeddedPostgres } from "./db/embedded/server.ts";
+import { migrate } from "./db/migrate.ts";
+import { refuseSharedBackends } from "./db/pooler.ts";
+import { type ResolveHost, withTlsMode } from "./db/tls.ts";
+import { errorCode, StartupError } from "./platform/errors.ts";
+import { createLog, type Log } from "./platform/log.ts";
+import { createMetrics, type Metrics } from "./platform/metrics.ts";
+import type { Settings } from "./platform/settings.ts";
+import { type Keyring, openKeyring } from "./secrets/keyring.ts";
+import { openWithStoredKey } from "./secrets/master-key.ts";
+
+/** What every part of one process shares. */
+export type App = {
+  settings: Settings;
+  /** The embedded server's, unless the settings name another. */
+  databaseUrl: string;
+  db: Database;
+  /** A pool of the gateway's and the dispatcher's own, which no number of slow requests can use up. */
+  hotDb: Database;
+  keyring: Keyring;
+  log: Log;
+  metrics: Metrics;
+  /** Called after a commit that leaves a workspace with work due in `delayMs`. The dispatcher sets it. */
+  wake(workspaceId: string, delayMs: number): void;
+  close(): Promise<void>;
+};
+
+const DATABASE_FAULTS: Record<string, string> = {
+  ECONNREFUSED: "nothing listens at its address",
+  ENOTFOUND: "its host name does not resolve",
+  CONNECT_TIMEOUT: "it does not answer",
+  SSL_NOT_SUPPORTED:
+    "it offers no TLS, which a public address needs. To connect in clear text, set sslmode=disable in the URL",
+  "08P01": "its pooler refuses the user, the password or the database's name",
+  "28000": "it refuses this user, or a connection with this sslmode",
+  "28P01": "it refuses the password",
+  "3D000": "no database has that name",
+  "42501": "the user lacks a privilege, such as CREATE on its schema",
+  "42P07": "it holds another application's tables, and Waybill needs a database of its own",
+};
+
+/**
+ * Starts the embedded database where there is no other, migrates, and opens the keyring.
+ * One-off commands pass `attach`, to share the embedded database with a running server.
+ */
+export async function openApp(
+  settings: Settings,
+  options: { log?: Log; attach?: boolean; resolveHost?: ResolveHost } = {},
+): Promise<App> {
+  const log = options.log ?? createLog(settings.logLevel);
+  const server = settings.databaseUrl
+    ? { url: await withTlsMode(settings.databaseUrl, options.resolveHost), stop: async (): Promise<void> => {} }
+    : await startEmbeddedPostgres(settings.dataDir, {
+        attach: options.attach,
+        onRestart: (error) =>
+          error instanceof Error ? log.error(error.message) : log.warn("PostgreSQL had stopped, and runs again"),
+      });
+  const db = connect(server.url);
+  const hotDb = connect(server.url);
+  async function close(): Promise<void> {
+    await Promise.all([db, hotDb].map((pool) => pool.$client.end({ timeout: 5 })));
+    await server.stop();
+  }
+  try {
+    await refuseSharedBackends(db);
+    await migrate(db);
+    const keyring = settings.masterKey
+      ? await openKeyring(db, settings.masterKey)
+      : await openWithStoredKey(db, settings.dataDir);
+    return {
+      settings,
+      databaseUrl: server.url,
+      db,
+      hotDb,
+      keyring,
+      log,
+      metrics: createMetrics(),
+      wake: () => {},
+      close,
+    };
+  } catch (error) {
+    await close();
+    if (error instanceof StartupError) throw error;
+    const code = errorCode(error) ?? "no code";
+    const database = settings.databaseUrl ? "The database at DATABASE_URL" : `The database in ${settings.dataDir}`;
+    throw new StartupError(`${database} can't be used: ${DATABASE_FAULTS[code] ?? "it gave an error"} (${code}).`);
+  }
+}
+
+/** State that is made on first use, once for each App. */
+export function perApp<State>(create: (app: App) => State): (app: App) => State {
+  const states = new WeakMap<App, State>();
+  return (app) => {
+    const state = states.get(app) ?? create(app);
+    states.set(app, state);
+    return state;
+  };
+}

@@ -1,0 +1,111 @@
+import { and, eq, isNull } from "drizzle-orm";
+import { type Actor, requireRole } from "../accounts/actor.ts";
+import type { App } from "../app.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { TEST_TYPE } from "../events/event.ts";
+import { timeOfId } from "../events/ids.ts";
+import { exclusionOf } from "../events/routing.ts";
+import { ruleMatches } from "../events/rule.ts";
+import { payloadOf, readLiveEnvelopes } from "../history/envelopes.ts";
+import { selectionOf } from "../history/search/filter.ts";
+import { findIds } from "../history/search/selection.ts";
+import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import { memberOf } from "../platform/json-source.ts";
+import { type Advice, advice } from "./advice.ts";
+import { type EventSummary, summaryOf } from "./event-list.ts";
+import { type Origin, type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
+import { type DeliverySummary, readSummaries } from "./search.ts";
+
+export const EXCLUSIONS = {
+  created_later: "It was created after the event.",
+  disabled: "It is disabled.",
+  event_types: "Its event types do not include this one.",
+  device: "It takes only the events of one device, and this is not one of them.",
+  rule: "Its rule does not match the payload, and it does not record what it skips.",
+  not_addressed: "A test goes only to the destination under test, and an alert never to the one that it is about.",
+  unknown:
+    "Its present settings do not exclude the event. They were different then, or a rule decided on a payload that has since expired.",
+};
+
+export type Excluded = {
+  destination_id: string;
+  destination_name: string;
+  reason: keyof typeof EXCLUSIONS;
+  text: string;
+};
+
+export type EventView = EventSummary & {
+  payload_state: "available" | "expired";
+  /** The payload as it stands in the envelope. Parsing it would round numbers and reorder keys. */
+  payload_json: string;
+  /** The stored bytes. */
+  envelope: string | null;
+  reading: ReadingEvidence | null;
+  stages: Stage[];
+  deliveries: DeliverySummary[];
+  /** The destinations that got no delivery, each with what its present settings say. */
+  excluded: Excluded[];
+  /** Set when there are no deliveries. Otherwise each has its own. */
+  next_step: Advice | null;
+};
+
+const MAX_DELIVERIES = 255;
+
+function reasonFor(destination: Destination, event: Origin["event"], payload: unknown): Excluded["reason"] {
+  if (destination.created_at.getTime() > timeOfId(event.id)) return "created_later";
+  const about = event.protocol === "system" && (payload as { destination_id?: string } | null)?.destination_id;
+  if (event.type === TEST_TYPE || about === destination.id) return "not_addressed";
+  const isRuledOut = destination.rule && payload !== undefined && !ruleMatches(destination.rule, payload);
+  return exclusionOf(destination, event) ?? (isRuledOut ? "rule" : "unknown");
+}
+
+function withoutDeliveries(excluded: Excluded[]): Advice {
+  const later = "A change applies to later events only.";
+  return excluded.length === 0
+    ? advice("no_destination", "add_destination", "The event is stored, but the workspace has no destination.", later)
+    : advice(
+        "no_matching_destination",
+        "edit_destination",
+        "The event is stored, but no destination took it. Check each one's device, event types and rule.",
+        later,
+      );
+}
+
+async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
+  const { db, workspaceId } = snapshot;
+  const [{ event, reading, stages }, envelopes, ids, present] = await Promise.all([
+    readOrigin(snapshot, id),
+    readLiveEnvelopes(snapshot, [id]),
+    findIds(snapshot, selectionOf(workspaceId, { event_id: id }), { newestFirst: false, limit: MAX_DELIVERIES }),
+    db
+      .select()
+      .from(destinations)
+      .where(and(eq(destinations.workspace_id, workspaceId), isNull(destinations.removed_at)))
+      .orderBy(destinations.name),
+  ]);
+  const deliveries = await readSummaries(snapshot, ids);
+  const envelope = envelopes.get(id) ?? null;
+  const payload = envelope === null ? undefined : payloadOf(envelope);
+  const excluded = present
+    .filter((destination) => !deliveries.some((delivery) => delivery.destination_id === destination.id))
+    .map((destination): Excluded => {
+      const reason = reasonFor(destination, event, payload);
+      return { destination_id: destination.id, destination_name: destination.name, reason, text: EXCLUSIONS[reason] };
+    });
+  return {
+    ...summaryOf(event),
+    payload_state: envelope === null ? "expired" : "available",
+    payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
+    envelope,
+    reading,
+    stages,
+    deliveries,
+    excluded,
+    next_step: deliveries.length === 0 ? withoutDeliveries(excluded) : null,
+  };
+}
+
+export async function viewEvent(app: App, actor: Actor, id: string): Promise<EventView> {
+  requireRole(actor, "viewer");
+  return inSnapshot(app, actor.workspace_id, (snapshot) => readEvent(snapshot, id));
+}

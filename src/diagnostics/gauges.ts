@@ -1,0 +1,31 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../app.ts";
+import { NOW_MS } from "../db/connection.ts";
+import type { Job } from "../platform/jobs.ts";
+
+type Totals = { backlog: number; waited_ms: number; open_breakers: number; leases: number };
+
+/** Sets the gauges that describe the whole installation, so every process reports the same. */
+export function gaugesJob({ db, metrics }: App): Job {
+  return {
+    name: "gauges",
+    everyMs: 5000,
+    async run(): Promise<boolean> {
+      const [totals] = await db.execute<Totals>(sql`
+        select coalesce(sum(l.backlog), 0)::float8 as backlog,
+          greatest(0, (select ${NOW_MS}) - min(l.due_ms) filter (where not l.paused)) as waited_ms,
+          count(l.breaker_until_ms) filter (where t.enabled and t.removed_at is null)::int as open_breakers,
+          coalesce(sum(json_array_length(l.leases::json)), 0)::int as leases
+        from lanes l
+        join workspace_state w on w.workspace_id = l.workspace_id and w.deleted_at is null
+        join destinations t on t.id = l.destination_id
+        where l.backlog > 0 or l.breaker_until_ms is not null`);
+      if (!totals) return false;
+      metrics.backlog.set(totals.backlog);
+      metrics.backlogAgeSeconds.set(totals.waited_ms / 1000);
+      metrics.openBreakers.set(totals.open_breakers);
+      metrics.leases.set(totals.leases);
+      return false;
+    },
+  };
+}

@@ -1,0 +1,24 @@
+import type { Stoppage } from "../queue/lane.ts";
+import type { LaneRow } from "../queue/ledger.ts";
+import { type Advice, advice, causeOf } from "./advice.ts";
+
+export function adviceOnStoppage(stoppage: Stoppage, lane: LaneRow): Advice {
+  switch (stoppage) {
+    case "paused":
+      return advice(stoppage, "resume", "The destination is paused. Events queue until it is resumed.");
+    case "breaker_open":
+      return advice(
+        stoppage,
+        "test",
+        "The breaker has stopped this destination after failures in a row.",
+        lane.last_error_category ? causeOf(lane.last_error_category, lane.last_http_status).text : "",
+        "Probes go out by themselves, and a successful test restarts it at once. Neither waiting nor a probe costs an attempt.",
+      );
+    case "held":
+      return advice(
+        stoppage,
+        "resume",
+        "The receiver asked for a break with Retry-After. Sending restarts by itself, or at once if you resume it.",
+      );
+  }
+}

@@ -1,0 +1,210 @@
+import { and, eq } from "drizzle-orm";
+import { type Actor, requireRole } from "../accounts/actor.ts";
+import type { App } from "../app.ts";
+import { type AttemptOutcome, attempts, type ErrorCategory } from "../db/tables/history.ts";
+import { type Lease, queue } from "../db/tables/live.ts";
+import { deliveryActions } from "../db/tables/recovery.ts";
+import { renderBody } from "../events/formats/render.ts";
+import { eventIdOf, timeOfId } from "../events/ids.ts";
+import { readLiveEnvelopes } from "../history/envelopes.ts";
+import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import { notFound } from "../platform/errors.ts";
+import { iso, isoOrNull } from "../platform/time.ts";
+import {
+  MAX_MANUAL_CYCLES,
+  obstaclesTo,
+  RECOVERY_ACTIONS,
+  type RecoveryAction,
+  readStandings,
+  type Standing,
+} from "../queue/eligibility.ts";
+import { TEST_DUE_MS } from "../queue/lane.ts";
+import type { Advice } from "./advice.ts";
+import { readLiveState } from "./live-state.ts";
+import { nextStepFor } from "./next-step.ts";
+import { type ReadingEvidence, readOrigin, type Stage, stage } from "./origin.ts";
+import { type DeliverySummary, readSummaries } from "./search.ts";
+
+export type Attempt = {
+  number: number;
+  cycle: number;
+  outcome: AttemptOutcome | "running";
+  error_category: ErrorCategory | null;
+  http_status: number | null;
+  elapsed_ms: number | null;
+  started_at: string;
+  next_attempt_at: string | null;
+  batch_id: string | null;
+  batch_size: number | null;
+  probe: boolean;
+  stale_connection: boolean;
+};
+
+export type Outbound = {
+  /** `altered`: the stored event no longer fits its MAC. */
+  state: "available" | "expired" | "altered";
+  format: string;
+  content_type: string | null;
+  /** This cycle's bytes. Of a batch it is the list form with this event alone. */
+  body: string | null;
+  list_form: boolean;
+  expires_at: string;
+};
+
+type ActionRow = typeof deliveryActions.$inferSelect;
+export type TracedAction = Pick<ActionRow, "action" | "cycle"> & { id: string; actor: string; created_at: string };
+
+export type Trace = DeliverySummary & {
+  cycle: number;
+  manual_cycles: number;
+  manual_cycles_left: number;
+  stages: Stage[];
+  reading: ReadingEvidence | null;
+  /** Null once it has finished. */
+  queue: { attempts_left: number; first_attempt_at: string | null; lease_expires_at: string | null } | null;
+  outbound: Outbound;
+  attempts: Attempt[];
+  actions: TracedAction[];
+  /** What its state allows, whatever the caller's role. */
+  available_actions: RecoveryAction[];
+  next_step: Advice;
+};
+
+async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, lease?: Lease): Promise<Attempt[]> {
+  const rows = await db
+    .select()
+    .from(attempts)
+    .where(and(eq(attempts.workspace_id, workspaceId), eq(attempts.delivery_id, delivery.id)))
+    .orderBy(attempts.number);
+  const finished = rows.map(
+    ({ workspace_id: _workspace, delivery_id: _delivery, ...row }): Attempt => ({
+      ...row,
+      started_at: iso(row.started_at),
+      next_attempt_at: isoOrNull(row.next_attempt_at),
+    }),
+  );
+  if (!lease) return finished;
+  const running: Attempt = {
+    number: delivery.attempt_count + 1,
+    cycle: delivery.cycle,
+    outcome: "running",
+    error_category: null,
+    http_status: null,
+    elapsed_ms: null,
+    started_at: iso(lease.started_ms),
+    next_attempt_at: null,
+    batch_id: null,
+    batch_size: null,
+    probe: lease.probe,
+    stale_connection: false,
+  };
+  return [...finished, running];
+}
+
+async function readActions({ db, workspaceId }: Snapshot, deliveryId: string): Promise<TracedAction[]> {
+  const rows = await db
+    .select()
+    .from(deliveryActions)
+    .where(and(eq(deliveryActions.workspace_id, workspaceId), eq(deliveryActions.delivery_id, deliveryId)))
+    .orderBy(deliveryActions.created_at, deliveryActions.action_id);
+  return rows.map(({ action_id, action, actor_label, cycle, created_at }) => ({
+    id: action_id,
+    action,
+    actor: actor_label,
+    cycle,
+    created_at: iso(created_at),
+  }));
+}
+
+async function readOutbound(snapshot: Snapshot, delivery: Standing, listForm: boolean): Promise<Outbound> {
+  const { app, workspaceId } = snapshot;
+  const eventId = eventIdOf(delivery.id);
+  const envelope = (await readLiveEnvelopes(snapshot, [eventId])).get(eventId);
+  const withoutBody = {
+    format: delivery.rendering.replace(/ .*/s, ""),
+    content_type: null,
+    body: null,
+    list_form: listForm,
+    expires_at: iso(timeOfId(eventId) + app.settings.payloadRetentionSeconds * 1000),
+  };
+  if (envelope === undefined) return { state: "expired", ...withoutBody };
+  const mac = app.keyring.deliveryMac(workspaceId, delivery.destination_id, delivery.id, envelope);
+  if (mac !== delivery.mac.toString("hex")) return { state: "altered", ...withoutBody };
+  const { body, contentType } = renderBody(delivery.rendering, [envelope], listForm);
+  return { state: "available", ...withoutBody, content_type: contentType, body };
+}
+
+/** An attempt that was refused before any request is no evidence of sending. */
+function workerStages(all: Attempt[]): Stage[] {
+  const sent = all.find(({ error_category }) => error_category !== "integrity" && error_category !== "configuration");
+  const delivered = all.findLast((attempt) => attempt.outcome === "delivered");
+  const answeredMs = delivered && Date.parse(delivered.started_at) + (delivered.elapsed_ms ?? 0);
+  return [stage("sent", "worker", sent?.started_at), stage("delivered", "worker", answeredMs)];
+}
+
+async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
+  const { db, workspaceId } = snapshot;
+  const [[delivery], [summary], [queued], actions, live] = await Promise.all([
+    readStandings(snapshot, [id]),
+    readSummaries(snapshot, [id]),
+    db
+      .select()
+      .from(queue)
+      .where(and(eq(queue.workspace_id, workspaceId), eq(queue.delivery_id, id))),
+    readActions(snapshot, id),
+    readLiveState(snapshot),
+  ]);
+  if (!delivery || !summary) throw notFound("delivery");
+  const { destination, cycle, manual_cycles } = delivery;
+  const lane = live.lanes.get(destination.id);
+  const lease = lane?.leases.find((held) => held.id === queued?.lease_id);
+  const [all, origin] = await Promise.all([
+    readAttempts(snapshot, delivery, lease),
+    readOrigin(snapshot, eventIdOf(id)),
+  ]);
+  const latest = all.findLast((attempt) => attempt.cycle === cycle && attempt.outcome !== "running");
+  const listForm =
+    lease?.list_form ?? (latest && !queued ? latest.batch_id !== null : destination.batch.max_events > 1);
+  const isTest = queued?.due_ms === TEST_DUE_MS;
+  // The stages from here on are those of the current cycle.
+  const wasQueued = delivery.status !== "skipped" || all.length > 0;
+  const queuedAt =
+    cycle > 1 ? actions.find((action) => action.cycle === cycle)?.created_at : wasQueued ? summary.created_at : null;
+  return {
+    ...summary,
+    cycle,
+    manual_cycles,
+    manual_cycles_left: MAX_MANUAL_CYCLES - manual_cycles,
+    stages: [
+      ...origin.stages,
+      stage("queued", "database", queuedAt),
+      ...workerStages(all.filter((attempt) => attempt.cycle === cycle)),
+    ],
+    reading: origin.reading,
+    queue: queued
+      ? {
+          attempts_left: isTest ? 1 : Math.max(1, destination.retry.max_attempts - queued.spent),
+          first_attempt_at: all.find((attempt) => attempt.cycle === cycle)?.started_at ?? null,
+          lease_expires_at: isoOrNull(lease?.expires_ms),
+        }
+      : null,
+    outbound: await readOutbound(snapshot, delivery, listForm),
+    attempts: all,
+    actions,
+    available_actions: RECOVERY_ACTIONS.filter((action) => obstaclesTo(action, delivery).length === 0),
+    next_step: nextStepFor({
+      delivery,
+      latest,
+      lane,
+      stoppage: summary.stopped_by,
+      live,
+      dueMs: queued?.due_ms ?? 0,
+      nowMs: snapshot.nowMs,
+    }),
+  };
+}
+
+export async function traceDelivery(app: App, actor: Actor, id: string): Promise<Trace> {
+  requireRole(actor, "viewer");
+  return inSnapshot(app, actor.workspace_id, (snapshot) => readTrace(snapshot, id));
+}

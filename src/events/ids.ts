@@ -1,0 +1,64 @@
+import { hash, randomInt } from "node:crypto";
+
+/*
+ * History keys are UUIDv7 made from the database's time, so time filters, paging and cleaning are key ranges:
+ *
+ *   tttttttt-tttt-7ccc-8ccc-rrrrrrrrbbdd
+ *
+ * t: milliseconds. c: a counter that keeps one process's keys in order. r: random.
+ * b: a reading's place in its frame. d: 00 for an event, and from 01 for its deliveries.
+ * So a frame's events and an event's deliveries are key ranges too, and need no index of their own.
+ */
+
+const HEX_BYTE = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
+let lastMs = -1;
+let timePart = "";
+let counter = 0;
+
+function timePrefix(ms: number): string {
+  const hex = Math.max(0, Math.floor(ms)).toString(16).padStart(12, "0");
+  return `${hex.slice(0, 8)}-${hex.slice(8)}`;
+}
+
+export function newId(nowMs: number): string {
+  if (Math.floor(nowMs) !== lastMs) {
+    lastMs = Math.floor(nowMs);
+    timePart = timePrefix(nowMs);
+  }
+  // The counter never restarts, since transactions of two milliseconds may take turns.
+  counter = (counter + 1) % 2 ** 24;
+  const count = counter.toString(16).padStart(6, "0");
+  const random = randomInt(2 ** 32)
+    .toString(16)
+    .padStart(8, "0");
+  return `${timePart}-7${count.slice(0, 3)}-8${count.slice(3)}-${random}0000`;
+}
+
+/** The lowest key of a millisecond: `id >= firstIdAt(from) and id < firstIdAt(to)` is a time range. */
+export function firstIdAt(ms: number): string {
+  return `${timePrefix(ms)}-0000-0000-000000000000`;
+}
+
+export function timeOfId(id: string): number {
+  return Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16);
+}
+
+export function readingEventId(frameId: string, batchIndex: number): string {
+  return `${frameId.slice(0, 32)}${HEX_BYTE[batchIndex]}00`;
+}
+
+/** `position` is 1 to 255. */
+export function deliveryIdOf(eventId: string, position: number): string {
+  return eventId.slice(0, 34) + HEX_BYTE[position];
+}
+
+export function eventIdOf(deliveryId: string): string {
+  return `${deliveryId.slice(0, 34)}00`;
+}
+
+/** A version 8 UUID that is the same for the same events, in any order. */
+export function batchId(eventIds: string[]): string {
+  const hex = hash("sha256", eventIds.toSorted().join());
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-a${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}

@@ -1,0 +1,34 @@
+import { and, eq, sql } from "drizzle-orm";
+import type { Actor } from "../accounts/actor.ts";
+import { trustedNowMs } from "../db/clock.ts";
+import type { Queries } from "../db/connection.ts";
+import { workspaces } from "../db/tables/accounts.ts";
+import { deletedDevices, devices } from "../db/tables/fleet.ts";
+import { found } from "../platform/errors.ts";
+import { ownDevice } from "./scope.ts";
+
+export type Life = {
+  trustedMs: number;
+  /** What was stored under the device's ID before this belongs to a deleted device. */
+  beganMs: number;
+  readingRetentionSeconds: number;
+  profileId: string;
+};
+
+/** What decides how much of a device's history is shown. Throws when there is no such device. */
+export async function lifeOf(db: Queries, actor: Actor, deviceId: string): Promise<Life> {
+  const rows = await db
+    .select({
+      beganMs: sql<number>`coalesce(${deletedDevices.deleted_ms} + 1, 0)`,
+      readingRetentionSeconds: workspaces.reading_retention_seconds,
+      profileId: devices.profile_id,
+    })
+    .from(devices)
+    .innerJoin(workspaces, eq(workspaces.id, devices.workspace_id))
+    .leftJoin(
+      deletedDevices,
+      and(eq(deletedDevices.workspace_id, devices.workspace_id), eq(deletedDevices.id, devices.id)),
+    )
+    .where(ownDevice(actor, deviceId));
+  return { ...found(rows, "device"), trustedMs: await trustedNowMs(db) };
+}

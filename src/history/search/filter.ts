@@ -1,0 +1,116 @@
+import { type SQL, sql } from "drizzle-orm";
+import * as v from "valibot";
+import { ERROR_CATEGORIES, PROTOCOLS } from "../../db/tables/history.ts";
+import { READING_TYPE } from "../../events/event.ts";
+import { firstIdAt } from "../../events/ids.ts";
+import { integer, queryInteger, text, time, uuid } from "../../platform/input.ts";
+import * as streams from "./index-scans.ts";
+import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
+
+export const DELIVERY_STATUSES = ["pending", "delivering", "delivered", "failed", "skipped", "cancelled"] as const;
+export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
+
+const MAX_ATTEMPTS = 1_000_000;
+const FRAME_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{8}0000$/;
+
+const attemptCount = v.union(
+  [integer(0, MAX_ATTEMPTS), queryInteger(0, MAX_ATTEMPTS)],
+  `must be a whole number from 0 to ${MAX_ATTEMPTS}`,
+);
+
+/** Reads a query string or a JSON object, and its own output again once that has been through JSON. */
+export const deliveryFilter = v.strictObject({
+  device_id: v.optional(uuid),
+  destination_id: v.optional(uuid),
+  event_id: v.optional(uuid),
+  status: v.optional(v.picklist(DELIVERY_STATUSES)),
+  error_category: v.optional(v.pipe(v.picklist(ERROR_CATEGORIES), v.description("Of the latest finished attempt."))),
+  from: v.optional(v.pipe(time, v.description("Accepted at or after this time."))),
+  to: v.optional(v.pipe(time, v.description("Accepted before this time."))),
+  min_attempts: v.optional(attemptCount),
+  max_attempts: v.optional(attemptCount),
+  protocol: v.optional(v.picklist(PROTOCOLS)),
+  event_type: v.optional(text(256)),
+  correlation_id: v.optional(text(256)),
+});
+export type DeliveryFilter = v.InferOutput<typeof deliveryFilter>;
+
+type Part = Partial<Selection>;
+
+/** The destinations that a filter allows, for the streams that have a run for each. */
+export function destinationsIn(workspaceId: string, filter: DeliveryFilter, which: SQL = sql`true`): SQL {
+  const chosen = filter.destination_id ? sql`t.id = ${filter.destination_id}` : sql`true`;
+  return streams.destinationsOf(workspaceId, sql`${chosen} and ${which}`);
+}
+
+function byEvent(eventId: string): Part {
+  const prefix = eventId.slice(0, 34);
+  return eventId.endsWith("00") ? { from: eventId, before: `${prefix}ff` } : { before: EVERY_DELIVERY.from };
+}
+
+function byStatus(workspaceId: string, status: DeliveryStatus, destinations: SQL): Part {
+  const where = [sql`d.status = ${status}`];
+  switch (status) {
+    case "delivered":
+      return { where };
+    case "pending":
+      return { where: [...where, sql`not ${streams.IS_LEASED}`], streams: [streams.waiting(workspaceId)] };
+    case "delivering":
+      return { where: [streams.IS_LEASED], streams: [streams.leased(workspaceId)] };
+    case "skipped":
+      return { where, streams: [streams.skipped(destinations, { byEarlierRules: false })] };
+    default:
+      return { where, streams: [streams.undelivered(destinations, status)] };
+  }
+}
+
+/** The running attempt counts. A range that takes in one attempt takes in most deliveries, and needs no index. */
+function byAttempts(workspaceId: string, min: number, max: number, destinations: SQL): Part {
+  const where = [sql`d.attempt_count + (${streams.IS_LEASED})::int between ${min} and ${max}`];
+  const rare = streams.withRareAttempts(workspaceId, min, max);
+  if (min > 1 || min > max) return { where, streams: [streams.together(rare, streams.leased(workspaceId))] };
+  if (max > 0) return { where };
+  const skipped = streams.skipped(destinations, { byEarlierRules: false });
+  return { where, streams: [streams.together(rare, streams.waiting(workspaceId), skipped)] };
+}
+
+function byCorrelation(workspaceId: string, id: string): Part {
+  const published = streams.ofCorrelation(workspaceId, id);
+  if (!FRAME_ID.test(id)) return { where: [sql`d.correlation_id = ${id}`], streams: [published] };
+  // A reading's correlation ID is the ID of its frame's first event.
+  return {
+    where: [
+      sql`d.correlation_id = ${id} or (d.protocol = 'secure-v2' and starts_with(d.id::text, ${id.slice(0, 32)}))`,
+    ],
+    streams: [streams.together(published, streams.ofFrame(workspaceId, id))],
+  };
+}
+
+export function selectionOf(workspaceId: string, filter: DeliveryFilter): Selection {
+  const { device_id, destination_id, event_id, status, error_category, from, to, event_type, correlation_id } = filter;
+  const { min_attempts, max_attempts } = filter;
+  const destinations = destinationsIn(workspaceId, filter);
+  const protocol = filter.protocol ?? (event_type === READING_TYPE ? "secure-v2" : undefined);
+  const parts: (Part | false | "" | undefined)[] = [
+    from && { from: firstIdAt(from.getTime()) },
+    to && { before: firstIdAt(to.getTime()) },
+    event_id && byEvent(event_id),
+    correlation_id && byCorrelation(workspaceId, correlation_id),
+    device_id && { where: [sql`d.device_id = ${device_id}`], streams: [streams.ofDevice(device_id)] },
+    event_type && {
+      where: [sql`d.event_type = ${event_type}`],
+      streams: event_type === READING_TYPE ? [] : [streams.ofEventType(workspaceId, event_type)],
+    },
+    error_category && {
+      where: [sql`d.error_category = ${error_category}`],
+      streams: [streams.withError(workspaceId, error_category)],
+    },
+    status && byStatus(workspaceId, status, destinations),
+    (min_attempts ?? max_attempts) !== undefined &&
+      byAttempts(workspaceId, min_attempts ?? 0, max_attempts ?? MAX_ATTEMPTS, destinations),
+    destination_id && { where: [sql`d.destination_id = ${destination_id}`] },
+    protocol && { where: [sql`d.protocol = ${protocol}`] },
+    (destination_id ?? protocol) && { streams: [streams.ofDestinations(destinations, protocol)] },
+  ];
+  return parts.reduce<Selection>((all, part) => (part ? intersect(all, part) : all), EVERY_DELIVERY);
+}

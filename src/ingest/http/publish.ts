@@ -1,0 +1,68 @@
+import { sql } from "drizzle-orm";
+import { overRows, prepared } from "../../db/statement.ts";
+import { makeEvent, type NewEvent } from "../../events/event.ts";
+import { newId } from "../../events/ids.ts";
+import { Problem } from "../../platform/errors.ts";
+import { ceilingProblem } from "../../queue/ceiling.ts";
+import { acceptEvents, lanesWanting } from "../../queue/enqueue.ts";
+import type { Ledger, Workspace } from "../../queue/ledger.ts";
+import type { Publication } from "./input.ts";
+
+type UsedKey = { key: string; event_id: string; digest: string };
+type UsedKeys = Map<string, UsedKey>;
+
+const workspaceId = sql`${sql.placeholder("workspace_id")}::uuid`;
+const selectKeys = prepared<{ workspace_id: string; keys: string[] }, UsedKey>(sql`
+  select key, event_id, encode(digest, 'hex') as digest from idempotency_keys
+  where workspace_id = ${workspaceId} and key = any(${sql.placeholder("keys")}::text[])`);
+const insertKeys = overRows<UsedKey>(
+  { key: "text", event_id: "uuid", digest: "hex" },
+  (rows) => sql`insert into idempotency_keys (workspace_id, key, event_id, digest)
+    select ${workspaceId}, key, event_id, decode(digest, 'hex') from ${rows}`,
+);
+
+function keyConflict(field: string): Problem {
+  const message = "was already used for an event with other content";
+  return new Problem(409, "idempotency_conflict", `${field}: ${message}`, { errors: [{ field, message }] });
+}
+
+/** A repeat makes no event, so it is answered even at the ceiling. */
+function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, used: UsedKeys): string[] | Problem {
+  const { stampMs } = ledger;
+  const { workspace_id } = workspace;
+  const newKeys: UsedKeys = new Map();
+  const events: NewEvent[] = [];
+  const ids: string[] = [];
+  for (const [index, { content, idempotency }] of request.events.entries()) {
+    const first = idempotency && (used.get(idempotency.key) ?? newKeys.get(idempotency.key));
+    if (first && first.digest !== idempotency.digest) {
+      return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
+    }
+    const id = first?.event_id ?? newId(stampMs);
+    ids.push(id);
+    if (first) continue;
+    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", timeMs: stampMs }));
+    if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
+  }
+  if (!acceptEvents(ledger, workspace, events)) {
+    return ceilingProblem(workspace, lanesWanting(workspace, events), ledger.nowMs, "Nothing was stored.");
+  }
+  for (const [key, use] of newKeys) used.set(key, use);
+  return ids;
+}
+
+/** Decides each request on its own, in order: its events' IDs, or its refusal. */
+export async function publishAll(
+  ledger: Ledger,
+  workspace: Workspace,
+  requests: Publication[],
+): Promise<(string[] | Problem)[]> {
+  const { workspace_id } = workspace;
+  const keys = requests.flatMap(({ events }) => events.flatMap(({ idempotency }) => idempotency?.key ?? []));
+  const [stored = []] = keys.length > 0 ? await ledger.tx.send(selectKeys({ workspace_id, keys })) : [];
+  const used: UsedKeys = new Map(stored.map((row) => [row.key, row]));
+  const answers = requests.map((request) => publishOne(ledger, workspace, request, used));
+  const added = [...used.values()].slice(stored.length);
+  if (added.length > 0) ledger.tx.defer(insertKeys(added, { workspace_id }));
+  return answers;
+}

@@ -1,0 +1,26 @@
+import type { Refusal } from "../../db/tables/fleet.ts";
+import type { Values } from "../../protocol/codec.ts";
+import type { FrameHeader } from "../../protocol/frame.ts";
+import type { Datagram } from "./datagram.ts";
+import type { Sender, Slot } from "./senders.ts";
+
+/** An authenticated frame on its way to a commit. One that is already refused goes along to be recorded. */
+export type Arrival = {
+  datagram: Datagram;
+  header: FrameHeader;
+  sender: Sender;
+  /** This process has met the sequence before. */
+  isCopy: boolean;
+  authenticatedMs: number;
+  content: { slot: Slot; records: Values[]; decodedMs: number } | Refusal;
+};
+
+/** What a commit made of an arrival. Its credential may have been deleted, and then `replaced` by an import. */
+export type Outcome = "accepted" | "duplicate" | "unknown_credential" | "replaced" | Refusal;
+
+export type FrameResult =
+  Exclude<Outcome, "replaced"> | "malformed" | "bad_tag" | "too_many_copies" | "shed" | "commit_failed";
+
+export function readingCount({ content }: Arrival): number {
+  return typeof content === "string" ? 1 : content.records.length;
+}

@@ -1,0 +1,80 @@
+import { getTableColumns, sql } from "drizzle-orm";
+import { columnTypes, matching, overRows } from "../../db/statement.ts";
+import { captures, refusals } from "../../db/tables/fleet.ts";
+import { WINDOW_BYTES } from "../../protocol/replay-window.ts";
+import { SET_TIMELINE, STORED_ORDER, type StoredOrder, TIMELINE_TYPES, type TimelineRow } from "./device-timeline.ts";
+
+/** A credential and its device, as they are under the workspace's lock. */
+export type DeviceState = StoredOrder & {
+  wire_id: number;
+  serial: number;
+  generation: number;
+  expires_ms: number | null;
+  floor: number;
+  highest: number;
+  /** Null when every frame in the group is above `highest`: then the old digests are not needed, and stay where they are. */
+  digests: string | null;
+  workspace_id: string;
+  id: string;
+  name: string;
+  external_id: string | null;
+  enabled: boolean;
+  offline: boolean;
+  /** Null when no capture is on. */
+  capture_from_ms: number | null;
+  capture_until_ms: number | null;
+  capture_frames_left: number;
+};
+
+export type WindowChange = TimelineRow & { wire_id: number; highest: number; digests: string; whole: boolean };
+export type RefusalRow = typeof refusals.$inferSelect;
+export type CaptureRow = typeof captures.$inferSelect;
+
+export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, DeviceState>(
+  { wire_id: "bigint", lowest: "bigint" },
+  (rows) => sql`
+    select c.wire_id::float8, c.serial, c.generation, c.expires_ms,
+      c.floor_sequence::float8 as floor, c.highest_sequence::float8 as highest,
+      case when r.lowest <= c.highest_sequence then encode(c.digests, 'hex') end as digests,
+      d.workspace_id, d.id, d.name, d.external_id, d.enabled, d.offline, d.capture_from_ms, d.capture_until_ms, d.capture_frames_left,
+      stored_order.*
+    from ${rows}
+    cross join lateral (select * from credentials where wire_id = r.wire_id offset 0) as c
+    cross join lateral (select * from devices where workspace_id = c.workspace_id and id = c.device_id offset 0) as d
+    cross join lateral (${STORED_ORDER}) as stored_order`,
+);
+
+export const advanceWindows = overRows<WindowChange>(
+  { wire_id: "bigint", highest: "bigint", digests: "hex", whole: "bool", ...TIMELINE_TYPES },
+  (rows) => sql`
+    update credentials set
+      highest_sequence = r.highest,
+      last_seen_ms = ${sql.placeholder("nowMs")},
+      ${SET_TIMELINE},
+      digests = substring(
+        decode(r.digests, 'hex') || case when r.whole then ''::bytea else credentials.digests end for ${sql.raw(String(WINDOW_BYTES))})
+    from ${matching("credentials", rows, ["wire_id"])}`,
+);
+
+const REFUSAL_COLUMNS = Object.keys(getTableColumns(refusals)) as (keyof RefusalRow)[];
+export const recordRefusals = overRows<RefusalRow>(
+  columnTypes(refusals, REFUSAL_COLUMNS),
+  (rows) => sql`
+    insert into refusals as old (${sql.raw(REFUSAL_COLUMNS.join())}) select * from ${rows}
+    on conflict (workspace_id, device_id) do update set
+      reason = excluded.reason, wire_id = excluded.wire_id, sequence = excluded.sequence, slot = excluded.slot,
+      frame_bytes = excluded.frame_bytes, refused_ms = excluded.refused_ms,
+      heard_ms = coalesce(excluded.heard_ms, old.heard_ms),
+      reused_wire_id = coalesce(excluded.reused_wire_id, old.reused_wire_id)`,
+);
+
+const CAPTURE_COLUMNS = Object.keys(getTableColumns(captures)) as (keyof CaptureRow)[];
+export const recordCaptures = overRows<CaptureRow>(
+  columnTypes(captures, CAPTURE_COLUMNS),
+  (rows) => sql`
+    with captured as (
+      insert into captures (${sql.raw(CAPTURE_COLUMNS.join())}) select * from ${rows} returning workspace_id, device_id)
+    update devices d set capture_frames_left = greatest(0, d.capture_frames_left - used.frames)
+    from (select workspace_id, device_id, count(*) as frames from captured group by 1, 2) as used
+    where d.workspace_id = used.workspace_id and d.id = used.device_id`,
+);

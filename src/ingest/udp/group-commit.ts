@@ -1,0 +1,238 @@
+import type { App } from "../../app.ts";
+import { databaseNowMs } from "../../db/connection.ts";
+import type { Refusal } from "../../db/tables/fleet.ts";
+import { newId } from "../../events/ids.ts";
+import { markOnline } from "../../fleet/presence.ts";
+import type { Values } from "../../protocol/codec.ts";
+import { type ReadingOrder, readingFacts } from "../../protocol/reading-facts.ts";
+import { type ClockReport, clockReport } from "../../protocol/reading-time.ts";
+import { advance, digestOf, judge, type ReplayWindow } from "../../protocol/replay-window.ts";
+import { acceptEvents } from "../../queue/enqueue.ts";
+import type { Ledger, Workspace } from "../../queue/ledger.ts";
+import { inTurn, type Turn, type WithClaims } from "../../queue/transaction-batcher.ts";
+import { raiseTop } from "./allowance.ts";
+import type { Arrival, Outcome } from "./arrival.ts";
+import {
+  advanceWindows,
+  type CaptureRow,
+  type DeviceState,
+  type RefusalRow,
+  readDeviceStates,
+  recordCaptures,
+  recordRefusals,
+  type WindowChange,
+} from "./device-state.ts";
+import { orderFrom, timelineRow } from "./device-timeline.ts";
+import { readingEvents } from "./readings.ts";
+
+type Device = {
+  state: DeviceState;
+  window: ReplayWindow;
+  advanced: boolean;
+  /** Shared by the device's credentials, since a group may hold frames of several. */
+  timeline: { order: ReadingOrder };
+  clock: ClockReport | null;
+};
+type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, RefusalRow>; captures: CaptureRow[] };
+
+/** Keeps the locks brief when each reading goes to many destinations. */
+const MAX_DELIVERIES = 5000;
+/** A group this small means a quiet process. Claiming in the same commit then spares a transaction before the webhook. */
+const FEW_FRAMES = 2;
+
+function lowestSequences(arrivals: Arrival[]): { wire_id: number; lowest: number }[] {
+  const byWireId = new Map<number, { wire_id: number; lowest: number }>();
+  for (const { header } of arrivals) {
+    const known = byWireId.get(header.wireId);
+    if (known) known.lowest = Math.min(known.lowest, header.sequence);
+    else byWireId.set(header.wireId, { wire_id: header.wireId, lowest: header.sequence });
+  }
+  return [...byWireId.values()];
+}
+
+function noteRefusal(
+  group: Group,
+  { header, sender, datagram }: Arrival,
+  device: Device,
+  reason: Refusal,
+  isSignOfLife: boolean,
+): void {
+  const { nowMs } = group.ledger;
+  const { workspace_id } = sender.profile;
+  const key = workspace_id + device.state.id;
+  const earlier = group.refusals.get(key);
+  const isReuse = reason === "conflict" && device.state.expires_ms === null;
+  group.refusals.set(key, {
+    workspace_id,
+    device_id: device.state.id,
+    reason,
+    wire_id: header.wireId,
+    sequence: header.sequence,
+    slot: header.slot,
+    frame_bytes: datagram.bytes.length,
+    refused_ms: nowMs,
+    heard_ms: isSignOfLife ? nowMs : (earlier?.heard_ms ?? null),
+    reused_wire_id: isReuse ? header.wireId : (earlier?.reused_wire_id ?? null),
+  });
+}
+
+function isCapturing(state: DeviceState, nowMs: number): boolean {
+  return state.capture_frames_left > 0 && (state.capture_until_ms ?? 0) > nowMs;
+}
+
+function capture(group: Group, arrival: Arrival, state: DeviceState, id: string, result: CaptureRow["result"]): void {
+  const { header, datagram, content } = arrival;
+  if (datagram.receivedMs + group.clockOffsetMs < (state.capture_from_ms ?? Infinity)) return;
+  state.capture_frames_left -= 1;
+  group.captures.push({
+    workspace_id: arrival.sender.profile.workspace_id,
+    id,
+    device_id: state.id,
+    wire_id: header.wireId,
+    sequence: header.sequence,
+    slot: header.slot,
+    frame_bytes: datagram.bytes.length,
+    source: `${datagram.address.includes(":") ? `[${datagram.address}]` : datagram.address}:${datagram.port}`,
+    result,
+    received_ms: datagram.receivedMs,
+    authenticated_ms: arrival.authenticatedMs,
+    decoded_ms: typeof content === "string" ? null : content.decodedMs,
+  });
+}
+
+/** A frame that is refused leaves the device's order as it was. */
+function acceptReadings(
+  ledger: Ledger,
+  workspace: Workspace,
+  arrival: Arrival,
+  { slot: { definition }, records }: Exclude<Arrival["content"], Refusal>,
+  device: Device,
+  frameId: string,
+): boolean {
+  const { state, timeline } = device;
+  const { facts, order } = readingFacts(
+    {
+      definition,
+      records,
+      generation: state.generation,
+      sequence: arrival.header.sequence,
+      receivedMs: ledger.stampMs,
+    },
+    timeline.order,
+  );
+  if (!acceptEvents(ledger, workspace, readingEvents(arrival, records, facts, state, frameId))) return false;
+  timeline.order = order;
+  device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;
+  return true;
+}
+
+function decide(group: Group, workspace: Workspace, arrival: Arrival, device: Device): CaptureRow["result"] {
+  const { ledger } = group;
+  const { header, content } = arrival;
+  const { state } = device;
+  const digest = digestOf(arrival.datagram.bytes);
+  const verdict = judge(device.window, header.sequence, digest);
+  const frameId = newId(ledger.stampMs);
+
+  const hasExpired = (state.expires_ms ?? Infinity) <= ledger.nowMs;
+  // Its frames still authenticate, and whoever stole it must not be able to silence the device.
+  if (hasExpired) arrival.sender.shared = null;
+
+  let result: CaptureRow["result"];
+  if (typeof content === "string") result = content;
+  else if (!state.enabled || hasExpired) result = "revoked";
+  else if (verdict !== "accept") result = verdict;
+  else result = acceptReadings(ledger, workspace, arrival, content, device, frameId) ? "accepted" : "ceiling";
+
+  if (result === "accepted") {
+    device.window = advance(device.window, header.sequence, digest);
+    device.advanced = true;
+  } else if (result !== "duplicate") {
+    // At the ceiling a device can only resend, and the silence is then Waybill's doing.
+    const isSignOfLife = verdict === "accept" && (!arrival.isCopy || result === "ceiling");
+    noteRefusal(group, arrival, device, result, isSignOfLife);
+  }
+  if (isCapturing(state, ledger.nowMs)) capture(group, arrival, state, frameId, result);
+  return result;
+}
+
+/**
+ * What turns this process's time into the database's, which only a capture needs. A delay can only make it too large,
+ * so a frame that came after a capture began is never dated before it.
+ */
+async function clockOffsetOf({ tx, nowMs }: Ledger, states: DeviceState[]): Promise<number> {
+  if (!states.some((state) => isCapturing(state, nowMs))) return 0;
+  const askedMs = Date.now();
+  return (await databaseNowMs(tx)) - askedMs;
+}
+
+async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceState[]): Promise<Outcome[]> {
+  const group: Group = {
+    ledger,
+    clockOffsetMs: await clockOffsetOf(ledger, states),
+    refusals: new Map(),
+    captures: [],
+  };
+  const devices = new Map<number, Device>();
+  const timelines = new Map<string, Device["timeline"]>();
+  for (const state of states) {
+    const key = state.workspace_id + state.id;
+    const timeline = timelines.get(key) ?? { order: orderFrom(state) };
+    timelines.set(key, timeline);
+    const window = { floor: state.floor, highest: state.highest, digests: state.digests ?? "" };
+    devices.set(state.wire_id, { state, window, advanced: false, timeline, clock: null });
+  }
+
+  const outcomes: Outcome[] = [];
+  const backOnline: { workspace_id: string; id: string }[] = [];
+  for (const arrival of arrivals) {
+    if (ledger.rows.deliveries.length >= MAX_DELIVERIES) break;
+    const { header, sender } = arrival;
+    const workspace = ledger.workspaces.get(sender.profile.workspace_id);
+    const device = devices.get(header.wireId);
+    if (!workspace || device?.state.serial !== sender.serial) {
+      outcomes.push(device && device.state.serial !== sender.serial ? "replaced" : "unknown_credential");
+      continue;
+    }
+    // What another gateway has stored is no new frame here either.
+    raiseTop(sender, device.state.highest);
+    const outcome = decide(group, workspace, arrival, device);
+    outcomes.push(outcome);
+    if (outcome === "accepted" && device.state.offline) {
+      device.state.offline = false;
+      backOnline.push({ workspace_id: workspace.workspace_id, id: device.state.id });
+    }
+  }
+
+  if (backOnline.length > 0) await markOnline(ledger, backOnline);
+
+  const windows: WindowChange[] = [];
+  for (const { state, window, advanced, timeline, clock } of devices.values()) {
+    if (!advanced) continue;
+    windows.push({
+      wire_id: state.wire_id,
+      highest: window.highest,
+      digests: window.digests,
+      whole: state.digests !== null,
+      ...timelineRow(timeline.order, clock),
+    });
+  }
+  if (windows.length > 0) ledger.tx.defer(advanceWindows(windows, { nowMs: ledger.nowMs }));
+  if (group.refusals.size > 0) ledger.tx.defer(recordRefusals([...group.refusals.values()]));
+  if (group.captures.length > 0) ledger.tx.defer(recordCaptures(group.captures));
+  return outcomes;
+}
+
+/**
+ * Decides and stores frames in one transaction, and resolves only after its commit.
+ * There may be fewer outcomes than arrivals: the rest were not looked at.
+ */
+export function commitGroup(app: App, turn: Turn, arrivals: Arrival[], withClaims?: WithClaims): Promise<Outcome[]> {
+  const commit = (claim?: (ledger: Ledger) => Promise<void>): Promise<Outcome[]> =>
+    inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {
+      const outcomes = await decideAll(ledger, arrivals, states as DeviceState[]);
+      await claim?.(ledger);
+      return outcomes;
+    });
+  return withClaims && !turn.apart && arrivals.length <= FEW_FRAMES ? withClaims(commit) : commit();
+}

@@ -1,0 +1,107 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../../app.ts";
+import { NOW_MS } from "../../db/connection.ts";
+import { prepared } from "../../db/statement.ts";
+import { readByIndex } from "../../db/transaction.ts";
+import { type Codec, compileCodec } from "../../protocol/codec.ts";
+import { deriveKeys, type FrameKeys } from "../../protocol/keys.ts";
+import type { SlotDefinition } from "../../protocol/schema.ts";
+import { type Allowance, newAllowance, shareBucket } from "./allowance.ts";
+
+export type Slot = { definition: SlotDefinition; codec: Codec };
+
+/** Shared by the profile's devices. */
+export type Profile = { id: string; workspace_id: string; slots: (Slot | undefined)[] };
+
+/** What never changes about a credential, and its rate limit. Whether it is still valid is for each commit to say. */
+export type Sender = Allowance & {
+  serial: number;
+  keys: FrameKeys;
+  profile: Profile;
+  /** When it was last looked up because a tag failed, and when a rate refusal was last recorded. */
+  doubtedMs: number;
+  limitedMs: number;
+};
+
+export type Senders = {
+  get(wireId: number): Sender | undefined;
+  forget(wireId: number): void;
+  /** Brings these wire IDs, and their profiles' slots, up to date in two queries. */
+  load(wireIds: number[]): Promise<void>;
+};
+
+type CredentialRow = {
+  wire_id: number;
+  serial: number;
+  workspace_id: string;
+  profile_id: string;
+  sealed_root: Buffer;
+  highest: number;
+  /** The wire IDs of its device's valid credentials. Null if it is not valid itself, or its device was never rotated. */
+  siblings: number[] | null;
+};
+
+const MAX_CACHED = 250_000;
+
+const readCredentials = prepared<{ wireIds: string }, CredentialRow>(sql`
+  select found.* from unnest(${sql.placeholder("wireIds")}::bigint[]) as wanted(wire_id), lateral (
+    select c.wire_id::float8, c.serial, c.workspace_id, c.sealed_root,
+      greatest(c.highest_sequence, c.floor_sequence)::float8 as highest,
+      (select profile_id from devices d where d.workspace_id = c.workspace_id and d.id = c.device_id),
+      case when coalesce(c.expires_ms > ${NOW_MS}, c.generation > 0) then array(
+        select wire_id::float8 from credentials s where s.workspace_id = c.workspace_id and s.device_id = c.device_id
+          and coalesce(s.expires_ms > ${NOW_MS}, true)) end as siblings
+    from credentials c where c.wire_id = wanted.wire_id offset 0) as found`);
+
+const readSlots = prepared<{ profileIds: string[] }, { profile_id: string; slot: number; definition: string }>(
+  sql`select profile_id, slot, definition from slots where profile_id = any(${sql.placeholder("profileIds")}::uuid[])`,
+);
+
+export function createSenders(app: App): Senders {
+  const senders = new Map<number, Sender>();
+  const profiles = new Map<string, Profile>();
+
+  async function loadProfiles(rows: CredentialRow[]): Promise<void> {
+    const profileIds = [...new Set(rows.map((row) => row.profile_id))];
+    for (const { profile_id: id, workspace_id } of rows) {
+      if (!profiles.has(id)) profiles.set(id, { id, workspace_id, slots: [] });
+    }
+    for (const row of await readSlots({ profileIds })(app.hotDb.$client)) {
+      const profile = profiles.get(row.profile_id);
+      if (!profile || profile.slots[row.slot]) continue;
+      const definition: SlotDefinition = JSON.parse(row.definition);
+      profile.slots[row.slot] = { definition, codec: compileCodec(definition) };
+    }
+  }
+
+  function remember(row: CredentialRow, profile: Profile): void {
+    const root = app.keyring.unseal("root", row.workspace_id, row.wire_id, row.sealed_root);
+    const keys = deriveKeys(root, row.wire_id);
+    const sender = { ...newAllowance(row.highest), serial: row.serial, keys, profile, doubtedMs: 0, limitedMs: 0 };
+    const sibling = row.siblings?.map((wireId) => senders.get(wireId)).find(Boolean);
+    if (sibling) shareBucket(sender, sibling);
+    senders.set(row.wire_id, sender);
+  }
+
+  return {
+    get: (wireId) => senders.get(wireId),
+    forget: (wireId) => void senders.delete(wireId),
+    async load(wireIds: number[]): Promise<void> {
+      const rows = await readByIndex(app.hotDb, readCredentials({ wireIds: `{${wireIds.join()}}` }));
+      if (rows.length > 0) await loadProfiles(rows);
+      for (const oldest of senders.keys()) {
+        if (senders.size + rows.length <= MAX_CACHED) break;
+        senders.delete(oldest);
+      }
+      for (const row of rows) {
+        const profile = profiles.get(row.profile_id);
+        if (!profile || senders.get(row.wire_id)?.serial === row.serial) continue;
+        try {
+          remember(row, profile);
+        } catch (err) {
+          app.log.error({ err, wire_id: row.wire_id }, "a credential's sealed root does not open");
+        }
+      }
+    },
+  };
+}

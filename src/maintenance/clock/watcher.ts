@@ -1,0 +1,77 @@
+import { eq, sql } from "drizzle-orm";
+import type { App } from "../../app.ts";
+import { databaseNowMs, NOW_MS } from "../../db/connection.ts";
+import { clock } from "../../db/tables/clock.ts";
+import { type Transaction, transaction } from "../../db/transaction.ts";
+import { type Stoppable, startJob } from "../../platform/jobs.ts";
+import { type ClockState, type Observation, observe } from "./jumps.ts";
+import { planRewind, rewindJob } from "./rewind.ts";
+
+const WATCH_EVERY_MS = 1000;
+
+/** What this process last saw, and when by its own monotonic clock. */
+type Sighting = { state: ClockState; atMs: number };
+
+const offsetOf = (state: ClockState): number => state.seen_ms - state.trusted_ms;
+const seconds = (ms: number): number => Math.round(ms / 1000);
+
+/** A database from before the trusted time was kept starts from the last time at which a gateway listened. */
+async function lockClock(tx: Transaction): Promise<ClockState> {
+  const [stored] = await tx.select().from(clock).where(eq(clock.id, 1)).for("no key update");
+  if (stored) return stored;
+  await tx.execute(sql`insert into clock (seen_ms, trusted_ms)
+    select ms, ms from (
+      select coalesce((select floor(date_part('epoch', listening_until) * 1000) from installation), ${NOW_MS}) as ms) last
+    on conflict do nothing`);
+  return lockClock(tx);
+}
+
+/**
+ * How much time this process knows to have passed since the row was written, so that an outage of the database is no
+ * jump. It knows of none at its start, or once another process has recorded a jump.
+ */
+function measuredMs(last: Sighting | undefined, stored: ClockState): number {
+  const recordedMs = stored.seen_ms - (last?.state.seen_ms ?? 0);
+  if (!last || recordedMs < 0 || offsetOf(last.state) !== offsetOf(stored)) return 0;
+  return Math.max(0, Math.round(performance.now() - last.atMs - recordedMs));
+}
+
+function report({ log, metrics }: App, { state, stepMs, holdMs, believedMs }: Observation): void {
+  const offset_seconds = seconds(offsetOf(state));
+  metrics.clockOffsetSeconds.set(offset_seconds);
+  if (seconds(stepMs) !== 0) {
+    const direction = stepMs > 0 ? "forward" : "back";
+    metrics.clockJumps.inc({ direction });
+    const facts = { direction, seconds: Math.abs(seconds(stepMs)), offset_seconds, hold_seconds: seconds(holdMs ?? 0) };
+    log.warn(facts, "the database's clock jumped");
+  }
+  if (believedMs !== 0) {
+    log.info({ seconds: seconds(believedMs), offset_seconds }, "a jump of the database's clock is now believed");
+  }
+}
+
+/** Keeps the trusted time. Resolves after the first look, so that nothing is accepted under an unwatched clock. */
+export async function startClockWatcher(app: App): Promise<Stoppable> {
+  const historyMs = app.settings.historyRetentionSeconds * 1000;
+  let last: Sighting | undefined;
+
+  async function run(): Promise<boolean> {
+    const { observation, atMs } = await transaction(app.db, async (tx) => {
+      const stored = await lockClock(tx);
+      const nowMs = await databaseNowMs(tx);
+      const atMs = performance.now();
+      const observation = observe(stored, nowMs, measuredMs(last, stored), historyMs);
+      await tx.update(clock).set(observation.state).where(eq(clock.id, 1));
+      if (observation.rewind) await planRewind(tx, observation.rewind);
+      return { observation, atMs };
+    });
+    last = { state: observation.state, atMs };
+    report(app, observation);
+    return false;
+  }
+
+  // The job reports a failure, and tries again.
+  await run().catch(() => {});
+  const jobs = [{ name: "clock", everyMs: WATCH_EVERY_MS, run }, rewindJob(app)].map((job) => startJob(job, app.log));
+  return { stop: async (): Promise<void> => void (await Promise.all(jobs.map((job) => job.stop()))) };
+}

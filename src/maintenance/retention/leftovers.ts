@@ -1,0 +1,46 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { App } from "../../app.ts";
+import { trustedNowMs } from "../../db/clock.ts";
+import { retireExpiredCredentials } from "../../fleet/retire.ts";
+import { HOUR_MS } from "../../platform/time.ts";
+import { BATCH, exclusively, type Pass, whileMore } from "./pass.ts";
+
+const MINUTES_KEPT_MS = 25 * HOUR_MS;
+
+/** `rows` selects their `ctid`. */
+export function deleteRows(app: App, table: string, rows: SQL): Pass {
+  return whileMore(() =>
+    exclusively(app, table, async (db) => {
+      const gone = await db.execute(
+        sql`delete from ${sql.raw(table)} where ctid = any(array(${rows} limit ${BATCH})) returning 1`,
+      );
+      if (gone.length > 0) app.metrics.cleanedRows.inc({ table }, gone.length);
+      return gone.length === BATCH;
+    }),
+  );
+}
+
+export const MINUTE_TABLES = ["workspace_minutes", "destination_minutes"];
+
+/** The small tables. */
+export async function* deleteLeftovers(app: App): Pass {
+  const nowMs = await trustedNowMs(app.db);
+  const ago = (ms: number): string => new Date(nowMs - ms).toISOString();
+  for (const table of MINUTE_TABLES) {
+    yield* deleteRows(
+      app,
+      table,
+      sql`select old.ctid from workspace_state w cross join lateral (
+        select ctid from ${sql.raw(table)} where workspace_id = w.workspace_id and minute_ms < ${nowMs - MINUTES_KEPT_MS}
+        order by minute_ms) old`,
+    );
+  }
+  yield* deleteRows(app, "heartbeats", sql`select ctid from heartbeats where seen_at < ${ago(HOUR_MS)}`);
+  yield* deleteRows(
+    app,
+    "destinations",
+    sql`select ctid from destinations t where removed_at < ${ago(app.settings.historyRetentionSeconds * 1000)}
+      and (select true from deliveries where destination_id = t.id order by protocol limit 1) is null`,
+  );
+  yield* whileMore(() => retireExpiredCredentials(app));
+}

@@ -1,0 +1,147 @@
+import type { Destination } from "../db/tables/destinations.ts";
+import type { TerminalReason } from "../db/tables/history.ts";
+import type { Lease } from "../db/tables/live.ts";
+import { renderedBytesAtMost } from "../events/formats/render.ts";
+import { timeOfId } from "../events/ids.ts";
+import { noteDeadLetter } from "./auto-recovery.ts";
+import { batchSizeOf } from "./batch-size.ts";
+import { endWaiting } from "./finish.ts";
+import { addLease, laneClockMs, TEST_DUE_MS, TOKEN_LEAD_MS } from "./lane.ts";
+import { leaseRows, type Member, readHeads, readProbe } from "./leases.ts";
+import type { Lane, Ledger } from "./ledger.ts";
+import { spendToken } from "./token-bucket.ts";
+
+/** How many requests a lane may claim in this transaction. */
+export type Share = {
+  lane: Lane;
+  kind: "test" | "probe" | "ordinary";
+  eventsEach: number;
+  wanted: number;
+  granted: number;
+};
+
+/** One request, and the lease under which it may be sent. */
+export type Claim = { destination: Destination; lease: Lease; members: Member[]; bytes: number };
+
+const MAX_BODY_BYTES = 1024 * 1024;
+/** Short of memory, batches shrink to this. Stopping altogether would let hanging receivers hold up the others. */
+const SMALL_BODY_BYTES = 32 * 1024;
+
+function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | null {
+  const payloadEndsMs = timeOfId(member.delivery_id) + ledger.app.settings.payloadRetentionSeconds * 1000;
+  if (payloadEndsMs <= ledger.trustedMs) return "payload_expired";
+  // The lane has sent others since this fell due, so it has only waited its turn. Behind a backlog that can take days.
+  if ((lane.last_success_ms ?? 0) > member.due_ms) return null;
+  return (member.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;
+}
+
+async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promise<Member[]> {
+  const byExpiry = Map.groupBy(due, (member) => expiryOf(ledger, lane, member));
+  for (const [reason, members] of byExpiry) {
+    const ids = members.map((member) => member.delivery_id);
+    if (!reason) continue;
+    await endWaiting(ledger, lane.workspace, ids, reason);
+    for (const member of members) noteDeadLetter(ledger, lane, member, reason);
+  }
+  return byExpiry.get(null) ?? [];
+}
+
+/** Takes from the front of the line as many as may travel together. */
+function takeBatch(line: Member[], maxEvents: number, maxBytes: number): Member[] {
+  let size = 0;
+  let limit = maxEvents;
+  let bytes = 2;
+  for (const member of line) {
+    limit = Math.min(limit, member.dead_reason ? 1 : (member.batch_limit ?? limit));
+    bytes += renderedBytesAtMost(member.rendering, member.envelope_bytes);
+    if (size > 0 && (size >= limit || bytes > maxBytes || member.rendering !== line[0]?.rendering)) break;
+    size += 1;
+  }
+  return line.splice(0, size);
+}
+
+function lease(ledger: Ledger, { lane, kind }: Share, members: Member[], startMs: number): Claim {
+  const { workspace, destination } = lane;
+  const leaseSeconds = Math.max(ledger.app.settings.leaseSeconds, 2 * destination.retry.timeout_seconds);
+  const taken: Lease = {
+    id: crypto.randomUUID(),
+    started_ms: Math.ceil(startMs),
+    expires_ms: Math.ceil(startMs + leaseSeconds * 1000),
+    from_ms: (members[0] as Member).due_ms,
+    to_ms: (members.at(-1) as Member).due_ms,
+    list_form: destination.batch.max_events > 1,
+    probe: kind === "probe" || members.some((member) => member.dead_reason),
+  };
+  lane.token_ms = spendToken(lane.token_ms, destination.limits.rate_per_second, startMs);
+  workspace.token_ms = spendToken(workspace.token_ms, workspace.rate_per_second, startMs);
+  if (kind === "test") lane.tests_waiting -= 1;
+  addLease(lane, taken);
+  const bytes = members.reduce((sum, member) => sum + member.envelope_bytes, 0);
+  return { destination, lease: taken, members, bytes };
+}
+
+async function dueMembers(ledger: Ledger, { lane, kind }: Share, head: Member[]): Promise<Member[]> {
+  const { nowMs } = ledger;
+  if (kind !== "probe") return head.filter((member) => member.due_ms <= (kind === "test" ? TEST_DUE_MS : nowMs));
+  const [probe] = await ledger.tx.send(
+    readProbe({ destinationId: lane.destination_id, fromMs: lane.due_ms ?? nowMs, nowMs }),
+  );
+  return probe;
+}
+
+async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity: { bytes: number }): Promise<Claim[]> {
+  const { lane, kind } = share;
+  const due = await dueMembers(ledger, share, head);
+  const line = await withoutExpired(ledger, lane, due);
+  const claims: Claim[] = [];
+  while (claims.length < share.granted && line.length > 0) {
+    const startMs = Math.max(ledger.nowMs, lane.token_ms, lane.workspace.token_ms);
+    if (startMs > ledger.nowMs + TOKEN_LEAD_MS) break;
+    const maxBytes = Math.max(SMALL_BODY_BYTES, Math.min(MAX_BODY_BYTES, capacity.bytes));
+    const claim = lease(
+      ledger,
+      share,
+      takeBatch(line, Math.min(share.eventsEach, batchSizeOf(lane)), maxBytes),
+      startMs,
+    );
+    capacity.bytes -= claim.bytes;
+    claims.push(claim);
+  }
+  if (kind !== "test") {
+    // A full head may have more behind it, even when all of it has gone.
+    const behind = head.length === rowsFor(share) ? head.at(-1) : undefined;
+    const next = kind === "probe" ? head[0] : (line[0] ?? head[due.length] ?? behind);
+    lane.due_ms = next?.due_ms ?? null;
+    lane.changed = true;
+  }
+  return claims;
+}
+
+/** One more than can be sent, to learn when the lane is next due. */
+function rowsFor(share: Share): number {
+  return share.granted * share.eventsEach + 1;
+}
+
+/** Leases what is due in each lane, up to its share. */
+export async function claimDue(ledger: Ledger, shares: Share[], freeBytes: number): Promise<Claim[]> {
+  if (shares.length === 0) return [];
+  const wanted = shares.map((share, number) => ({
+    lane: number,
+    destination_id: share.lane.destination_id,
+    from_ms: share.kind === "test" ? TEST_DUE_MS : (share.lane.due_ms ?? ledger.nowMs),
+    rows: rowsFor(share),
+  }));
+  const [rows] = await ledger.tx.send(readHeads(wanted));
+  const heads = Map.groupBy(rows, (row) => row.lane);
+
+  const capacity = { bytes: freeBytes };
+  const claims: Claim[] = [];
+  for (const [number, share] of shares.entries()) {
+    claims.push(...(await claimShare(ledger, share, heads.get(number) ?? [], capacity)));
+  }
+  const leased = claims.flatMap(({ destination, lease, members }) =>
+    members.map(({ delivery_id }) => ({ workspace_id: destination.workspace_id, delivery_id, lease_id: lease.id })),
+  );
+  if (leased.length > 0) ledger.tx.defer(leaseRows(leased));
+  return claims;
+}

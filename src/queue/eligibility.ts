@@ -1,0 +1,113 @@
+import { and, eq, gte, sql } from "drizzle-orm";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { payloads } from "../db/tables/history.ts";
+import { eventIdOf } from "../events/ids.ts";
+import { firstLiveId } from "../history/envelopes.ts";
+import { keysOf, lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
+import { type DeliveryFilter, type DeliveryStatus, destinationsIn, selectionOf } from "../history/search/filter.ts";
+import * as streams from "../history/search/index-scans.ts";
+import { EVERY_DELIVERY, intersect, type Selection } from "../history/search/selection.ts";
+import type { Snapshot } from "../history/snapshot.ts";
+import { closedReason } from "./lane.ts";
+
+export const MAX_MANUAL_CYCLES = 3;
+export const RECOVERY_ACTIONS = ["retry", "replay", "cancel"] as const;
+export type RecoveryAction = (typeof RECOVERY_ACTIONS)[number];
+
+const TAKES: Record<RecoveryAction, DeliveryStatus[]> = {
+  retry: ["failed", "cancelled", "skipped"],
+  replay: ["delivered"],
+  cancel: ["pending"],
+};
+
+export const OBSTACLES = {
+  not_found: "There is no such delivery.",
+  wrong_status: "Retry takes failed, cancelled and skipped deliveries, replay delivered ones, and cancel pending ones.",
+  payload_expired: "Its payload has expired, so it can't be sent again.",
+  destination_disabled: "Its destination is disabled.",
+  destination_removed: "Its destination has been removed.",
+  cycle_limit: `It has used its ${MAX_MANUAL_CYCLES} manual cycles.`,
+  rule_unchanged: "The rule that skipped it has not changed.",
+  ceiling: "The workspace has no room for it under max_pending.",
+};
+export type ObstacleCode = keyof typeof OBSTACLES;
+
+/** All that decides what can be done with a delivery. */
+export type Standing = Omit<StoredDelivery, "status"> & {
+  status: DeliveryStatus;
+  destination: Destination;
+  /** Null once the payload has expired. */
+  envelope_bytes: number | null;
+};
+
+/** In the order of `ids`. */
+export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<Standing[]> {
+  const { app, db, workspaceId, trustedMs } = snapshot;
+  const firstLive = firstLiveId(app.settings, trustedMs);
+  const [found, all, sizes] = await Promise.all([
+    lookUpDeliveries(snapshot, ids),
+    db.select().from(destinations).where(eq(destinations.workspace_id, workspaceId)),
+    db.execute<{ id: string; bytes: number }>(sql`select wanted.id, octet_length(p.envelope) as bytes
+      from ${keysOf(workspaceId, ids.filter((id) => id >= firstLive).map(eventIdOf))}
+      join payloads p on p.workspace_id = wanted.workspace_id and p.event_id = wanted.id`),
+  ]);
+  const destinationOf = new Map(all.map((destination) => [destination.id, destination]));
+  const bytesOf = new Map(sizes.map(({ id, bytes }) => [id, bytes]));
+  return found.flatMap((delivery): Standing[] => {
+    const destination = destinationOf.get(delivery.destination_id);
+    const envelope_bytes = bytesOf.get(eventIdOf(delivery.id)) ?? null;
+    const status = delivery.lease_id ? "delivering" : delivery.status;
+    return destination ? [{ ...delivery, status, destination, envelope_bytes }] : [];
+  });
+}
+
+/** The ceiling aside, which concerns a request as a whole. */
+export function obstaclesTo(action: RecoveryAction, standing: Standing): ObstacleCode[] {
+  const { status, destination } = standing;
+  const isTaken = TAKES[action].includes(status);
+  if (action === "cancel" || !isTaken) return isTaken ? [] : ["wrong_status"];
+  const found: (ObstacleCode | false | null)[] = [
+    standing.envelope_bytes === null && "payload_expired",
+    closedReason(destination),
+    standing.manual_cycles >= MAX_MANUAL_CYCLES && "cycle_limit",
+    standing.skipped_by === JSON.stringify(destination.rule) && "rule_unchanged",
+  ];
+  return found.filter((code) => typeof code === "string");
+}
+
+/** The oldest payload may be younger than retention says, when that has been lengthened. */
+async function oldestRecoverableId({ app, db, workspaceId, trustedMs }: Snapshot): Promise<string> {
+  const [oldest] = await db
+    .select({ id: payloads.event_id })
+    .from(payloads)
+    .where(and(eq(payloads.workspace_id, workspaceId), gte(payloads.event_id, firstLiveId(app.settings, trustedMs))))
+    .orderBy(payloads.event_id)
+    .limit(1);
+  return oldest?.id ?? EVERY_DELIVERY.before;
+}
+
+export const HAS_MANUAL_CYCLE: Partial<Selection> = { where: [sql`d.manual_cycles < ${MAX_MANUAL_CYCLES}`] };
+
+/** What `obstaclesTo` asks of a retry, as a set. The filter's own status is ignored, and the cycle limit left out. */
+export async function retryable(
+  snapshot: Snapshot,
+  filter: DeliveryFilter,
+  statuses: ("failed" | "skipped")[],
+): Promise<Selection> {
+  const { workspaceId } = snapshot;
+  const open = destinationsIn(workspaceId, filter, sql`t.enabled and t.removed_at is null`);
+  const ofStatus = {
+    failed: streams.undelivered(open, "failed"),
+    skipped: streams.skipped(open, { byEarlierRules: true }),
+  };
+  // The streams below keep to the filter's destination already.
+  return intersect(selectionOf(workspaceId, { ...filter, status: undefined, destination_id: undefined }), {
+    from: await oldestRecoverableId(snapshot),
+    where: [
+      sql`d.status = any(${sql.param(statuses)}::text[])`,
+      sql`d.destination_id = any(array(select t.id from ${open}))`,
+      sql`d.skipped_by is null or d.skipped_by is distinct from (select rule from destinations where id = d.destination_id)`,
+    ],
+    streams: [streams.together(...statuses.map((status) => ofStatus[status]))],
+  });
+}

@@ -1,0 +1,95 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../app.ts";
+import { overRows, prepared } from "../db/statement.ts";
+import type { TerminalReason } from "../db/tables/history.ts";
+import type { Job } from "../platform/jobs.ts";
+import { removeFromBacklog } from "./backlog.ts";
+import { closedReason, TEST_DUE_MS } from "./lane.ts";
+import { inDeliveries, inQueue } from "./leases.ts";
+import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
+import { countOnLane } from "./tally.ts";
+
+export const CHUNK = 500;
+
+type Ended = { delivery_id: string; destination_id: string; due_ms: number; is_alert: boolean };
+
+const value = sql.placeholder;
+const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ended>(
+  { workspace_id: "uuid", delivery_id: "uuid" },
+  (rows) => sql`
+    with gone as (
+      delete from queue using ${inQueue(rows)} and lease_id is null
+      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert),
+    ended as (update deliveries set
+      status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
+      terminal_reason = ${value("reason")},
+      finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
+    from ${inDeliveries(sql`gone as r`)})
+    select id as delivery_id, destination_id, due_ms, is_alert from gone`,
+);
+
+const readWaiting = prepared<{ destinationId: string }, { delivery_id: string }>(sql`
+  select delivery_id from queue
+  where destination_id = ${value("destinationId")} and lease_id is null
+  order by due_ms, delivery_id limit ${sql.raw(String(CHUNK))}`);
+
+export function countDeadLetter(ledger: Ledger, lane: Lane, reason: TerminalReason, isAlert: boolean): void {
+  countOnLane(ledger, lane, "failed");
+  // An admin who closes a destination needs no alert about it.
+  if (!isAlert && !closedReason(lane.destination)) lane.unreported_failures += 1;
+  ledger.tx.afterCommit(() => ledger.app.metrics.deadLetters.inc({ reason }));
+}
+
+/**
+ * Takes waiting deliveries off the queue: failed for a reason, or cancelled when it is null.
+ * Returns those that it ended. One that a request carries is left alone.
+ */
+export async function endWaiting(
+  ledger: Ledger,
+  workspace: Workspace,
+  ids: string[],
+  reason: TerminalReason | null,
+): Promise<string[]> {
+  const rows = ids.map((delivery_id) => ({ workspace_id: workspace.workspace_id, delivery_id }));
+  const [ended] = await ledger.tx.send(endUnleased(rows, { reason, nowMs: ledger.nowMs }));
+  for (const row of ended) {
+    const lane = laneOf(workspace, row.destination_id);
+    if (row.due_ms === TEST_DUE_MS) lane.tests_waiting -= 1;
+    removeFromBacklog(lane);
+    if (reason) countDeadLetter(ledger, lane, reason, row.is_alert);
+  }
+  return ended.map((row) => row.delivery_id);
+}
+
+/** Fails one chunk of what waits for a disabled or removed destination. Returns whether more may be left. */
+export function failClosedChunk(app: App, workspaceId: string, destinationId: string): Promise<boolean> {
+  return inWorkspace(app, workspaceId, async (ledger, workspace) => {
+    const lane = workspace.lanes.get(destinationId);
+    const reason = lane && closedReason(lane.destination);
+    if (!reason) return false;
+    const [waiting] = await ledger.tx.send(readWaiting({ destinationId }));
+    const ids = waiting.map((row) => row.delivery_id);
+    return (await endWaiting(ledger, workspace, ids, reason)).length === CHUNK;
+  });
+}
+
+const readClosedLanes = prepared<Record<string, never>, { workspace_id: string; destination_id: string }>(sql`
+  select workspace_id, destination_id
+  from lanes l join workspace_state s using (workspace_id)
+  where l.backlog > 0 and s.deleted_at is null
+    and (select not enabled or removed_at is not null from destinations where id = l.destination_id)`)({});
+
+/** Finishes what disabling or removing a destination left: a very long backlog, or any after a crash. */
+export function closedLanesJob(app: App): Job {
+  return {
+    name: "closed destinations",
+    everyMs: 2000,
+    async run(): Promise<boolean> {
+      let more = false;
+      for (const lane of await readClosedLanes(app.db.$client)) {
+        if (await failClosedChunk(app, lane.workspace_id, lane.destination_id)) more = true;
+      }
+      return more;
+    },
+  };
+}

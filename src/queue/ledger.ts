@@ -1,0 +1,102 @@
+import type { App } from "../app.ts";
+import type { Times } from "../db/clock.ts";
+import type { Destination } from "../db/tables/destinations.ts";
+import type { lanes, workspaceState } from "../db/tables/live.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
+import { withinPoolShare } from "../history/pool-share.ts";
+import { planByOrder, type Snapshot } from "../history/snapshot.ts";
+import { notFound } from "../platform/errors.ts";
+import { type Alert, raiseAlerts } from "./alerts.ts";
+import { nextTurnMs, reconcileLane } from "./lane.ts";
+import { type LockRequest, lockWorkspaces } from "./lock.ts";
+import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
+
+/** How often a dispatcher looks for other processes' work. Anything due later than this is left to that poll. */
+export const POLL_MS = 250;
+
+export type WorkspaceRow = Omit<typeof workspaceState.$inferSelect, "deleted_at">;
+export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
+
+/** Where the row was when it was read. */
+export type Placed = { place: string };
+
+/** Whoever changes a field of one of these sets `changed`, and the ledger writes the row back. */
+export type Workspace = WorkspaceRow &
+  Placed & {
+    changed: boolean;
+    lanes: Map<string, Lane>;
+    hasAllLanes: boolean;
+    /** How many of its destinations are enabled, whether or not their lanes are loaded. */
+    openDestinations: number;
+  };
+export type Lane = LaneRow &
+  Placed & {
+    changed: boolean;
+    workspace: Workspace;
+    destination: Destination;
+    /** It waits for a slow request to end, which will wake the dispatcher. Not stored. */
+    capped?: boolean;
+  };
+
+/**
+ * The live state of some locked workspaces, and what a transaction is about to write for them. Its times were read
+ * after the locks were granted.
+ */
+export type Ledger = Times & {
+  app: App;
+  tx: Transaction;
+  /** Leaves out those that are deleted. */
+  workspaces: Map<string, Workspace>;
+  rows: NewRows;
+  alerts: Alert[];
+};
+
+/** Locks within a running transaction, for work that does its slow part first. */
+export async function withLedger<Result>(
+  app: App,
+  tx: Transaction,
+  request: LockRequest,
+  work: (ledger: Ledger, alongside: unknown[]) => Promise<Result> | Result,
+): Promise<Result> {
+  const { ledger, alongside } = await lockWorkspaces(app, tx, request);
+  const result = await work(ledger, alongside);
+  await raiseAlerts(ledger);
+  for (const workspace of ledger.workspaces.values()) {
+    for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger);
+    const delayMs = nextTurnMs(workspace) - ledger.nowMs;
+    if (delayMs <= POLL_MS) tx.afterCommit(() => app.wake(workspace.workspace_id, delayMs));
+  }
+  flushNewRows(ledger);
+  flushLiveState(ledger);
+  return result;
+}
+
+export function lockedWorkspace(ledger: Ledger, workspaceId: string): Workspace {
+  const workspace = ledger.workspaces.get(workspaceId);
+  if (!workspace) throw notFound("workspace");
+  return workspace;
+}
+
+export function laneOf(workspace: Workspace, destinationId: string): Lane {
+  const lane = workspace.lanes.get(destinationId);
+  if (!lane) throw notFound("destination");
+  return lane;
+}
+
+/** One transaction under one workspace's lock. */
+export function inWorkspace<Result>(
+  app: App,
+  workspaceId: string,
+  work: (ledger: Ledger, workspace: Workspace) => Promise<Result> | Result,
+): Promise<Result> {
+  const inLock = (ledger: Ledger): Promise<Result> | Result => work(ledger, lockedWorkspace(ledger, workspaceId));
+  return withinPoolShare(app, workspaceId, "locking", () =>
+    transaction(app.db, (tx) => withLedger(app, tx, { workspaceIds: [workspaceId] }, inLock)),
+  );
+}
+
+/** For reading history in a transaction that holds the workspace's lock. */
+export function underLock({ app, tx, nowMs, trustedMs, stampMs }: Ledger, workspaceId: string): Snapshot {
+  tx.defer(planByOrder);
+  return { app, db: tx, workspaceId, nowMs, trustedMs, stampMs };
+}

@@ -1,0 +1,149 @@
+import { eq, getTableColumns, inArray, type SQL, sql, type Table } from "drizzle-orm";
+import { type App, perApp } from "../app.ts";
+import { CLOCK_READING, type ClockReading, timesOf } from "../db/clock.ts";
+import { NOW_MS } from "../db/connection.ts";
+import { prepared, type Statement } from "../db/statement.ts";
+import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { lanes, workspaceState } from "../db/tables/live.ts";
+import type { Transaction } from "../db/transaction.ts";
+import { closedReason } from "./lane.ts";
+import type { Lane, LaneRow, Ledger, Placed, Workspace, WorkspaceRow } from "./ledger.ts";
+import { noNewRows } from "./writes.ts";
+
+export type LockRequest = {
+  workspaceIds: string[];
+  /** Loads only these destinations' lanes, those with requests in flight, and those that have work within so long. */
+  only?: { destinationIds: string[]; withinMs: number };
+  /** A read that needs the lock, sent in the same round trip. */
+  alongside?: Statement;
+};
+
+type StoredLane = Omit<LaneRow, "leases" | "tally"> & Placed & { leases: string; tally: string };
+type KnownDestinations = { version: string; byId: Map<string, Destination>; open: number };
+
+function columnsOf(table: Table, except: string): SQL {
+  const names = Object.keys(getTableColumns(table)).filter((name) => name !== except);
+  return sql.raw(`${names.join(", ")}, ctid as place`);
+}
+
+// While a long transaction holds vacuum back, these rows have thousands of dead versions. The live one is nearly always
+// the last in its index, so each is looked up backwards and the scan stops there. `between` keeps the planner from
+// taking the order for pointless.
+const eachWorkspace = sql`unnest(${sql.placeholder("ids")}::uuid[]) as wanted(id)`;
+
+// A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
+// It locks in the order of `ids`, which must be sorted so that two lockers can't deadlock.
+const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
+  select state.* from ${eachWorkspace} cross join lateral (
+    select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
+    where workspace_id between wanted.id and wanted.id and deleted_at is null
+    order by workspace_id desc limit 1 for no key update) as state`);
+const readClock = prepared<Record<string, never>, ClockReading>(sql`select ${CLOCK_READING}`)({});
+
+function lanesWhere(condition: SQL): SQL {
+  const lastLane = (among: SQL): SQL => sql`lateral (
+    select ${columnsOf(lanes, "scheduled")} from lanes where ${among} and ${condition}
+    order by destination_id desc limit 1) as lane`;
+  return sql`with recursive found as (
+      select lane.* from ${eachWorkspace} cross join ${lastLane(sql`workspace_id = wanted.id`)}
+      union all
+      select lane.* from found
+      cross join ${lastLane(sql`workspace_id = found.workspace_id and destination_id < found.destination_id`)})
+    select * from found`;
+}
+
+const readLanes = prepared<{ ids: string[] }, StoredLane>(lanesWhere(sql`true`));
+const readReadyLanes = prepared<{ ids: string[]; destinationIds: string[]; withinMs: number }, StoredLane>(sql`
+  ${lanesWhere(sql`scheduled`)}
+  where ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
+    or leases <> '[]' or destination_id = any(${sql.placeholder("destinationIds")}::uuid[])`);
+
+const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
+
+async function currentDestinations(ledger: Ledger, workspaces: Workspace[]): Promise<Map<string, KnownDestinations>> {
+  const cache = knownDestinations(ledger.app);
+  const old = workspaces.filter((each) => cache.get(each.workspace_id)?.version !== each.routing_version);
+  if (old.length === 0) return cache;
+
+  const ids = old.map((workspace) => workspace.workspace_id);
+  const rows = await ledger.tx
+    .select(getTableColumns(destinations))
+    .from(lanes)
+    .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
+    .where(inArray(lanes.workspace_id, ids));
+  for (const workspace of old)
+    cache.set(workspace.workspace_id, { version: workspace.routing_version, byId: new Map(), open: 0 });
+  for (const row of rows) {
+    const known = cache.get(row.workspace_id) as KnownDestinations;
+    known.byId.set(row.id, row);
+    if (!closedReason(row)) known.open += 1;
+  }
+  return cache;
+}
+
+/** A lane that the ledger already holds keeps its state, and takes only its destination's present settings. */
+async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: StoredLane[]): Promise<void> {
+  const known = await currentDestinations(ledger, workspaces);
+  for (const workspace of workspaces) workspace.openDestinations = known.get(workspace.workspace_id)?.open ?? 0;
+  for (const row of rows) {
+    const workspace = ledger.workspaces.get(row.workspace_id);
+    const destination = known.get(row.workspace_id)?.byId.get(row.destination_id);
+    if (!workspace || !destination) continue;
+    const lane: Lane =
+      workspace.lanes.get(row.destination_id) ??
+      Object.assign(row, {
+        leases: JSON.parse(row.leases),
+        tally: JSON.parse(row.tally),
+        changed: false,
+        workspace,
+        destination,
+      });
+    lane.destination = destination;
+    workspace.lanes.set(row.destination_id, lane);
+  }
+}
+
+export async function lockWorkspaces(
+  app: App,
+  tx: Transaction,
+  { workspaceIds: ids, only, alongside }: LockRequest,
+): Promise<{ ledger: Ledger; alongside: unknown[] }> {
+  const [locked, [clock], laneRows, extra] = await tx.send(
+    lockInOrder({ ids: ids.toSorted() }),
+    readClock,
+    only ? readReadyLanes({ ids, ...only }) : readLanes({ ids }),
+    ...((alongside ? [alongside] : []) as [Statement] | []),
+  );
+  const workspaces = locked.map(
+    (row): Workspace =>
+      Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: !only, openDestinations: 0 }),
+  );
+  const ledger: Ledger = {
+    app,
+    tx,
+    ...timesOf(clock),
+    workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
+    rows: noNewRows(),
+    alerts: [],
+  };
+  await attachLanes(ledger, workspaces, laneRows);
+  return { ledger, alongside: extra ?? [] };
+}
+
+export async function loadAllLanes(ledger: Ledger, workspace: Workspace): Promise<void> {
+  const [rows] = await ledger.tx.send(readLanes({ ids: [workspace.workspace_id] }));
+  await attachLanes(ledger, [workspace], rows);
+  workspace.hasAllLanes = true;
+}
+
+/** To be called after any write to a destination's row, its first included. Every process sees it at its next lock. */
+export async function destinationChanged(ledger: Ledger, workspace: Workspace, destinationId: string): Promise<void> {
+  await ledger.tx
+    .insert(lanes)
+    .values({ workspace_id: workspace.workspace_id, destination_id: destinationId })
+    .onConflictDoNothing();
+  // Random, so that settings cached by a transaction that then rolls back can never pass for current.
+  workspace.routing_version = crypto.randomUUID();
+  workspace.changed = true;
+  await loadAllLanes(ledger, workspace);
+}

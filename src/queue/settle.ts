@@ -1,0 +1,148 @@
+import type { TerminalReason } from "../db/tables/history.ts";
+import type { Lease } from "../db/tables/live.ts";
+import { batchId, eventIdOf } from "../events/ids.ts";
+import { noteDeadLetter, probeWithDeadLetter } from "./auto-recovery.ts";
+import { removeFromBacklog } from "./backlog.ts";
+import { noteFailedBatch, noteSuccessfulSize } from "./batch-size.ts";
+import { recordFailure, recordSuccess } from "./breaker.ts";
+import { countDeadLetter } from "./finish.ts";
+import { laneClockMs, markWaiting, removeLease } from "./lane.ts";
+import { type FinishedAttempt, type Member, type Released, readLeased, recordAttempts, releaseRows } from "./leases.ts";
+import type { Lane, Ledger } from "./ledger.ts";
+import { deadProbeMs } from "./probes.ts";
+import { countOnLane } from "./tally.ts";
+import { endingOf, judge, type Part, progressOf, type Result, type Verdict } from "./verdict.ts";
+
+/** What a lease's holder found. */
+export type Report = { workspace_id: string; destination_id: string; lease_id: string; parts: Part[] };
+
+type Writes = { attempts: FinishedAttempt[]; released: Released[] };
+
+const CYCLE_MS = 24 * 3_600_000;
+const TALLIES = {
+  delivered: "delivered",
+  retry: "failed_attempts",
+  failed: "failed_attempts",
+  unknown: "unknown_attempts",
+} as const;
+const UNKNOWN: Result = {
+  outcome: "unknown",
+  error_category: "lease_expired",
+  http_status: null,
+  elapsed_ms: null,
+  retry_after: null,
+};
+
+function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { members, result }: Part, verdict: Verdict): void {
+  if (verdict.outcome === "delivered") {
+    noteSuccessfulSize(lane, members.length);
+    recordSuccess(ledger, lane, lease.started_ms);
+    return;
+  }
+  if (verdict.kind === "stale") return;
+  if (verdict.holdMs > 0) lane.held_until_ms = Math.max(lane.held_until_ms ?? 0, ledger.nowMs + verdict.holdMs);
+  if (members.length > 1) noteFailedBatch(lane, members.length, verdict.splits);
+  const probe = verdict.kind === "probe";
+  if (probe && verdict.outcome !== "unknown") lane.failed_probes += 1;
+  if (!verdict.countsTowardBreaker) return;
+  const failure = {
+    error_category: verdict.error_category,
+    http_status: result.http_status,
+    startedMs: lease.started_ms,
+    deliveryId: members.length > 1 ? null : (members[0]?.delivery_id ?? null),
+    probe,
+    quiet: members.every((member) => member.is_alert),
+  };
+  recordFailure(lane, failure, ledger);
+}
+
+function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes: Writes): void {
+  const { nowMs } = ledger;
+  const { members, result } = part;
+  const verdict = judge(lane, lease, part, ledger.stampMs);
+  const delivered = verdict.outcome === "delivered";
+  const batch_id =
+    lease.list_form && part.sent ? batchId(members.map((member) => eventIdOf(member.delivery_id))) : null;
+  const clockMs = laneClockMs(lane, ledger);
+  const tookMs = Math.min(nowMs, lease.expires_ms) - lease.started_ms;
+  // A jump forward that is believed later must not shorten a cycle that began after it.
+  const firstDeadlineMs = clockMs + (ledger.stampMs - ledger.trustedMs) - tookMs + CYCLE_MS;
+  const failed: [Member, TerminalReason][] = [];
+
+  for (const member of members) {
+    const { workspace_id } = lane;
+    const { delivery_id } = member;
+    const deadlineMs = member.deadline_ms ?? firstDeadlineMs;
+    const ending = delivered ? null : endingOf(lane, member, verdict, deadlineMs - clockMs);
+    const progress =
+      delivered || ending
+        ? null
+        : progressOf(lane, member, verdict, { events: members.length, startedMs: lease.started_ms, deadlineMs, nowMs });
+    writes.attempts.push({
+      workspace_id,
+      delivery_id,
+      lease_id: lease.id,
+      number: member.attempts + 1,
+      outcome: verdict.outcome,
+      error_category: verdict.error_category,
+      http_status: result.http_status,
+      started_ms: lease.started_ms,
+      elapsed_ms: result.elapsed_ms === null ? null : Math.round(result.elapsed_ms),
+      next_ms: progress && Math.ceil(Math.max(progress.due_ms, nowMs)),
+      batch_id,
+      batch_size: batch_id ? members.length : null,
+      probe: lease.probe,
+      stale_connection: verdict.kind === "stale",
+      terminal_reason: ending,
+    });
+    if (verdict.kind !== "stale") countOnLane(ledger, lane, TALLIES[verdict.outcome]);
+    if (progress) {
+      markWaiting(lane, progress.due_ms);
+      writes.released.push({ workspace_id, delivery_id, lease_id: lease.id, ...progress });
+    } else removeFromBacklog(lane);
+    if (ending) failed.push([member, ending]);
+  }
+  if (part.sent) applyToLane(ledger, lane, lease, part, verdict);
+  for (const [member, reason] of failed) {
+    // A dead letter that was the probe has been counted before.
+    if (!member.dead_reason) countDeadLetter(ledger, lane, reason, member.is_alert);
+    noteDeadLetter(ledger, lane, member, reason);
+  }
+}
+
+/** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
+export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
+  const writes: Writes = { attempts: [], released: [] };
+  for (const { workspace_id, destination_id, lease_id, parts } of reports) {
+    const lane = ledger.workspaces.get(workspace_id)?.lanes.get(destination_id);
+    const lease = lane?.leases.find((held) => held.id === lease_id && held.expires_ms > ledger.nowMs);
+    if (!lane || !lease) continue;
+    removeLease(lane, lease);
+    for (const part of parts) settlePart(ledger, lane, lease, part, writes);
+  }
+
+  for (const workspace of ledger.workspaces.values()) {
+    for (const lane of workspace.lanes.values()) {
+      for (const lease of lane.leases.filter((held) => held.expires_ms <= ledger.nowMs)) {
+        const [members] = await ledger.tx.send(readLeased({ ...lease, destinationId: lane.destination_id }));
+        removeLease(lane, lease);
+        settlePart(ledger, lane, lease, { members, result: UNKNOWN, sent: true }, writes);
+        ledger.tx.afterCommit(() => ledger.app.metrics.expiredLeases.inc());
+      }
+    }
+  }
+
+  if (writes.attempts.length > 0) ledger.tx.defer(recordAttempts(writes.attempts, { nowMs: ledger.nowMs }));
+  ledger.tx.afterCommit(() => {
+    for (const [outcome, same] of Map.groupBy(writes.attempts, (attempt) => attempt.outcome)) {
+      ledger.app.metrics.attempts.inc({ outcome }, same.length);
+    }
+  });
+  if (writes.released.length > 0) ledger.tx.defer(releaseRows(writes.released));
+
+  for (const workspace of ledger.workspaces.values()) {
+    for (const lane of workspace.lanes.values()) {
+      if (deadProbeMs(lane) <= ledger.nowMs) await probeWithDeadLetter(ledger, lane);
+    }
+  }
+}

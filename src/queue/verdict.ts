@@ -1,0 +1,155 @@
+import type { ErrorCategory, TerminalReason } from "../db/tables/history.ts";
+import type { Lease } from "../db/tables/live.ts";
+import { halfOf } from "./batch-size.ts";
+import { closedReason, TEST_DUE_MS } from "./lane.ts";
+import type { FinishedAttempt, Member, Progress } from "./leases.ts";
+import type { Lane } from "./ledger.ts";
+import { PROBES_BEFORE_REST, restMs } from "./probes.ts";
+import { backoffMs, retryAfterMs } from "./retry-policy.ts";
+import type { SendResult } from "./send-result.ts";
+
+// What a request's result means for its events, its batch and the breaker. Nothing here changes any state.
+
+export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &
+  Pick<SendResult, "retry_after" | "stale_connection">;
+
+/** Members that share one result: those of a request, or one that was withheld from it. */
+export type Part = { members: Member[]; result: Result; sent: boolean };
+
+export type Verdict = Pick<Result, "outcome" | "error_category"> & {
+  /**
+   * - `stale`: a kept connection was closed as it was reused. The events go again at once.
+   * - `probe`: costs its event nothing.
+   * - `overtaken`: answered after the breaker opened, so it costs nothing either.
+   * - `batch`: several events. They spend no attempts, and no status fails them.
+   * - `lone`: one event, which spends an attempt.
+   */
+  kind: "stale" | "probe" | "overtaken" | "batch" | "lone";
+  countsTowardBreaker: boolean;
+  splits: boolean;
+  /** Before the events go again. It is one value for the request, or jitter would scatter a batch. */
+  waitMs: number;
+  /** How long the receiver asked the whole destination to wait. */
+  holdMs: number;
+};
+
+/** These say that the destination is down or shut, whatever the request carried. */
+const OUTAGE_CATEGORIES: (ErrorCategory | null)[] = ["dns", "network", "tls"];
+const OUTAGE_STATUSES: (number | null)[] = [401, 403, 404, 410, 429, 502, 503, 504];
+const HOLDING_STATUSES: (number | null)[] = [429, 503];
+
+function looksLikeOutage({ error_category, http_status }: Result): boolean {
+  return OUTAGE_CATEGORIES.includes(error_category) || OUTAGE_STATUSES.includes(http_status);
+}
+
+function kindOf(lane: Lane, lease: Lease, { members, result, sent }: Part): Verdict["kind"] {
+  if (result.stale_connection) return "stale";
+  if (sent && members[0]?.due_ms !== TEST_DUE_MS) {
+    if (lease.probe) return "probe";
+    if (lane.breaker_until_ms !== null) return "overtaken";
+  }
+  return members.length > 1 ? "batch" : "lone";
+}
+
+/**
+ * Whether the destination has succeeded since this delivery's first attempt. For one from a failed batch the success
+ * must also have begun later, or the last good request before an outage would excuse hundreds of failures.
+ */
+function othersSucceeded(lane: Lane, member: Member): boolean {
+  const wasAlone = member.batch_limit === null && member.spent > 0;
+  return ((wasAlone ? lane.last_success_ms : lane.success_began_ms) ?? 0) > (member.first_attempt_ms ?? Infinity);
+}
+
+/** An event that an outage caught in a batch is not to blame when the outage returns. It must have failed alone. */
+function isBadEvent(lane: Lane, member: Member, result: Result): boolean {
+  return othersSucceeded(lane, member) && (member.spent > 0 || !looksLikeOutage(result));
+}
+
+/** Whether a batch's failure has come back although the destination works, which points at its size or an event. */
+function isBadBatch(lane: Lane, members: Member[]): boolean {
+  const smallerSucceeded = (lane.success_size ?? Infinity) < members.length;
+  if (smallerSucceeded && lane.batch_size !== null) return true;
+  // On a saturated lane no request is smaller, so a third failure among successes is enough.
+  return members.some((member) => othersSucceeded(lane, member) && (smallerSucceeded || member.attempts >= 2));
+}
+
+type Blame = Pick<Verdict, "countsTowardBreaker" | "splits">;
+
+function blameOf(lane: Lane, kind: Verdict["kind"], { members, result, sent }: Part): Blame {
+  if (kind === "stale" || result.outcome === "delivered") return { countsTowardBreaker: false, splits: false };
+  if (members.length > 1) {
+    const isOutage = looksLikeOutage(result);
+    const counts = (isOutage || result.error_category === "timeout") && !isBadBatch(lane, members);
+    return { countsTowardBreaker: counts, splits: !(counts && isOutage) };
+  }
+  const [member] = members;
+  if (!member || !sent || result.outcome === "unknown") return { countsTowardBreaker: false, splits: false };
+  // With no failure in a row the destination is not in doubt, and a bad dead letter must not put it there.
+  const counts =
+    kind === "probe"
+      ? !member.dead_reason || lane.failures_in_row > 0
+      : result.error_category !== "configuration" && !isBadEvent(lane, member, result);
+  return { countsTowardBreaker: counts, splits: false };
+}
+
+/** `lane` is as it was before the result. */
+export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verdict {
+  const { members, result } = part;
+  const { retry } = lane.destination;
+  const kind = kindOf(lane, lease, part);
+  const blame = blameOf(lane, kind, part);
+  const askedMs = retryAfterMs(result.retry_after, nowMs) ?? 0;
+
+  const backsOff = kind === "lone" ? result.outcome !== "unknown" : kind === "batch" && !blame.splits;
+  const earlierFailures =
+    kind === "lone" ? (members[0]?.spent ?? 0) : Math.min(members[0]?.attempts ?? 0, lane.failures_in_row);
+  const waitMs = blame.splits ? 0 : Math.ceil(Math.max(askedMs, backsOff ? backoffMs(retry, earlierFailures + 1) : 0));
+
+  const isRetriedStatus = result.outcome === "failed" && retry.statuses.includes(result.http_status ?? 0);
+  return {
+    kind,
+    outcome: result.outcome === "failed" && (kind !== "lone" || isRetriedStatus) ? "retry" : result.outcome,
+    error_category: isRetriedStatus ? "http_transient" : result.error_category,
+    ...blame,
+    waitMs,
+    holdMs: HOLDING_STATUSES.includes(result.http_status) ? askedMs : 0,
+  };
+}
+
+/** Why an unsuccessful delivery ends here, if it does. `timeLeftMs` is what remains of its cycle. */
+export function endingOf(lane: Lane, member: Member, verdict: Verdict, timeLeftMs: number): TerminalReason | null {
+  if (verdict.outcome === "failed") return verdict.error_category ? "permanent" : "payload_expired";
+  const closed = closedReason(lane.destination);
+  if (closed) return closed;
+  if (verdict.kind === "probe") return member.dead_reason;
+  if (verdict.kind !== "lone") return null;
+  if (member.due_ms === TEST_DUE_MS || member.spent + 1 >= lane.destination.retry.max_attempts) return "attempt_limit";
+  return verdict.waitMs > timeLeftMs ? "retry_deadline" : null;
+}
+
+type Request = { events: number; startedMs: number; deadlineMs: number; nowMs: number };
+
+/** The state of an unsuccessful delivery that goes again. */
+export function progressOf(lane: Lane, member: Member, verdict: Verdict, request: Request): Progress {
+  const { kind, waitMs } = verdict;
+  const { nowMs } = request;
+  const { spent, probes, first_attempt_ms, deadline_ms } = member;
+  const free: Progress = {
+    // What need not wait keeps its place at the front of the queue.
+    due_ms: waitMs > 0 ? nowMs + waitMs : Math.min(member.due_ms, nowMs),
+    attempts: member.attempts + 1,
+    batch_limit: verdict.splits ? halfOf(request.events) : member.batch_limit,
+    spent,
+    probes,
+    first_attempt_ms,
+    deadline_ms,
+  };
+  if (kind === "stale" || kind === "overtaken") return free;
+  if (kind === "probe") {
+    // It goes to the back of the queue, so that probes rotate.
+    const rest = lane.breaker_until_ms === null ? 0 : restMs(lane.destination, probes + 1);
+    return { ...free, due_ms: nowMs + Math.max(waitMs, rest), probes: Math.min(probes + 1, PROBES_BEFORE_REST) };
+  }
+  const begun = { ...free, first_attempt_ms: first_attempt_ms ?? request.startedMs, deadline_ms: request.deadlineMs };
+  return kind === "batch" ? begun : { ...begun, due_ms: nowMs + waitMs, spent: spent + 1 };
+}

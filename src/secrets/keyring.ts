@@ -1,0 +1,61 @@
+import { randomBytes } from "node:crypto";
+import type { Database, Queries } from "../db/connection.ts";
+import { installation } from "../db/tables/installation.ts";
+import { transaction } from "../db/transaction.ts";
+import { StartupError } from "../platform/errors.ts";
+import { seal, unseal } from "./sealing.ts";
+
+/** Where each kind of secret belongs. `id` is the destination's ID or the wire ID. */
+export type SecretKind = "root" | "signing_secret" | "auth";
+
+/** The installation's working keys. The master key only wraps them, so rotating it rewrites one row. */
+export type Keyring = {
+  seal(kind: SecretKind, workspaceId: string, id: string | number, secret: Uint8Array | string): Buffer;
+  unseal(kind: SecretKind, workspaceId: string, id: string | number, sealed: Uint8Array): Buffer;
+  /** 32 hex digits that tie a delivery to its workspace, destination and envelope. */
+  deliveryMac(workspaceId: string, destinationId: string, deliveryId: string, envelope: string): string;
+};
+
+const KEYRING_PLACE = "keyring";
+
+function unwrap(masterKey: string, sealedKeys: Buffer): Buffer {
+  try {
+    return unseal(Buffer.from(masterKey, "hex"), KEYRING_PLACE, sealedKeys);
+  } catch {
+    throw new StartupError("WAYBILL_MASTER_KEY does not fit this database: its secrets were sealed under another key.");
+  }
+}
+
+function wrap(masterKey: string, keys: Buffer): Buffer {
+  return seal(Buffer.from(masterKey, "hex"), KEYRING_PLACE, keys);
+}
+
+export async function openKeyring(db: Queries, masterKey: string): Promise<Keyring> {
+  await db
+    .insert(installation)
+    .values({ sealed_keys: wrap(masterKey, randomBytes(64)) })
+    .onConflictDoNothing();
+  const [row] = await db.select().from(installation);
+  if (!row) throw new StartupError("The database has no keyring.");
+  const keys = unwrap(masterKey, row.sealed_keys);
+  const sealingKey = keys.subarray(0, 32);
+  const macKey = keys.subarray(32);
+  return {
+    seal: (kind, workspaceId, id, secret) => seal(sealingKey, `${kind}/${workspaceId}/${id}`, secret),
+    unseal: (kind, workspaceId, id, sealed) => unseal(sealingKey, `${kind}/${workspaceId}/${id}`, sealed),
+    deliveryMac: (workspaceId, destinationId, deliveryId, envelope) =>
+      new Bun.CryptoHasher("sha256", macKey)
+        .update(workspaceId + destinationId + deliveryId + envelope)
+        .digest("hex")
+        .slice(0, 32),
+  };
+}
+
+/** Wraps the same working keys under another master key. Processes that are running don't notice. */
+export function rewrapKeyring(db: Database, masterKey: string, nextMasterKey: string): Promise<void> {
+  return transaction(db, async (tx) => {
+    const [row] = await tx.select().from(installation).for("no key update");
+    if (!row) throw new StartupError("The database has no keyring.");
+    await tx.update(installation).set({ sealed_keys: wrap(nextMasterKey, unwrap(masterKey, row.sealed_keys)) });
+  });
+}

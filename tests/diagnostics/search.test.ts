@@ -1,0 +1,156 @@
+import { beforeAll, describe, expect, test } from "bun:test";
+import { sql } from "drizzle-orm";
+import * as fc from "fast-check";
+import { deliveryFilter, selectionOf } from "../../src/history/search/filter.ts";
+import { findIds } from "../../src/history/search/selection.ts";
+import { inSnapshot } from "../../src/history/snapshot.ts";
+import { parseInput } from "../../src/platform/input.ts";
+import { loadHistory } from "../bench/search-history.ts";
+import { openScene, sharedWaybill, withRecovery } from "../recovery/scene.ts";
+import { hang } from "../support/receiver.ts";
+import { framesOf } from "../support/udp.ts";
+
+async function everyPage(workspace, filter, betweenPages = async () => {}) {
+  const found = [];
+  for (let cursor = ""; cursor !== null; await betweenPages()) {
+    const page = await workspace.get(`/v1/deliveries?${new URLSearchParams({ ...filter, ...(cursor && { cursor }) })}`);
+    found.push(...page.data);
+    cursor = page.next_cursor;
+  }
+  return found;
+}
+
+const TESTS = {
+  from: (row, time) => row.created_at >= time,
+  to: (row, time) => row.created_at < time,
+  min_attempts: (row, count) => row.attempt_count >= Number(count),
+  max_attempts: (row, count) => row.attempt_count <= Number(count),
+};
+const matches = (row, filter) =>
+  Object.entries(filter).every(([name, value]) => TESTS[name]?.(row, value) ?? row[name] === value);
+const idsOf = (rows) => rows.map(({ id }) => id);
+
+describe("over a loaded history", () => {
+  const waybill = sharedWaybill({ env: { WAYBILL_ROLES: "web" } });
+  let history = {};
+  let singles = [];
+  let all = [];
+  beforeAll(async () => {
+    // Statistics come when a test asks for them, not at a moment of autovacuum's choosing.
+    for (const { tablename } of await waybill.sql`select tablename from pg_tables where schemaname = 'public'`)
+      await waybill.sql`alter table ${waybill.sql(tablename)} set (autovacuum_enabled = false)`;
+    history = await loadHistory(waybill, 12_000);
+    singles = Object.entries(history.filters).flatMap(([name, values]) =>
+      Object.values(values).map((value) => ({ [name]: value })),
+    );
+    all = await everyPage(history.workspace, { limit: 1000 });
+  });
+
+  test("every filter, alone and with others, finds what a plain scan finds", async () => {
+    expect(all).toHaveLength(12_000);
+    const combined = await fc.sample(fc.shuffledSubarray(singles, { minLength: 2, maxLength: 3 }), {
+      seed: 4,
+      numRuns: 80,
+    });
+    const workspace = withRecovery(history.workspace);
+    for (const filter of [...singles, ...combined.map((parts) => Object.assign({}, ...parts))]) {
+      const expected = all.filter((row) => matches(row, filter));
+      expect([filter, idsOf(await workspace.search({ ...filter, limit: 50 }))]).toEqual([
+        filter,
+        idsOf(expected.slice(0, 50)),
+      ]);
+      const failed = all.filter((row) => matches(row, { ...filter, status: "failed" })).reverse();
+      const { delivery_ids, total } = await workspace.preview({ filter });
+      expect([filter, delivery_ids, total]).toEqual([filter, idsOf(failed.slice(0, 100)), failed.length]);
+    }
+  });
+
+  test("no single filter reads more than a few pages' worth of rows, with or without statistics", async () => {
+    const rowsRead = async ({ db }) => {
+      const [{ read }] = await db.execute(sql`select sum(pg_stat_get_xact_tuples_returned(oid))::int as read
+        from pg_class where relname like 'deliveries%'`);
+      return read;
+    };
+    for (const statement of ["select", "analyze"]) {
+      await waybill.sql.unsafe(statement);
+      for (const filter of singles) {
+        const read = await inSnapshot(waybill.app, history.workspace.id, async (snapshot) => {
+          const before = await rowsRead(snapshot);
+          const selection = selectionOf(history.workspace.id, parseInput(deliveryFilter, filter));
+          await findIds(snapshot, selection, { newestFirst: true, limit: 10 });
+          return (await rowsRead(snapshot)) - before;
+        });
+        expect(read, JSON.stringify(filter)).toBeLessThan(300);
+      }
+    }
+  });
+
+  test("another workspace finds none of it, whatever IDs it names", async () => {
+    const other = withRecovery(await waybill.createWorkspace());
+    for (const filter of singles) expect(await other.search(filter)).toEqual([]);
+  });
+
+  test("a bad filter is refused by name", async () => {
+    for (const query of [
+      "status=lost",
+      "device_id=1",
+      "from=yesterday",
+      "min_attempts=-1",
+      "max_attempts=1e99",
+      "event_type=%00",
+      "cursor=x",
+      "colour=red",
+    ]) {
+      const { status, body } = await history.workspace.call("GET", `/v1/deliveries?${query}`);
+      expect([status, body.errors[0].field]).toEqual([400, query.split("=")[0]]);
+    }
+  });
+});
+
+describe("over live traffic", () => {
+  const waybill = sharedWaybill();
+
+  test("paging while rows are added repeats none and skips none", async () => {
+    await using scene = await openScene(waybill, { status: 200 });
+    await scene.publishMany(120);
+    const existing = idsOf(await scene.search());
+    expect((await scene.get("/v1/deliveries")).data).toHaveLength(50);
+    expect(
+      idsOf(await everyPage(scene, { destination_id: scene.destination.id }, () => scene.publishMany(30))),
+    ).toEqual(existing);
+  });
+
+  test("a running attempt counts, once", async () => {
+    const retry = { max_attempts: 5, backoff_seconds: 0.01, jitter_seconds: 0 };
+    const respond = (request) => (request.number < 3 ? 500 : hang(request));
+    await using scene = await openScene(waybill, { respond, destination: { retry, limits: { concurrency: 1 } } });
+    await scene.publish();
+    await scene.receiver.waitFor(3);
+    await scene.publish();
+    const [waiting, running] = await scene.search();
+    const count = scene.receiver.requests.length;
+    expect(running).toMatchObject({ status: "delivering", attempt_count: count, next_attempt_at: null });
+    for (const filter of [{ status: "delivering" }, { min_attempts: 2 }, { min_attempts: count }]) {
+      expect(await scene.search(filter)).toEqual([running]);
+    }
+    for (const filter of [{ status: "pending" }, { max_attempts: 0 }, { max_attempts: count - 1 }]) {
+      expect(await scene.search(filter)).toEqual([waiting]);
+    }
+  });
+
+  test("a frame's readings, and an event published about them, share a correlation ID", async () => {
+    await using scene = await openScene(waybill, { status: 200 });
+    const frame = framesOf((await scene.createDevice()).credential);
+    const udp = await waybill.udp();
+    await udp.confirm(frame(0, [{ temperature: 1 }, { temperature: 2 }]));
+    await scene.receiver.waitFor(2);
+    const { correlation_id } = scene.receiver.accepted[0];
+    await udp.confirm(frame(1));
+    await scene.publish({}, { correlation_id });
+    expect((await scene.search({ correlation_id })).map(({ protocol }) => protocol)).toEqual([
+      "http",
+      "secure-v2",
+      "secure-v2",
+    ]);
+  });
+});

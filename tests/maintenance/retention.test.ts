@@ -1,0 +1,222 @@
+import { expect, test } from "bun:test";
+import { retentionJobs } from "../../src/maintenance/retention/jobs.ts";
+import { addMember } from "../accounts/people.ts";
+import { DAY_MS, openScene, troublesOf } from "../recovery/scene.ts";
+import { hang } from "../support/receiver.ts";
+import { framesOf } from "../support/udp.ts";
+import { until } from "../support/until.ts";
+import { startWaybill } from "../support/waybill.ts";
+
+const HISTORY = [
+  "events",
+  "deliveries",
+  "attempts",
+  "delivery_actions",
+  "idempotency_keys",
+  "captures",
+  "audit",
+  "actions",
+  "sweeps",
+];
+
+/** One whole pass of each job, as three processes would run it at once, beside the server's own. */
+function cleaners(waybill, processes = 3) {
+  const jobs = Array.from({ length: processes }, () => retentionJobs(waybill.app)).flat();
+  return () =>
+    Promise.all(
+      jobs.map(async (job) => {
+        while (await job.run());
+      }),
+    );
+}
+
+async function tablesWithRowsOf({ sql }, workspaceId) {
+  const tables =
+    await sql`select table_name as name from information_schema.tables where table_schema = 'public' order by 1`;
+  const found = [];
+  for (const { name } of tables) {
+    if ((await sql`select from ${sql(name)} t where strpos(t::text, ${workspaceId}) > 0 limit 1`).length)
+      found.push(name);
+  }
+  return found;
+}
+
+/** Leaves a row in every table of history. Gives a reading's delivery, which failed and was retried. */
+async function makeHistory(waybill, scene) {
+  const device = await scene.createDevice();
+  await scene.post(`/v1/devices/${device.id}/capture`, {});
+  const udp = await waybill.udp();
+  await udp.confirm(framesOf(device.credential)(0));
+  const [id] = await scene.settled({ status: "failed" });
+  await scene.sweep();
+  await scene.settled({ status: "failed", min_attempts: 2 });
+  await scene.publish({}, { idempotency_key: "first" });
+  await scene.settled({ status: "failed" }, 2);
+  return { id, device, udp };
+}
+
+test("readings, payloads and history each expire on their own schedule, and the trace labels what has gone", async () => {
+  await using waybill = await startWaybill();
+  await using short = await openScene(waybill);
+  await using long = await openScene(waybill);
+  for (const [scene, days] of [
+    [short, 1],
+    [long, 40],
+  ]) {
+    await waybill.sql`update workspaces set reading_retention_seconds = ${days * 86_400} where id = ${scene.id}`;
+  }
+  const [{ id, device, udp }, kept] = [await makeHistory(waybill, short), await makeHistory(waybill, long)];
+  const clean = cleaners(waybill);
+  async function afterDays(days) {
+    await waybill.advanceClock(days * DAY_MS);
+    await clean();
+    return tablesWithRowsOf(waybill, short.id);
+  }
+  expect(await afterDays(0.99)).toEqual(expect.arrayContaining(["readings", "payloads", ...HISTORY]));
+
+  expect(await afterDays(0.01)).not.toContain("readings");
+  expect(await short.trace(id)).toMatchObject({
+    reading: { state: "expired", values: null, sequence: 0 },
+    outbound: { state: "available" },
+  });
+  // Alerts about the dead letters may have been raised since, and are younger.
+  const payloadsLeft = async () =>
+    (await waybill.sql`select from payloads where envelope not like '%waybill.alert.%'`).length;
+  await afterDays(5.99);
+  expect(await payloadsLeft()).toBeGreaterThanOrEqual(4);
+
+  await afterDays(0.01);
+  expect(await payloadsLeft()).toBe(0);
+  const trace = await long.trace(kept.id);
+  expect(trace).toMatchObject({
+    reading: { state: "available" },
+    outbound: { state: "expired", body: null },
+    available_actions: [],
+    next_step: { code: "payload_expired" },
+  });
+  expect(await long.get(`/v1/events/${trace.event_id}`)).toMatchObject({ payload_state: "expired", envelope: null });
+  expect(await afterDays(22.99)).toEqual(expect.arrayContaining(HISTORY));
+
+  await afterDays(0.01);
+  expect((await short.call("GET", `/v1/deliveries/${id}`)).status).toBe(404);
+  for (const table of HISTORY.filter((name) => name !== "events"))
+    expect([table, await waybill.count(table)]).toEqual([table, 0]);
+  expect((await waybill.sql`select from events where protocol <> 'system'`).length).toBe(0);
+  expect((await long.get(`/v1/devices/${kept.device.id}/readings`)).data).toHaveLength(1);
+
+  await udp.confirm(framesOf(device.credential)(0));
+  expect(await short.search()).toEqual([]);
+});
+
+test("queued work fails when its payload expires, though nothing claims it, and is cleaned only when finished", async () => {
+  await using waybill = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
+  await using scene = await openScene(waybill);
+  await scene.pause();
+  await scene.publishMany(2500);
+  const clean = cleaners(waybill);
+  // A worker took the newest and never came back.
+  const [held] = await scene.search({ limit: 1 });
+  await waybill.sql`update queue set lease_id = gen_random_uuid() where delivery_id = ${held.id}`;
+
+  await waybill.advanceClock(7 * DAY_MS);
+  await clean();
+  const expired = await waybill.sql`select from deliveries where terminal_reason = 'payload_expired'`;
+  expect([expired.length, (await scene.health()).backlog]).toEqual([2499, 1]);
+
+  await waybill.advanceClock(23 * DAY_MS);
+  await clean();
+  expect(await scene.search()).toMatchObject([{ id: held.id }]);
+  await waybill.sql`update queue set lease_id = null`;
+  await clean();
+  await clean();
+  expect([await waybill.count("deliveries"), await waybill.count("queue")]).toEqual([0, 0]);
+});
+
+test("the readings of many devices go in batches, but not one that came late with an old time", async () => {
+  await using waybill = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
+  const { id } = await waybill.createWorkspace();
+  const store = (devices, each, ageDays, acceptedDaysAgo) => waybill.sql`
+    insert into readings select ${id}, md5(d::text)::uuid, ${Date.now() - ageDays * DAY_MS}::bigint + n / 3000,
+      (lpad(to_hex(${Date.now() - acceptedDaysAgo * DAY_MS}::bigint), 12, '0') || lpad(to_hex(n), 20, '0'))::uuid, ${`${ageDays} ${acceptedDaysAgo}`}
+    from generate_series(1, ${devices}::int) d, generate_series(1, ${each}::int) n`;
+  await store(2500, 2, 31, 31);
+  await store(2, 7000, 32, 32);
+  await store(1200, 1, 29, 29);
+  await store(3, 1, 400, 1);
+  await cleaners(waybill, 1)();
+  const left = await waybill.sql`select content, count(*)::int from readings group by 1 order by 1`;
+  expect([...left]).toEqual([
+    { content: "29 29", count: 1200 },
+    { content: "400 1", count: 3 },
+  ]);
+});
+
+test("a running server cleans by itself", async () => {
+  await using waybill = await startWaybill({
+    env: { WAYBILL_PAYLOAD_RETENTION_SECONDS: "1", WAYBILL_HISTORY_RETENTION_SECONDS: "1" },
+  });
+  await using scene = await openScene(waybill, { status: 200 });
+  await scene.publishMany(20);
+  await until(async () => (await waybill.count("events")) + (await waybill.count("payloads")) === 0);
+  expect([await waybill.count("deliveries"), await waybill.count("attempts"), await waybill.count("queue")]).toEqual([
+    0, 0, 0,
+  ]);
+});
+
+test("old minutes, heartbeats, removed destinations and long-expired credentials go too", async () => {
+  await using waybill = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
+  await using scene = await openScene(waybill);
+  await scene.post(`/v1/devices/${(await scene.createDevice()).id}/rotate`, {});
+  await scene.publish();
+  await waybill.advanceClock(60_000);
+  await scene.delete(scene.destination.path);
+  await waybill.sql`insert into heartbeats (process_id, host, roles) values (gen_random_uuid(), 'gone', '{worker}')`;
+  const clean = cleaners(waybill);
+  const left = async () => ({
+    minutes: Math.min(await waybill.count("workspace_minutes"), await waybill.count("destination_minutes"), 1),
+    heartbeats: (await waybill.sql`select from heartbeats where host = 'gone'`).length,
+    destinations: await waybill.count("destinations"),
+    credentials: await waybill.count("credentials"),
+  });
+  await waybill.advanceClock(DAY_MS);
+  await clean();
+  expect(await left()).toEqual({ minutes: 1, heartbeats: 0, destinations: 1, credentials: 2 });
+  await waybill.advanceClock(30 * DAY_MS);
+  await clean();
+  await clean();
+  expect(await left()).toEqual({ minutes: 0, heartbeats: 0, destinations: 0, credentials: 1 });
+});
+
+test("after a workspace is deleted no table has a row of it, and its neighbour keeps all of its own", async () => {
+  await using waybill = await startWaybill();
+  await using doomed = await openScene(waybill);
+  await using neighbour = await openScene(waybill);
+  const credentials = [];
+  for (const scene of [doomed, neighbour]) {
+    const { device, udp } = await makeHistory(waybill, scene);
+    credentials.push(device.credential);
+    udp.send(framesOf(device.credential)(1, undefined, { slot: 9 }));
+    await until(async () => (await scene.get(`/v1/devices/${device.id}`)).last_refusal);
+    await scene.delete(`/v1/devices/${(await scene.createDevice()).id}`);
+    await scene.createDevice({ id: "ffffffff-ffff-ffff-ffff-ffffffffffff" });
+    await addMember(waybill, scene, "owner");
+    await waybill.advanceClock(60_000);
+    scene.receiver.respondWith(hang);
+    await scene.publishMany(scene === doomed ? 4500 : 20);
+  }
+  const tables = await tablesWithRowsOf(waybill, neighbour.id);
+  const tenantTables = await waybill.sql`select table_name from information_schema.columns
+    where table_schema = 'public' and column_name = 'workspace_id' and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds')`;
+  expect(await tablesWithRowsOf(waybill, doomed.id)).toEqual(
+    expect.arrayContaining(tenantTables.map((row) => row.table_name)),
+  );
+
+  await waybill.operator.delete(`/v1/workspaces/${doomed.id}`);
+  await cleaners(waybill)();
+  expect(await tablesWithRowsOf(waybill, doomed.id)).toEqual([]);
+  expect(await tablesWithRowsOf(waybill, neighbour.id)).toEqual(tables);
+  const retired =
+    await waybill.sql`select highest_sequence::int from retired_credentials where wire_id = ${credentials[0].wire_id}`;
+  expect([...retired]).toEqual([{ highest_sequence: 0 }]);
+  expect(troublesOf(waybill)).toEqual([]);
+});
