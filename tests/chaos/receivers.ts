@@ -22,6 +22,7 @@ function membersOf(headers, body) {
 export async function startReceivers(random, violate) {
   const requests = [];
   const behaviour = new Map();
+  let refusesBadEvents = true;
   const readingOrder = watchReadingOrder(violate);
 
   async function answer(request, response, body) {
@@ -44,7 +45,7 @@ export async function startReceivers(random, violate) {
     if (JSON_FORMAT.test(body)) for (const envelope of [JSON.parse(body)].flat()) readingOrder.see(envelope);
 
     // A few events always fail, so that there are dead letters to recover.
-    const isBadEvent = attempt && Bun.hash.crc32(record.members[0].event_id) % 40 === 0;
+    const isBadEvent = refusesBadEvents && attempt && Bun.hash.crc32(record.members[0].event_id) % 40 === 0;
     const trouble = isBadEvent ? "fail" : random.chance(0.9) && behaviour.get(path);
     if (trouble === "hang") return;
     if (trouble === "reset") return request.socket.resetAndDestroy();
@@ -61,5 +62,8 @@ export async function startReceivers(random, violate) {
     request.on("end", () => answer(request, response, Buffer.concat(chunks).toString()));
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return { origin: `http://127.0.0.1:${server.address().port}`, requests, behaviour, readingOrder };
+  const takeBadEvents = () => {
+    refusesBadEvents = false;
+  };
+  return { origin: `http://127.0.0.1:${server.address().port}`, requests, behaviour, readingOrder, takeBadEvents };
 }

@@ -52,6 +52,8 @@ export async function awaitRecovery(world, nodes, after) {
 /** Waits for every frame to be answered and the queue to empty, for as long as either makes progress. */
 export async function awaitQuiet(world) {
   const { sql, tenants, random, devices, violate } = world;
+  // A probe fails no event, so a queue of nothing but bad events would be probed for ever.
+  world.receivers.takeBadEvents();
   let least = Infinity;
   let progressMs = Date.now();
   while (world.violations.size === 0) {
@@ -60,13 +62,15 @@ export async function awaitQuiet(world) {
       const tenant = tenants.find(({ id }) => id === workspace_id);
       await request(world, random, tenant, ["POST", `/v1/destinations/${destination_id}/resume`, {}]);
     }
-    const [{ queued, sweeps }] = await sql`select (select count(*)::int from queue) as queued,
+    const [{ queued, sweeps, recovering }] = await sql`select (select count(*)::int from queue) as queued,
+      (select count(*)::int from lanes l join destinations d on d.id = l.destination_id
+        where d.auto_recover and l.exhausted_since_ms is not null) as recovering,
       (select count(*)::int from sweeps where status = 'running') as sweeps`;
-    const left = devices.unanswered() + queued + sweeps;
+    const left = devices.unanswered() + queued + sweeps + recovering;
     if (left === 0) return;
     if (left < least) [least, progressMs] = [left, Date.now()];
     if (Date.now() - progressMs > PATIENCE_MS) {
-      const lanes = JSON.stringify(await sql`select * from lanes where backlog > 0`);
+      const lanes = JSON.stringify(await sql`select * from lanes where backlog > 0 or exhausted_since_ms is not null`);
       violate("nothing stuck", `${devices.unanswered()} frames, ${queued} deliveries and ${sweeps} sweeps: ${lanes}`);
     }
     await Bun.sleep(200);
