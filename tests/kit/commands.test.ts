@@ -89,3 +89,16 @@ test("simulate reports what was stored, and reuses its devices", async () => {
   expect((await workspace.get("/v1/devices")).data).toHaveLength(3);
   expect(await runWaybill([...args, "--api-key", "wrong"])).toMatchObject({ code: 1 });
 });
+
+test("a sample reading is dated now, if its time field is wide enough", () => {
+  const timeIn = (width, unit) =>
+    sampleReading({
+      encoding: "bitpacked-v1",
+      fields: [{ name: "at", type: "uint", width }],
+      time_field: { name: "at", unit },
+    }).at;
+  const before = Date.now();
+  expect(timeIn(48, "ms")).toBeWithin(before, Date.now() + 60_000);
+  expect(timeIn(32, "s") * 1000).toBeWithin(before - 1000, Date.now() + 60_000);
+  expect(timeIn(32, "ms")).toBe(42);
+});

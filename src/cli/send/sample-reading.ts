@@ -1,4 +1,5 @@
 import type { Reading } from "../../kit/device.ts";
+import { compileCodec } from "../../protocol/codec.ts";
 import { integerRange } from "../../protocol/packed-numbers.ts";
 import type { LegacyField, PackedField, SlotDefinition } from "../../protocol/schema.ts";
 
@@ -36,6 +37,17 @@ function sampleValue(field: PackedField | LegacyField): unknown {
 }
 
 /** A reading that fits the slot, for a first try without a sensor. */
-export function sampleReading({ fields }: SlotDefinition): Reading {
-  return Object.fromEntries(fields.map((field) => [field.name, sampleValue(field)]));
+export function sampleReading(definition: SlotDefinition): Reading {
+  const { fields, time_field } = definition;
+  const reading = Object.fromEntries(fields.map((field) => [field.name, sampleValue(field)]));
+  if (!time_field) return reading;
+  // Any other time would make the device's diagnosis report a wrong clock.
+  const dated = { ...reading, [time_field.name]: Math.floor(Date.now() / (time_field.unit === "s" ? 1000 : 1)) };
+  try {
+    compileCodec(definition).encode(dated);
+    return dated;
+  } catch {
+    // The field is too narrow for the present time, which the diagnosis should then report.
+    return reading;
+  }
 }
