@@ -3,9 +3,9 @@ import { workspaces } from "../db/tables/accounts.ts";
 import { captures } from "../db/tables/fleet.ts";
 import { events, readings } from "../db/tables/history.ts";
 import { readingEventId, timeOfId } from "../events/ids.ts";
-import { parseStored } from "../history/envelopes.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
+import { parseExactly } from "../platform/json.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
 
 export const STAGE_NAMES = ["received", "authenticated", "decoded", "stored", "queued", "sent", "delivered"] as const;
@@ -73,7 +73,7 @@ export async function readOrigin({ db, workspaceId, trustedMs }: Snapshot, event
     event,
     reading: {
       state: kept ? "available" : "expired",
-      values: kept ? parseStored(kept.content) : null,
+      values: kept ? parseExactly(kept.content) : null,
       timestamp: iso(event.reading_ms),
       received_at: iso(timeOfId(eventId)),
       time_source: event.time_source,

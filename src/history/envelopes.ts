@@ -1,6 +1,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import { payloads } from "../db/tables/history.ts";
 import { firstIdAt } from "../events/ids.ts";
+import { parseExactly } from "../platform/json.ts";
 import type { Settings } from "../platform/settings.ts";
 import { keysOf } from "./look-up.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -25,21 +26,10 @@ export async function readLiveEnvelopes(snapshot: Snapshot, eventIds: string[]):
   return new Map(rows.map((row) => [row.event_id, row.envelope]));
 }
 
-function keepDigits(_key: string, value: unknown, context?: { source?: string }): unknown {
-  return typeof value === "number" && context?.source && String(value) !== context.source
-    ? JSON.rawJSON(context.source)
-    : value;
-}
-
-/** Numbers keep their digits, both for a rule and when they are written as JSON again. */
-export function parseStored(json: string): unknown {
-  return JSON.parse(json, keepDigits);
-}
-
 /** Undefined for an envelope that has been damaged, which must not stop a sweep or hide the rest of the evidence. */
 export function payloadOf(envelope: string): unknown {
   try {
-    return (parseStored(envelope) as { payload?: unknown }).payload;
+    return (parseExactly(envelope) as { payload?: unknown }).payload;
   } catch {
     return undefined;
   }

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { parseWithDigits } from "../../platform/json.ts";
 
 /** What the formats need to know about an envelope. The payload stays text, so its numbers keep their digits. */
 export interface EventFacts {
@@ -30,13 +31,13 @@ export interface AuditFacts {
 /** Quotes are escaped inside strings, so the first match is the envelope's own last key. */
 const PAYLOAD_KEY = ',"payload":';
 
-function versionsAsText(key: string, value: unknown, context?: { source?: string }): unknown {
-  return key === "version" && typeof value === "number" ? context?.source : value;
+function versionsAsText(digits: string, number: number, key: string): unknown {
+  return key === "version" ? digits : number;
 }
 
 export function readFacts(envelope: string): EventFacts {
   const payloadAt = envelope.indexOf(PAYLOAD_KEY);
-  const head: Omit<EventFacts, "payload"> = JSON.parse(`${envelope.slice(0, payloadAt)}}`, versionsAsText);
+  const head: Omit<EventFacts, "payload"> = parseWithDigits(`${envelope.slice(0, payloadAt)}}`, versionsAsText);
   return { ...head, payload: envelope.slice(payloadAt + PAYLOAD_KEY.length, -1) };
 }
 
