@@ -120,7 +120,7 @@ function change(app: App, actor: Actor, changes: Partial<NewWorkspace> & Workspa
     if (isSet(limits)) {
       await tx.update(workspaceState).set(limits).where(eq(workspaceState.workspace_id, id));
       // A wait that the old rate imposed must not outlast it.
-      Object.assign(workspace, limits, { token_ms: Math.min(workspace.token_ms, ledger.nowMs), changed: true });
+      Object.assign(workspace, limits, { token_ms: Math.min(workspace.token_ms, ledger.nowMs) });
     }
     if (isSet(settings) || isSet(limits)) audit("workspace.updated", { type: "workspace", id }, changes);
     return readWorkspace(tx, id);

@@ -83,11 +83,10 @@ export async function updateDestination(
     if (names.includes("limits") || names.includes("batch")) {
       // Growth under the old limits says nothing about the new ones.
       restartTrend(lane, ledger.nowMs);
-      lane.changed = true;
     }
     if (settings.limits.rate_per_second > before.limits.rate_per_second) {
       // A token that was spent at the old rate must not keep the new one waiting.
-      Object.assign(lane, { token_ms: Math.min(lane.token_ms, ledger.nowMs), changed: true });
+      lane.token_ms = Math.min(lane.token_ms, ledger.nowMs);
     }
     return { lane, view: viewOf(actor, lane, ledger.nowMs) };
   });

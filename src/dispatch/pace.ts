@@ -23,7 +23,6 @@ export function recordPace(ledger: Ledger, reports: Report[]): void {
     const elapsedMs = parts.find((part) => part.sent)?.result.elapsed_ms ?? null;
     if (!lane || elapsedMs === null) continue;
     lane.request_ms = Math.round(((lane.request_ms ?? elapsedMs) + elapsedMs) / 2);
-    lane.changed = true;
   }
 }
 

@@ -28,7 +28,6 @@ function noticeOpenBreaker(ledger: Ledger, lane: Lane): void {
   });
   lane.breaker_alert_ms = null;
   lane.breaker_alerted = true;
-  lane.changed = true;
 }
 
 function noticeFailures(ledger: Ledger, lane: Lane): void {
@@ -36,7 +35,6 @@ function noticeFailures(ledger: Ledger, lane: Lane): void {
   alertAbout(ledger, lane, "deliveries_failed", { count: lane.unreported_failures });
   lane.unreported_failures = 0;
   lane.failure_alert_ms = ledger.nowMs;
-  lane.changed = true;
 }
 
 function noticeBacklog(ledger: Ledger, workspace: Workspace): void {
@@ -45,7 +43,6 @@ function noticeBacklog(ledger: Ledger, workspace: Workspace): void {
   const isHigh = workspace.backlog_alerted ? share > BACKLOG_NORMAL_SHARE : share >= BACKLOG_HIGH_SHARE;
   if (isHigh === workspace.backlog_alerted) return;
   workspace.backlog_alerted = isHigh;
-  workspace.changed = true;
   if (isHigh)
     ledger.alerts.push({ kind: "backlog_high", workspace, details: { backlog, max_pending: workspace.max_pending } });
 }

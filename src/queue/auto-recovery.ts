@@ -81,13 +81,11 @@ export function noteDeadLetter(ledger: Ledger, lane: Lane, member: Member, reaso
   }
   lane.exhausted_since_ms = Math.min(lane.exhausted_since_ms ?? Infinity, ledger.nowMs);
   lane.dead_probe_ms = ledger.nowMs + probeWaitMs(lane);
-  lane.changed = true;
 }
 
 function forgetExhausted(lane: Lane): void {
   lane.exhausted_since_ms = null;
   lane.dead_probe_ms = null;
-  lane.changed = true;
 }
 
 /** To be called when the destination works again. */
@@ -127,7 +125,6 @@ export async function probeWithDeadLetter(ledger: Ledger, lane: Lane): Promise<v
   const rest = restMs(lane.destination, await timesProbed(ledger, letter));
   const isResting = rest > 0 && waitingSinceMs(letter, nowMs) + rest > nowMs;
   lane.dead_probe_ms = isResting ? waitingSinceMs(letter, nowMs) + rest : nowMs + probeWaitMs(lane);
-  lane.changed = true;
   if (isResting) return;
   tx.defer(queueForProbe([letter], { nowMs }));
   addToBacklog(lane, nowMs, nowMs);

@@ -1,6 +1,6 @@
 import { isBehind } from "./behind.ts";
 import { countedBacklog, reserveRoom } from "./ceiling.ts";
-import { markWaiting, touch } from "./lane.ts";
+import { markWaiting } from "./lane.ts";
 import type { Lane } from "./ledger.ts";
 import { advanceTrend } from "./trend.ts";
 
@@ -11,7 +11,6 @@ function adjust(lane: Lane, counter: "backlog" | "reserved" | "presence", by: nu
   if (by === 0) return;
   lane[counter] += by;
   lane.workspace[counter] += by;
-  touch(lane);
 }
 
 /** Moves all that a lane has queued to the reserve once it is behind, as far as there is room. */

@@ -13,13 +13,11 @@ export function halfOf(events: number): number {
 
 export function noteFailedBatch(lane: Lane, events: number, splits: boolean): void {
   lane.batch_size = Math.min(batchSizeOf(lane), splits ? halfOf(events) : Infinity);
-  lane.changed = true;
 }
 
 /** To be called once the request's events have left the backlog. */
 export function noteSuccessfulSize(lane: Lane, events: number): void {
   lane.success_size = events;
-  lane.changed = true;
   const size = batchSizeOf(lane);
   // A request below the size proves nothing about it, unless the lane has no need of a larger one.
   if (lane.batch_size === null || (events < size && lane.backlog > events)) return;

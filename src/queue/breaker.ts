@@ -33,7 +33,6 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
   lane.failing_since_ms = null;
   lane.failing_delivery_id = null;
   lane.failed_probes = 0;
-  lane.changed = true;
   recoverExhausted(ledger, lane);
   if (breaker_until_ms === null) return;
   if (lane.backlog > 0) {
@@ -86,7 +85,6 @@ export function recordFailure(lane: Lane, failure: Failure, times: Times): void 
   lane.last_error_category = failure.error_category;
   lane.last_http_status = failure.http_status;
   lane.success_size = null;
-  lane.changed = true;
   if (lane.breaker_until_ms !== null) {
     // Only a probe renews it, not a test or a request that was already under way.
     if (failure.probe) renewBreaker(lane, failure, nowMs);
@@ -97,7 +95,6 @@ export function recordFailure(lane: Lane, failure: Failure, times: Times): void 
 
 export function pauseLane(lane: Lane): void {
   lane.paused = true;
-  lane.changed = true;
 }
 
 /** Also ends a receiver's `Retry-After` hold and closes the breaker. */

@@ -112,7 +112,6 @@ async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity
     const behind = head.length === rowsFor(share) ? head.at(-1) : undefined;
     const next = kind === "probe" ? head[0] : (line[0] ?? head[due.length] ?? behind);
     lane.due_ms = next?.due_ms ?? null;
-    lane.changed = true;
   }
   return claims;
 }

@@ -11,7 +11,6 @@ const CAUGHT_UP_MS = MINUTE_MS / 2;
 
 function setLevel(lane: Lane, level: number): void {
   lane.behind_alert_level = level;
-  lane.changed = true;
 }
 
 /** Alerts when a lane starts to fall behind, and again when the room is nearly full unless that was soon to come. */

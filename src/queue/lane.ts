@@ -41,28 +41,20 @@ export function laneClockMs(lane: Lane, { trustedMs }: Times): number {
   return (lane.stopped_since_ms ?? trustedMs) - lane.stopped_total_ms;
 }
 
-export function touch(lane: Lane): void {
-  lane.changed = true;
-  lane.workspace.changed = true;
-}
-
 /** Notes that a delivery already in the backlog waits for `dueMs`. */
 export function markWaiting(lane: Lane, dueMs: number): void {
   if (dueMs === TEST_DUE_MS) lane.tests_waiting += 1;
   else lane.due_ms = Math.min(lane.due_ms ?? dueMs, dueMs);
-  touch(lane);
 }
 
 export function addLease(lane: Lane, lease: Lease): void {
   lane.leases.push(lease);
   lane.workspace.in_flight += 1;
-  touch(lane);
 }
 
 export function removeLease(lane: Lane, lease: Lease): void {
   lane.leases.splice(lane.leases.indexOf(lease), 1);
   lane.workspace.in_flight -= 1;
-  touch(lane);
 }
 
 /** When the lane's next request may be claimed, the workspace's limits aside. Infinity if none is in sight. */
@@ -85,7 +77,6 @@ export function reconcileLane(lane: Lane, { nowMs, trustedMs }: Times): void {
     lane.stopped_total_ms += trustedMs - (lane.stopped_since_ms ?? trustedMs);
     lane.stopped_since_ms = isStopped(lane) ? trustedMs : null;
     if (!isStopped(lane)) restartTrend(lane, nowMs);
-    lane.changed = true;
   }
   reconcileReserve(lane, nowMs);
 
@@ -99,7 +90,6 @@ export function reconcileLane(lane: Lane, { nowMs, trustedMs }: Times): void {
   const readyMs = earliest === Infinity ? null : earliest;
   if (readyMs !== lane.ready_ms) {
     lane.ready_ms = readyMs;
-    lane.changed = true;
   }
 }
 

@@ -17,21 +17,19 @@ export const POLL_MS = 250;
 export type WorkspaceRow = Omit<typeof workspaceState.$inferSelect, "deleted_at">;
 export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
 
-/** Where the row was when it was read. */
-export type Placed = { place: string };
+/** Where the row was when it was read, and what it held. */
+export type Loaded = { place: string; stored: Record<string, unknown> };
 
-/** Whoever changes a field of one of these sets `changed`, and the ledger writes the row back. */
+/** Work changes the fields of these two, and the ledger writes back the rows that differ from what it read. */
 export type Workspace = WorkspaceRow &
-  Placed & {
-    changed: boolean;
+  Loaded & {
     lanes: Map<string, Lane>;
     hasAllLanes: boolean;
     /** How many of its destinations are enabled, whether or not their lanes are loaded. */
     openDestinations: number;
   };
 export type Lane = LaneRow &
-  Placed & {
-    changed: boolean;
+  Loaded & {
     workspace: Workspace;
     destination: Destination;
     /** It waits for a slow request to end, which will wake the dispatcher. Not stored. */

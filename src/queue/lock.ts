@@ -7,7 +7,7 @@ import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { closedReason } from "./lane.ts";
-import type { Lane, LaneRow, Ledger, Placed, Workspace, WorkspaceRow } from "./ledger.ts";
+import type { Lane, LaneRow, Ledger, Workspace, WorkspaceRow } from "./ledger.ts";
 import { noNewRows } from "./writes.ts";
 
 export type LockRequest = {
@@ -18,7 +18,7 @@ export type LockRequest = {
   alongside?: Statement;
 };
 
-type StoredLane = Omit<LaneRow, "leases" | "tally"> & Placed & { leases: string; tally: string };
+type StoredLane = Omit<LaneRow, "leases" | "tally"> & { place: string; leases: string; tally: string };
 type KnownDestinations = { version: string; byId: Map<string, Destination>; open: number };
 
 function columnsOf(table: Table, except: string): SQL {
@@ -33,7 +33,7 @@ const eachWorkspace = sql`unnest(${sql.placeholder("ids")}::uuid[]) as wanted(id
 
 // A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
 // It locks in the order of `ids`, which must be sorted so that two lockers can't deadlock.
-const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & Placed>(sql`
+const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & { place: string }>(sql`
   select state.* from ${eachWorkspace} cross join lateral (
     select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
     where workspace_id between wanted.id and wanted.id and deleted_at is null
@@ -89,15 +89,14 @@ async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: Stored
     const workspace = ledger.workspaces.get(row.workspace_id);
     const destination = known.get(row.workspace_id)?.byId.get(row.destination_id);
     if (!workspace || !destination) continue;
-    const lane: Lane =
-      workspace.lanes.get(row.destination_id) ??
-      Object.assign(row, {
-        leases: JSON.parse(row.leases),
-        tally: JSON.parse(row.tally),
-        changed: false,
-        workspace,
-        destination,
-      });
+    const lane: Lane = workspace.lanes.get(row.destination_id) ?? {
+      ...row,
+      leases: JSON.parse(row.leases),
+      tally: JSON.parse(row.tally),
+      stored: row,
+      workspace,
+      destination,
+    };
     lane.destination = destination;
     workspace.lanes.set(row.destination_id, lane);
   }
@@ -115,8 +114,7 @@ export async function lockWorkspaces(
     ...((alongside ? [alongside] : []) as [Statement] | []),
   );
   const workspaces = locked.map(
-    (row): Workspace =>
-      Object.assign(row, { changed: false, lanes: new Map(), hasAllLanes: !only, openDestinations: 0 }),
+    (row): Workspace => ({ ...row, stored: row, lanes: new Map(), hasAllLanes: !only, openDestinations: 0 }),
   );
   const ledger: Ledger = {
     app,
@@ -144,6 +142,5 @@ export async function destinationChanged(ledger: Ledger, workspace: Workspace, d
     .onConflictDoNothing();
   // Random, so that settings cached by a transaction that then rolls back can never pass for current.
   workspace.routing_version = crypto.randomUUID();
-  workspace.changed = true;
   await loadAllLanes(ledger, workspace);
 }

@@ -21,7 +21,6 @@ export function restMs({ breaker }: Destination, probes: number): number {
 export function probeWithNewEvent(lane: Lane, nowMs: number): void {
   if (lane.breaker_until_ms === null || lane.failing_delivery_id === null) return;
   lane.breaker_until_ms = nowMs;
-  lane.changed = true;
 }
 
 /** When a dead letter is next the probe, for want of a queued event that could be. Infinity if none will be. */

@@ -16,7 +16,6 @@ export function countEvent(ledger: Ledger, workspace: Workspace): void {
     workspace.tally_events = 0;
   }
   workspace.tally_events += 1;
-  workspace.changed = true;
 }
 
 export function closeLaneMinute(ledger: Ledger, lane: Lane): void {
@@ -30,5 +29,4 @@ export function closeLaneMinute(ledger: Ledger, lane: Lane): void {
 export function countOnLane(ledger: Ledger, lane: Lane, what: keyof Tally): void {
   if (lane.tally_ms !== minuteOf(ledger.nowMs)) closeLaneMinute(ledger, lane);
   lane.tally[what] = (lane.tally[what] ?? 0) + 1;
-  lane.changed = true;
 }

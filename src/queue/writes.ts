@@ -3,7 +3,7 @@ import { assignments, columnTypes, matching, overRows } from "../db/statement.ts
 import { deliveries, events } from "../db/tables/history.ts";
 import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/live.ts";
 import type { NewEvent } from "../events/event.ts";
-import type { Lane, LaneRow, Ledger, Workspace } from "./ledger.ts";
+import type { Lane, LaneRow, Ledger, Loaded, Workspace } from "./ledger.ts";
 import { closeLaneMinute } from "./tally.ts";
 
 const DELIVERY_COLUMNS = [
@@ -122,6 +122,13 @@ export function flushNewRows({ tx, rows }: Ledger): void {
   if (rows.deliveries.length > 0) tx.defer(insertDeliveries(rows.deliveries.splice(0)));
 }
 
+function hasChanged<Row extends Loaded>(row: Row, columns: readonly (keyof Row & string)[]): boolean {
+  return columns.some((name) => {
+    const value = row[name];
+    return (typeof value === "object" && value !== null ? JSON.stringify(value) : value) !== row.stored[name];
+  });
+}
+
 export function flushLiveState(ledger: Ledger): void {
   const { tx, rows } = ledger;
   const workspaces = [...ledger.workspaces.values()];
@@ -130,11 +137,11 @@ export function flushLiveState(ledger: Ledger): void {
   for (const workspace of workspaces) {
     for (const lane of workspace.lanes.values()) {
       if (lane.destination.removed_at && lane.backlog === 0) ended.push(lane);
-      else if (lane.changed) changed.push(lane);
+      else if (hasChanged(lane, LANE_COLUMNS)) changed.push(lane);
     }
   }
   for (const lane of ended) closeLaneMinute(ledger, lane);
-  const changedWorkspaces = workspaces.filter((workspace) => workspace.changed);
+  const changedWorkspaces = workspaces.filter((workspace) => hasChanged(workspace, WORKSPACE_COLUMNS));
   if (changedWorkspaces.length > 0) tx.defer(updateWorkspaces(changedWorkspaces));
   if (changed.length > 0) tx.defer(updateLanes(changed));
   if (ended.length > 0) tx.defer(deleteLanes(ended));

@@ -44,7 +44,6 @@ function rewindFields(row: Lane | Workspace, move: Move): void {
     const isTime = name.endsWith("_ms") && typeof ms === "number" && !UNMOVED_FIELDS.includes(name);
     if (isTime && ms >= firstMovedMs(move)) Object.assign(row, { [name]: Math.max(move.nowMs, ms - move.by_ms) });
   }
-  row.changed = true;
 }
 
 async function rewindColumns(tx: Transaction, tables: Record<string, string[]>, move: Move, rows: SQL): Promise<void> {
@@ -89,7 +88,7 @@ async function rewindWorkspace(ledger: Ledger, workspace: Workspace, move: Move)
   const isDone = await rewindQueue(ledger, lanes, move);
   for (const row of [workspace, ...lanes]) {
     if (isDone) rewindFields(row, move);
-    else Object.assign(row, { token_ms: Math.min(row.token_ms, nowMs), changed: true });
+    else row.token_ms = Math.min(row.token_ms, nowMs);
   }
   // A lane's `due_ms` is where its next claim starts to read, so too early is harmless and too late is not.
   for (const lane of lanes) lane.due_ms &&= Math.min(lane.due_ms, nowMs);
