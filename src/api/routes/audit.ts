@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { AuditQuery, listAudit } from "../../accounts/audit.ts";
+import { AuditQuery, listAudit } from "../../accounts/audit-search.ts";
 import { ACTOR_KINDS } from "../../db/tables/accounts.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 

@@ -1,10 +1,16 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import { type AuditEntry, AuditQuery, listAudit } from "../../../accounts/audit.ts";
+import {
+  type AuditEntry,
+  AuditQuery,
+  auditChoices,
+  listAudit,
+  namesOfTargets,
+} from "../../../accounts/audit-search.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Card, Empty } from "../../ui/blocks.tsx";
-import { Input } from "../../ui/fields.tsx";
+import { Input, type Option, Select } from "../../ui/fields.tsx";
 import { FilterForm, RangeFields, readFilters } from "../../ui/filters.tsx";
 import { Pager, Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
@@ -27,20 +33,38 @@ const Action: FC<{ entry: AuditEntry }> = ({ entry: { action, details, actor } }
   </>
 );
 
-const Target: FC<AuditEntry["target"]> = ({ type, id }) => (
+const Target: FC<AuditEntry["target"] & { name: string | undefined }> = ({ type, id, name }) => (
   <>
-    {sentence(type)}{" "}
-    {id && (
-      <a class="minor" href={withQuery(HERE, { target_id: id })}>
-        <code>{shortId(id)}</code>
-      </a>
-    )}
+    {name ?? sentence(type)}
+    <small>
+      {name && `${sentence(type)} `}
+      {id && (
+        <a class="minor" href={withQuery(HERE, { target_id: id })}>
+          <code>{shortId(id)}</code>
+        </a>
+      )}
+    </small>
   </>
 );
 
+/** Each kind's actions follow a choice for them all. */
+function actionOptions(actions: string[]): Option[] {
+  const kinds = Map.groupBy(actions, (action) => action.replace(/\..*/, ""));
+  return [...kinds].flatMap(([kind, own]): Option[] => [
+    [`${kind}.*`, `${sentence(kind)}: any action`],
+    ...own.map((action): Option => [action, action]),
+  ]);
+}
+
 async function view(visit: MemberVisit): Promise<Answer> {
+  const { app, actor } = visit;
   const { query, input, fault } = readFilters(visit, AuditQuery);
-  const found = input && (await listAudit(visit.app, visit.actor, input));
+  const [found, { actions, actors }] = await Promise.all([
+    input && listAudit(app, actor, input),
+    auditChoices(app, actor),
+  ]);
+  const names = await namesOfTargets(app, actor, found?.data ?? []);
+  const any: Option = ["", "Any"];
   return (
     <SettingsPage
       title="Audit log"
@@ -48,8 +72,14 @@ async function view(visit: MemberVisit): Promise<Answer> {
     >
       <FilterForm fault={fault}>
         <div class="filters">
-          <Input name="action" label="Action" value={query.action} placeholder="device.created" />
-          <Input name="target_id" label="Target ID" value={query.target_id} />
+          <Select name="action" label="Action" value={query.action} options={[any, ...actionOptions(actions)]} />
+          <Select
+            name="actor"
+            label="By"
+            value={query.actor}
+            options={[any, ...actors.map((label): Option => [label, label])]}
+          />
+          <Input name="target_id" label="Target ID" value={query.target_id} placeholder="Whole or short" />
           <RangeFields query={query} />
         </div>
       </FilterForm>
@@ -75,7 +105,11 @@ async function view(visit: MemberVisit): Promise<Answer> {
                   ),
                   look: "wide clip",
                 },
-                { head: "Target", cell: ({ target }) => <Target {...target} />, look: "wide tight" },
+                {
+                  head: "Target",
+                  cell: ({ target }) => <Target {...target} name={names.get(target.id ?? "")} />,
+                  look: "wide clip",
+                },
               ]}
             />
           )}
