@@ -1,20 +1,18 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
-import type { Queries } from "../db/connection.ts";
-import { MEMBER_ROLES, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
+import { MEMBER_ROLES, memberships, oneTimeTokens } from "../db/tables/accounts.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
 import { type Actor, requireRole } from "./actor.ts";
-import { recordAudit } from "./audit.ts";
 import { act } from "./authorized-transaction.ts";
 import { createLink, deadLink, isUnexpired, requireLink, spendLink } from "./links.ts";
-import { membersOf } from "./members.ts";
+import { findMember } from "./members.ts";
 import { NewPassword } from "./password-changes.ts";
-import { hashPassword } from "./passwords.ts";
+import { guessPassword } from "./password-guesses.ts";
 import { openSession, type SignedIn } from "./sessions.ts";
-import { Credentials, checkPassword, holdPassword } from "./sign-in.ts";
-import { authorOf, Email, inWorkspacesOf, type User } from "./users.ts";
+import { Credentials, checkPassword } from "./sign-in.ts";
+import { auditAccount, Email, ensureAccount, inWorkspaces } from "./users.ts";
 
 export const NewInvitation = v.object({ email: Email, role: v.picklist(MEMBER_ROLES) });
 type NewInvitation = v.InferOutput<typeof NewInvitation>;
@@ -32,7 +30,7 @@ function invitations(actor: Actor, narrowed: SQL): SQL | undefined {
 export function createInvitation(app: App, actor: Actor, input: NewInvitation): Promise<Invitation & { path: string }> {
   const { workspace_id } = actor;
   return act(app, actor, "owner", async ({ tx, audit }) => {
-    if ((await membersOf(tx, workspace_id)).some((member) => member.email === input.email)) {
+    if (await findMember(tx, workspace_id, input.email)) {
       throw conflict("That person is already a member.", "already_member");
     }
     await tx.delete(oneTimeTokens).where(invitations(actor, eq(oneTimeTokens.email, input.email)));
@@ -63,40 +61,38 @@ export function revokeInvitation(app: App, actor: Actor, id: string): Promise<vo
   });
 }
 
-async function createAccount(tx: Queries, account: Pick<User, "email" | "password_hash">): Promise<User> {
-  const [user] = await tx.insert(users).values(account).onConflictDoNothing().returning();
-  if (!user) throw conflict("An account with this address was made a moment ago. Enter its password.");
-  return user;
+/** `has_account` is the person's own word that they sign in here already, so that a typo makes no second account. */
+export type Acceptance = { password: string; has_account?: boolean };
+
+async function hashFor(
+  app: App,
+  email: string,
+  { password, has_account }: Acceptance,
+  address: string,
+): Promise<string> {
+  if (has_account)
+    return (await checkPassword(app, parseInput(Credentials, { email, password }), address)).password_hash;
+  const guess = await guessPassword(app, email, parseInput(NewPassword, { password }).password, address);
+  if (guess.account) await guess.forgive();
+  return guess.hash;
 }
 
-/** The inviter has seen the link, so it opens no existing account: that takes the account's own password. */
-export async function acceptInvitation(
-  app: App,
-  token: string,
-  { password }: { password: string },
-  address: string,
-): Promise<SignedIn> {
-  const { email, role, workspace_id, has_account } = await requireLink(app, token, "invitation");
+/**
+ * The inviter has seen the link, so it neither opens nor reveals an existing account. The password decides: that of
+ * an account with the address adds the workspace to it, and any other makes an account of its own.
+ */
+export async function acceptInvitation(app: App, token: string, input: Acceptance, address: string): Promise<SignedIn> {
+  const { email, role, workspace_id } = await requireLink(app, token, "invitation");
   if (!role || !workspace_id) throw deadLink();
-  const known = has_account ? await checkPassword(app, parseInput(Credentials, { email, password }), address) : null;
-  const password_hash = known?.password_hash ?? (await hashPassword(parseInput(NewPassword, { password }).password));
+  const password_hash = await hashFor(app, email, input, address);
 
-  return inWorkspacesOf(app, { email, joining: workspace_id }, async (ledger) => {
+  return inWorkspaces(app, [workspace_id], async (ledger) => {
     const { tx } = ledger;
     await spendLink(tx, token);
-    if (known) await holdPassword(tx, known);
-    const user = known ?? (await createAccount(tx, { email, password_hash }));
-    const membership = { workspace_id, user_id: user.id, role };
-    const [joined] = await tx.insert(memberships).values(membership).onConflictDoNothing().returning();
-    if (joined) {
-      recordAudit(
-        ledger,
-        { ...authorOf(user), workspace_id },
-        "member.added",
-        { type: "user", id: user.id },
-        { email, role },
-      );
-    }
+    if (await findMember(tx, workspace_id, email)) throw deadLink();
+    const user = await ensureAccount(tx, { email, password_hash });
+    await tx.insert(memberships).values({ workspace_id, user_id: user.id, role });
+    auditAccount(ledger, workspace_id, user, "member.added", { email, role });
     return openSession(ledger, user, { method: "invitation", address, workspace_id });
   });
 }

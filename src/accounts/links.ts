@@ -4,13 +4,13 @@ import type { Queries } from "../db/connection.ts";
 import { oneTimeTokens, users, workspaces } from "../db/tables/accounts.ts";
 import { Problem } from "../platform/errors.ts";
 import { hashToken, newToken } from "./tokens.ts";
+import type { User } from "./users.ts";
 
 type Stored = typeof oneTimeTokens.$inferSelect;
 type Purpose = Stored["purpose"];
 
-export type Link = Pick<Stored, "purpose" | "email" | "role" | "workspace_id"> & {
+export type Link = Pick<Stored, "purpose" | "email" | "role" | "workspace_id" | "user_id"> & {
   workspace_name: string | null;
-  has_account: boolean;
 };
 
 const KINDS: Record<Purpose, { folder: string; hours: number }> = {
@@ -48,12 +48,11 @@ export async function readLink(app: App, token: string): Promise<Link | null> {
       email: oneTimeTokens.email,
       role: oneTimeTokens.role,
       workspace_id: oneTimeTokens.workspace_id,
+      user_id: oneTimeTokens.user_id,
       workspace_name: workspaces.name,
-      has_account: sql<boolean>`${users.id} is not null`,
     })
     .from(oneTimeTokens)
     .leftJoin(workspaces, eq(workspaces.id, oneTimeTokens.workspace_id))
-    .leftJoin(users, eq(users.email, oneTimeTokens.email))
     .where(and(eq(oneTimeTokens.token_hash, hashToken(token)), isUnexpired));
   return link ?? null;
 }
@@ -63,6 +62,14 @@ export async function requireLink(app: App, token: string, purpose: Purpose): Pr
   const link = await readLink(app, token);
   if (link?.purpose !== purpose || !link.email) throw deadLink();
   return { ...link, email: link.email };
+}
+
+/** The account that a sign-in or reset link opens. */
+export async function holderOfLink(app: App, token: string, purpose: "sign_in" | "reset"): Promise<User> {
+  const { user_id } = await requireLink(app, token, purpose);
+  const [user] = user_id ? await app.db.select().from(users).where(eq(users.id, user_id)) : [];
+  if (!user) throw deadLink();
+  return user;
 }
 
 /** Of several who spend one link at once, one succeeds. It comes back if that transaction fails. */

@@ -2,18 +2,19 @@ import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
+import { collated } from "../db/names.ts";
 import { MEMBER_ROLES, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
-import { conflict, notFound } from "../platform/errors.ts";
+import { conflict, found, notFound } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
 import { lockedWorkspace } from "../queue/ledger.ts";
 import { type Actor, type MemberRole, requireRole } from "./actor.ts";
-import { recordAudit } from "./audit.ts";
+import { revokeApiKeys } from "./api-keys.ts";
 import { act } from "./authorized-transaction.ts";
 import { replacePassword } from "./password-changes.ts";
-import { hashPassword, Password } from "./passwords.ts";
+import { matchPassword, Password } from "./passwords.ts";
 import { endSessions } from "./sessions.ts";
 import { revokeSetupLinks } from "./setup.ts";
-import { auditAccount, COMMAND_LINE, Email, inWorkspacesOf, requireUser } from "./users.ts";
+import { accountsOf, auditAccount, COMMAND_LINE, Email, ensureAccount, inWorkspaces, workspaceIdsOf } from "./users.ts";
 
 export type Member = { id: string; email: string; role: MemberRole; created_at: Date };
 
@@ -31,12 +32,24 @@ export function membersOf(db: Queries, workspaceId: string): Promise<Member[]> {
     .from(memberships)
     .innerJoin(users, eq(users.id, memberships.user_id))
     .where(eq(memberships.workspace_id, workspaceId))
-    .orderBy(users.email);
+    .orderBy(collated(users.email));
+}
+
+/** A workspace has at most one member for an address. */
+export async function findMember(db: Queries, workspaceId: string, email: string): Promise<Member | undefined> {
+  return (await membersOf(db, workspaceId)).find((member) => member.email === email);
 }
 
 export async function listMembers(app: App, actor: Actor): Promise<Member[]> {
   requireRole(actor, "viewer");
   return membersOf(app.db, actor.workspace_id);
+}
+
+export async function getMember(app: App, actor: Actor, userId: string): Promise<Member> {
+  return found(
+    (await listMembers(app, actor)).filter(({ id }) => id === userId),
+    "member",
+  );
 }
 
 /** Under the workspace's lock. A role of null removes the member. Returns them as they were. */
@@ -74,48 +87,58 @@ export function setMemberRole(app: App, actor: Actor, userId: string, role: Memb
   });
 }
 
-/** An owner removes anyone, and anyone may leave. */
-export function removeMember(app: App, actor: Actor, userId: string): Promise<void> {
+/**
+ * An owner removes anyone, and anyone may leave. The keys named in `revokeKeyIds` end in the same commit.
+ * The user's sessions go on in their other workspaces.
+ */
+export function removeMember(app: App, actor: Actor, userId: string, revokeKeyIds: string[] = []): Promise<void> {
   const isLeaving = actor.kind === "user" && actor.id === userId;
-  return act(app, actor, isLeaving ? "viewer" : "owner", async ({ tx, audit }) => {
+  const toLeave = revokeKeyIds.length > 0 ? "admin" : "viewer";
+  return act(app, actor, isLeaving ? toLeave : "owner", async (acting) => {
+    const { tx, audit } = acting;
     const { email, role } = await changeMembership(tx, actor.workspace_id, userId, null);
-    await endSessions(tx, userId);
+    await revokeApiKeys(acting, revokeKeyIds);
+    const isOperator = (await tx.$count(users, and(eq(users.id, userId), eq(users.is_operator, true)))) > 0;
+    if (!isOperator && (await workspaceIdsOf(tx, userId)).length === 0) await endSessions(tx, userId);
     audit("member.removed", { type: "user", id: userId }, { email, role });
   });
 }
 
 /**
- * For the command line only. An account that already has this address gets the new password: nobody has verified that
- * whoever made it is the person whom the operator means.
+ * For the command line only. The workspace's member with this address gets the role and the password, and failing
+ * that so does an account that the operator vouched for before. An account that only an invitation made may be
+ * anybody's, so it is left alone unless it has this password.
  */
 export async function addUser(
   app: App,
   { email, workspace_id, role, password, operator }: v.InferOutput<typeof NewUser>,
 ): Promise<{ id: string; created: boolean }> {
-  const password_hash = await hashPassword(password);
-  return inWorkspacesOf(app, { email, joining: workspace_id }, async (ledger) => {
+  const accounts = await accountsOf(app.db, email);
+  const { account: samePassword, hash } = await matchPassword(password, accounts);
+  const member = await findMember(app.db, workspace_id, email);
+  const known = member ?? samePassword ?? accounts.find((account) => account.email_vouched_by);
+  const joined = known ? await workspaceIdsOf(app.db, known.id) : [];
+
+  return inWorkspaces(app, [workspace_id, ...joined], async (ledger) => {
     const { tx } = ledger;
     lockedWorkspace(ledger, workspace_id);
-    const [created] = await tx.insert(users).values({ email, password_hash }).onConflictDoNothing().returning();
-    const user = created ?? (await requireUser(tx, email));
-    if (!created) {
-      await replacePassword(tx, user.id, password_hash);
-      auditAccount(ledger, user, "user.password_changed", { email }, COMMAND_LINE);
+    if ((await findMember(tx, workspace_id, email))?.id !== member?.id) {
+      throw conflict("That workspace's members changed just now. Run the command again.");
     }
-    if (operator) await tx.update(users).set({ is_operator: true }).where(eq(users.id, user.id));
+    const user = known
+      ? await replacePassword(ledger, known.id, hash, { byOperator: true })
+      : await ensureAccount(tx, { email, password_hash: hash });
+    for (const id of joined) auditAccount(ledger, id, user, "user.password_changed", { email }, COMMAND_LINE);
+    await tx
+      .update(users)
+      .set({ email_vouched_by: "operator", is_operator: user.is_operator || operator, password_reset_ms: ledger.nowMs })
+      .where(eq(users.id, user.id));
     await revokeSetupLinks(tx);
 
-    const membership = { workspace_id, user_id: user.id, role };
-    const [joined] = await tx.insert(memberships).values(membership).onConflictDoNothing().returning();
-    if (!joined) await changeMembership(tx, workspace_id, user.id, role);
-    const action = joined ? "member.added" : "member.updated";
-    recordAudit(
-      ledger,
-      { ...COMMAND_LINE, workspace_id },
-      action,
-      { type: "user", id: user.id },
-      { email, role, operator },
-    );
-    return { id: user.id, created: Boolean(created) };
+    if (member) await changeMembership(tx, workspace_id, user.id, role);
+    else await tx.insert(memberships).values({ workspace_id, user_id: user.id, role });
+    const action = member ? "member.updated" : "member.added";
+    auditAccount(ledger, workspace_id, user, action, { email, role, operator }, COMMAND_LINE);
+    return { id: user.id, created: !known };
   });
 }

@@ -33,17 +33,22 @@ export async function completeSetup(
   address: string,
 ): Promise<SignedIn> {
   if ((await readLink(app, token))?.purpose !== "setup") throw deadLink();
-  const user = { id: crypto.randomUUID(), email, password_hash: await hashPassword(password), is_operator: true };
+  const user = { id: crypto.randomUUID(), email, password_hash: await hashPassword(password) };
   return transaction(app.db, async (tx) => {
     // There is no row to lock yet, and two links used at once must not make two operators.
     await tx.execute(sql`lock table ${users} in share row exclusive mode`);
     if (!(await needsSetup({ db: tx }))) throw deadLink();
     await spendLink(tx, token);
     await revokeSetupLinks(tx);
-    await tx.insert(users).values(user);
+    await tx.insert(users).values({ ...user, is_operator: true, email_vouched_by: "operator" });
     const workspace = { name: workspace_name, import_credentials: true };
-    return foundWorkspace(app, tx, { id: user.id, label: email }, workspace, ({ ledger }) =>
-      openSession(ledger, user, { method: "setup", address }),
+    return foundWorkspace(
+      app,
+      tx,
+      { id: user.id, label: email },
+      workspace,
+      ({ ledger, workspace: { workspace_id } }) =>
+        openSession(ledger, user, { method: "setup", address, workspace_id }),
     );
   });
 }

@@ -1,15 +1,21 @@
+/**
+ * An email address proves nothing, since any owner can invite any address and open the link. So an account is an
+ * address together with a password: several accounts may share an address, and none of them affects another.
+ */
 import { eq } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { memberships, users } from "../db/tables/accounts.ts";
+import { memberships, users, workspaces } from "../db/tables/accounts.ts";
 import { transaction } from "../db/transaction.ts";
-import { notFound } from "../platform/errors.ts";
+import { conflict, found } from "../platform/errors.ts";
 import { type Ledger, withLedger } from "../queue/ledger.ts";
-import type { Actor } from "./actor.ts";
+import type { Actor, MemberRole } from "./actor.ts";
 import { type AuditDetails, recordAudit } from "./audit.ts";
 
 export type User = typeof users.$inferSelect;
+export type Person = Pick<User, "id" | "email">;
+export type Membership = { id: string; name: string; role: MemberRole };
 
 export const Email = v.pipe(
   v.string(),
@@ -19,55 +25,84 @@ export const Email = v.pipe(
   v.toLowerCase(),
 );
 
-export async function findUser(db: Queries, email: string): Promise<User | undefined> {
-  const [user] = await db.select().from(users).where(eq(users.email, email.toLowerCase()));
-  return user;
+/** Oldest first. */
+export function accountsOf(db: Queries, email: string): Promise<User[]> {
+  return db.select().from(users).where(eq(users.email, email.toLowerCase())).orderBy(users.created_at, users.id);
 }
 
-export async function requireUser(db: Queries, email: string): Promise<User> {
-  const user = await findUser(db, email);
-  if (!user) throw notFound("user");
-  return user;
+/** The account with this address and password, which is made if there is none. */
+export async function ensureAccount(tx: Queries, account: Pick<User, "email" | "password_hash">): Promise<User> {
+  const sameAccount = { target: [users.email, users.password_hash], set: { email: account.email } };
+  return found(await tx.insert(users).values(account).onConflictDoUpdate(sameAccount).returning(), "user");
 }
 
-type Person = Pick<User, "id" | "email">;
+/** In the order in which the user joined them. */
+export function workspacesOf(db: Queries, userId: string): Promise<Membership[]> {
+  return db
+    .select({ id: workspaces.id, name: workspaces.name, role: memberships.role })
+    .from(memberships)
+    .innerJoin(workspaces, eq(workspaces.id, memberships.workspace_id))
+    .where(eq(memberships.user_id, userId))
+    .orderBy(memberships.created_at, memberships.workspace_id);
+}
+
+export async function workspaceIdsOf(db: Queries, userId: string): Promise<string[]> {
+  return (await workspacesOf(db, userId)).map(({ id }) => id);
+}
+
+/** The workspace that a sign-in opens: the one that the user was last in, or else their first. */
+export async function homeOf(db: Queries, user: User): Promise<string | undefined> {
+  const ids = await workspaceIdsOf(db, user.id);
+  return ids.find((id) => id === user.last_workspace_id) ?? ids[0];
+}
+
+/**
+ * The account that the operator means by an address: that workspace's member if one is named, and otherwise the one
+ * that the operator vouched for or the only one in use. It never guesses between two.
+ */
+export async function requireUser(db: Queries, email: string, workspaceId?: string): Promise<User> {
+  const accounts: { user: User; own: Membership[] }[] = [];
+  for (const user of await accountsOf(db, email)) accounts.push({ user, own: await workspacesOf(db, user.id) });
+  if (workspaceId) {
+    const members = accounts.filter(({ own }) => own.some(({ id }) => id === workspaceId));
+    return found(members, "user in that workspace").user;
+  }
+  const inUse = accounts.filter(({ user, own }) => user.is_operator || own.length > 0);
+  const vouched = inUse.filter(({ user }) => user.email_vouched_by);
+  const candidates = [vouched, inUse].find((some) => some.length > 0) ?? accounts.slice(-1);
+  if (candidates.length > 1) {
+    const choices = candidates.flatMap(({ own }) => own.map(({ id, name }) => `${id} (${JSON.stringify(name)})`));
+    throw conflict(`Several accounts have this address. Choose one with --workspace: ${choices.join(", ")}.`);
+  }
+  return found(candidates, "user").user;
+}
+
 type Author = Pick<Actor, "kind" | "id" | "label">;
 
 export const COMMAND_LINE: Author = { kind: "operator", id: null, label: "Command line" };
 
-export function authorOf({ id, email }: Person): Author {
-  return { kind: "user", id, label: email };
-}
-
-/** Records something about a user's account in each workspace that the ledger holds. */
+/** Records something about a user's account in the workspace where it happened, if there is one and it still exists. */
 export function auditAccount(
   ledger: Ledger,
+  workspace_id: string | undefined,
   user: Person,
   action: string,
   details: AuditDetails,
-  author: Author = authorOf(user),
+  author: Author = { kind: "user", id: user.id, label: user.email },
 ): void {
-  for (const workspace_id of ledger.workspaces.keys()) {
-    recordAudit(ledger, { ...author, workspace_id }, action, { type: "user", id: user.id }, details);
-  }
+  if (!workspace_id || !ledger.workspaces.has(workspace_id)) return;
+  recordAudit(ledger, { ...author, workspace_id }, action, { type: "user", id: user.id }, details);
 }
 
 /**
- * One transaction under the locks of all of a user's workspaces, and of the one that they are joining.
+ * One transaction under the locks of these workspaces, which may be none.
  * Workspaces are always locked ahead of users, sessions and links, so these can't deadlock.
  */
-export function inWorkspacesOf<Result>(
+export function inWorkspaces<Result>(
   app: App,
-  { email, joining }: { email: string; joining?: string },
+  ids: (string | undefined)[],
   work: (ledger: Ledger) => Promise<Result>,
 ): Promise<Result> {
-  return transaction(app.db, async (tx) => {
-    const rows = await tx
-      .select({ id: memberships.workspace_id })
-      .from(memberships)
-      .innerJoin(users, eq(users.id, memberships.user_id))
-      .where(eq(users.email, email));
-    const workspaceIds = rows.map((row) => row.id).concat(joining ?? []);
-    return withLedger(app, tx, { workspaceIds }, work);
-  });
+  const workspaceIds = [...new Set(ids)].filter((id) => id !== undefined);
+  return transaction(app.db, (tx) => withLedger(app, tx, { workspaceIds }, work));
 }

@@ -1,13 +1,14 @@
-import { and, eq, gt, isNull, type SQL } from "drizzle-orm";
+import { and, eq, isNull, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
+import { afterName, type NameQuery, nameKey, nameOrder } from "../db/names.ts";
 import { apiKeys, memberships, oneTimeTokens, workspaces } from "../db/tables/accounts.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { notFound } from "../platform/errors.ts";
 import { decimal, integer, name } from "../platform/input.ts";
-import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
+import { type Page, toPage } from "../platform/paging.ts";
 import { outageReserve } from "../queue/ceiling.ts";
 import { type Actor, type Operator, operatorActor, requireRole } from "./actor.ts";
 import { issueApiKey } from "./api-keys.ts";
@@ -54,7 +55,7 @@ async function selectWorkspaces(db: Queries, where: SQL | undefined, limit: numb
     .from(workspaces)
     .innerJoin(workspaceState, eq(workspaceState.workspace_id, workspaces.id))
     .where(and(isNull(workspaceState.deleted_at), where))
-    .orderBy(workspaces.id)
+    .orderBy(nameOrder(workspaces))
     .limit(limit);
   return rows.map(({ workspace, state }) => {
     const { concurrency, rate_per_second, max_pending, backlog, reserved } = state;
@@ -74,10 +75,10 @@ export async function getWorkspace(app: App, actor: Actor): Promise<WorkspaceVie
   return readWorkspace(app.db, actor.workspace_id);
 }
 
-/** Every workspace of the installation: for the operator alone. */
-export async function listWorkspaces(app: App, { cursor, limit }: PageQuery): Promise<Page<WorkspaceView>> {
-  const rows = await selectWorkspaces(app.db, cursor ? gt(workspaces.id, cursor) : undefined, limit + 1);
-  return toPage(rows, limit, (row) => row.id);
+/** Every workspace of the installation, in order of name: for the operator alone. */
+export async function listWorkspaces(app: App, { cursor, limit }: NameQuery): Promise<Page<WorkspaceView>> {
+  const rows = await selectWorkspaces(app.db, afterName(workspaces, cursor), limit + 1);
+  return toPage(rows, limit, nameKey);
 }
 
 /** An operator who is a user becomes the new workspace's owner. `furnish` runs in the same transaction. */
@@ -105,7 +106,7 @@ export function createWorkspace(
 ): Promise<WorkspaceView & { api_key: string }> {
   return transaction(app.db, (tx) =>
     foundWorkspace(app, tx, operator, input, async (acting) => {
-      const { key } = await issueApiKey(acting, { name: "First key", role: "admin" });
+      const { key } = await issueApiKey(acting, operator, { name: "First key", role: "admin" });
       return { ...(await readWorkspace(tx, acting.workspace.workspace_id)), api_key: key };
     }),
   );

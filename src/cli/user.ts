@@ -4,7 +4,7 @@ import { addUser, NewUser } from "../accounts/members.ts";
 import { createResetLink } from "../accounts/password-changes.ts";
 import { Email } from "../accounts/users.ts";
 import { MEMBER_ROLES } from "../db/tables/accounts.ts";
-import { parseInput } from "../platform/input.ts";
+import { parseInput, uuid } from "../platform/input.ts";
 import { urlOf } from "../server.ts";
 import { withApp } from "./with-app.ts";
 
@@ -22,11 +22,13 @@ async function add(email: string, { workspace, role, operator }: AddFlags): Prom
   );
 }
 
-async function reset(typedEmail: string): Promise<void> {
-  const { email } = parseInput(v.object({ email: Email }), { email: typedEmail });
+const Reset = v.object({ email: Email, workspace: v.optional(uuid) });
+
+async function reset(typedEmail: string, flags: { workspace?: string }): Promise<void> {
+  const { email, workspace } = parseInput(Reset, { email: typedEmail, ...flags });
   const link = await withApp(async (app) => {
     const { publicUrl, httpHost, httpPort } = app.settings;
-    return (publicUrl ?? urlOf(httpHost, httpPort)) + (await createResetLink(app, email));
+    return (publicUrl ?? urlOf(httpHost, httpPort)) + (await createResetLink(app, email, workspace));
   });
   console.log(`${email} is signed out everywhere, and can choose a new password with this one-time link:\n${link}`);
 }
@@ -41,6 +43,10 @@ export function userCommand(): Command {
     .requiredOption("--password-stdin", "read the password from standard input")
     .option("--operator", "also let the user create workspaces and set their limits")
     .action(add);
-  command.command("reset <email>").description("print a one-time link that sets a new password").action(reset);
+  command
+    .command("reset <email>")
+    .description("print a one-time link that sets a new password")
+    .option("--workspace <id>", "whose member is meant, where several accounts have the address")
+    .action(reset);
   return command;
 }

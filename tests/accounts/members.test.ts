@@ -9,7 +9,6 @@ import {
 import { readLink } from "../../src/accounts/links.ts";
 import { addUser, listMembers, removeMember, setMemberRole } from "../../src/accounts/members.ts";
 import { readSession } from "../../src/accounts/sessions.ts";
-import { signIn } from "../../src/accounts/sign-in.ts";
 import { deleteWorkspace } from "../../src/accounts/workspaces.ts";
 import { startWaybill } from "../support/waybill.ts";
 import { overtaken } from "./lock-waits.ts";
@@ -33,7 +32,7 @@ test("an invitation makes an account with its role, once", async () => {
   const replaced = await invite(owner, email, "owner");
   const token = await invite(owner, email, "viewer");
   expect(await readLink(app, replaced)).toBeNull();
-  expect(await readLink(app, token)).toMatchObject({ email, workspace_name: "Cold chain", has_account: false });
+  expect(await readLink(app, token)).toMatchObject({ email, workspace_name: "Cold chain" });
   expect(await outcome(accept(token, "short"))).toBe("invalid");
 
   const session = await readSession(app, (await accept(token, PASSWORD)).token);
@@ -42,31 +41,6 @@ test("an invitation makes an account with its role, once", async () => {
   expect(await outcome(accept(token, PASSWORD))).toBe("link_expired");
   expect(await outcome(invite(owner, email))).toBe("already_member");
   expect((await ws.get(`/v1/audit?action=member.added&target_id=${session.user.id}`)).data).toHaveLength(1);
-});
-
-test("an invitation opens an existing account only with that account's password", async () => {
-  const [[ws, owner], [, guest]] = [await team("owner"), await team("owner")];
-  const token = await invite(owner, guest.email);
-
-  expect(await outcome(accept(token, "the inviter's choice"))).toBe("wrong_credentials");
-  expect(await listMembers(app, owner.actor)).toHaveLength(1);
-
-  const session = await readSession(app, (await accept(token, PASSWORD)).token);
-  expect(session.workspaces).toHaveLength(2);
-  expect(session.actor).toMatchObject({ workspace_id: ws.id, role: "admin" });
-});
-
-test("adding a user takes the account from whoever registered that address first", async () => {
-  const [[, owner], [other]] = [await team("owner"), await team()];
-  const email = newEmail();
-  const squatter = await accept(await invite(owner, email), "the inviter's choice");
-
-  const added = await addUser(app, { email, workspace_id: other.id, role: "owner", password: PASSWORD });
-
-  expect(added.created).toBe(false);
-  expect(await readSession(app, squatter.token)).toBeNull();
-  expect(await outcome(signIn(app, { email, password: "the inviter's choice" }, ADDRESS))).toBe("wrong_credentials");
-  expect(await outcome(signIn(app, { email, password: PASSWORD }, ADDRESS))).toBe("accepted");
 });
 
 test("invitations end when they are revoked, or when their maker stops being an owner", async () => {

@@ -8,8 +8,8 @@ import {
   revokeApiKey,
   updateApiKey,
 } from "../../accounts/api-keys.ts";
+import { NameQuery } from "../../db/names.ts";
 import { KEY_ROLES } from "../../db/tables/accounts.ts";
-import { PageQuery } from "../../platform/paging.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 
 const ApiKey = v.object({
@@ -17,6 +17,7 @@ const ApiKey = v.object({
   name: v.string(),
   role: v.picklist(KEY_ROLES),
   hint: v.pipe(v.string(), v.description("The key's last four characters.")),
+  created_by: v.pipe(v.nullable(v.string()), v.description("Whom the key was shown to, as the audit log names them.")),
   created_at: Time,
 });
 
@@ -38,8 +39,8 @@ export const apiKeyRoutes: Route[] = [
     method: "GET",
     path: "/v1/api-keys",
     access: "admin",
-    summary: "List API keys",
-    query: PageQuery,
+    summary: "List API keys, in order of name",
+    query: NameQuery,
     response: listOf(ApiKey),
     handle: ({ app, actor, query }) => listApiKeys(app, actor, query),
   }),

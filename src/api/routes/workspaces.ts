@@ -12,7 +12,7 @@ import {
   WorkspaceChanges,
   WorkspaceSettings,
 } from "../../accounts/workspaces.ts";
-import { PageQuery } from "../../platform/paging.ts";
+import { NameQuery } from "../../db/names.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
 import { IssuedApiKey } from "./api-keys.ts";
 
@@ -60,8 +60,8 @@ export const workspaceRoutes: Route[] = [
     method: "GET",
     path: "/v1/workspaces",
     access: "operator",
-    summary: "List all workspaces",
-    query: PageQuery,
+    summary: "List all workspaces, in order of name",
+    query: NameQuery,
     response: listOf(Workspace),
     handle: ({ app, query }) => listWorkspaces(app, query),
   }),

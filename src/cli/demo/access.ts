@@ -1,24 +1,20 @@
-import { eq } from "drizzle-orm";
 import { systemActor } from "../../accounts/actor.ts";
 import { createApiKey, listApiKeys, revokeApiKey } from "../../accounts/api-keys.ts";
 import { addUser } from "../../accounts/members.ts";
 import { createSignInLink } from "../../accounts/sign-in.ts";
 import { newToken } from "../../accounts/tokens.ts";
-import { COMMAND_LINE, findUser } from "../../accounts/users.ts";
+import { accountsOf, COMMAND_LINE, workspaceIdsOf } from "../../accounts/users.ts";
 import { createWorkspace } from "../../accounts/workspaces.ts";
 import type { App } from "../../app.ts";
-import { memberships } from "../../db/tables/accounts.ts";
 
 const EMAIL = "demo@example.com";
 const KEY_NAME = "Demo";
 
 /** The demo user's first workspace, under whatever name it has by now; a new one if there is none. */
 async function demoWorkspace(app: App): Promise<string> {
-  const user = await findUser(app.db, EMAIL);
-  const [membership] = user
-    ? await app.db.select().from(memberships).where(eq(memberships.user_id, user.id)).orderBy(memberships.created_at)
-    : [];
-  if (membership) return membership.workspace_id;
+  const [user] = await accountsOf(app.db, EMAIL);
+  const [first] = user ? await workspaceIdsOf(app.db, user.id) : [];
+  if (first) return first;
   const { id } = await createWorkspace(app, COMMAND_LINE, { name: "Cold chain demo", import_credentials: true });
   // Nobody learns this password: the way in is the link.
   await addUser(app, { email: EMAIL, workspace_id: id, role: "owner", password: newToken(), operator: true });

@@ -97,7 +97,11 @@ async function answerBeforeAccessEnded(route: Route, visit: Visit): Promise<Resp
 async function follow(route: Route, visit: Visit): Promise<Response> {
   const { app, c } = visit;
   const token = sessionToken(c);
-  [visit.session, visit.nowMs] = await Promise.all([token ? readSession(app, token) : null, databaseNowMs(app.db)]);
+  [visit.session, visit.nowMs] = await Promise.all([
+    token ? readSession(app, token, visit.address) : null,
+    databaseNowMs(app.db),
+  ]);
+  visit.zone = zoneOf(c, visit.session?.user.time_zone);
   if (route.method === "POST") refuseCrossSite(visit);
 
   let admitted: Visit | Response;

@@ -6,9 +6,7 @@ import type { Visit } from "./visit.ts";
 
 const SESSION = "waybill_session";
 const NOTICE = "waybill_notice";
-const CHOSEN_ZONE = "waybill_zone";
 const BROWSER_ZONE = "waybill_browser_zone";
-const YEAR_SECONDS = 365 * 86_400;
 
 export type Notice = { text: string; tone: "good" | "warn" };
 
@@ -47,14 +45,7 @@ export function takeNotice(c: Context): Notice | undefined {
   return { tone: tone as Notice["tone"], text: Buffer.from(encoded, "base64url").toString() };
 }
 
-export function chosenZone(c: Context): string | undefined {
-  return getCookie(c, CHOSEN_ZONE);
-}
-
-export function chooseZone(visit: Visit, zone: string | undefined): void {
-  keep(visit, CHOSEN_ZONE, zone ?? "", zone ? YEAR_SECONDS : 0);
-}
-
-export function zoneOf(c: Context): string {
-  return [chosenZone(c), getCookie(c, BROWSER_ZONE)].find(isZone) ?? "UTC";
+/** The zone that a user chose is kept with their account, so it never passes to the browser's next user. */
+export function zoneOf(c: Context, chosen?: string | null): string {
+  return [chosen ?? undefined, getCookie(c, BROWSER_ZONE)].find(isZone) ?? "UTC";
 }

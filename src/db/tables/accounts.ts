@@ -1,4 +1,15 @@
-import { boolean, check, doublePrecision, index, integer, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import {
+  boolean,
+  check,
+  doublePrecision,
+  index,
+  integer,
+  pgTable,
+  primaryKey,
+  text,
+  unique,
+  uuid,
+} from "drizzle-orm/pg-core";
 import { bytes, createdAt, epochMs, jsonText, oneOf, randomId, time } from "./columns.ts";
 
 export const MEMBER_ROLES = ["owner", "admin", "viewer"] as const;
@@ -20,18 +31,31 @@ export const inWorkspace = () =>
     .notNull()
     .references(() => workspaces.id, { onDelete: "cascade" });
 
-export const users = pgTable("users", {
-  id: randomId(),
-  /** In lower case. */
-  email: text().notNull().unique(),
-  password_hash: text().notNull(),
-  is_operator: boolean().notNull().default(false),
-  /** Failed sign-ins since the last summary of them, and the address of the latest. */
-  unreported_failures: integer().notNull().default(0),
-  failure_address: text(),
-  failures_reported_ms: epochMs().notNull().default(0),
-  created_at: createdAt(),
-});
+/** An account is an email address together with a password, so several may share an address. */
+export const users = pgTable(
+  "users",
+  {
+    id: randomId(),
+    /** In lower case. */
+    email: text().notNull(),
+    /** Who says that the address is this person's. Null for an account that only an invitation made. */
+    email_vouched_by: text({ enum: ["operator"] }),
+    password_hash: text().notNull(),
+    /** When the operator last set or reset the password. The sign-in limits start afresh then. */
+    password_reset_ms: epochMs().notNull().default(0),
+    is_operator: boolean().notNull().default(false),
+    /** The workspace that the next sign-in opens, while the user is its member. */
+    last_workspace_id: uuid(),
+    /** Null follows the browser. */
+    time_zone: text(),
+    /** Failed sign-ins since the last summary of them, and the address of the latest. */
+    unreported_failures: integer().notNull().default(0),
+    failure_address: text(),
+    failures_reported_ms: epochMs().notNull().default(0),
+    created_at: createdAt(),
+  },
+  (t) => [unique().on(t.email, t.password_hash)],
+);
 
 const ofUser = () => uuid().references(() => users.id, { onDelete: "cascade" });
 
@@ -86,6 +110,9 @@ export const apiKeys = pgTable(
     key_hash: bytes().notNull().unique(),
     /** The key's last characters, to tell keys apart. */
     hint: text().notNull(),
+    /** The user or key that it was shown to, as the audit log names them. */
+    creator_id: uuid(),
+    creator_label: text(),
     created_at: createdAt(),
   },
   (t) => [index().on(t.workspace_id), check("api_keys_role", oneOf(t.role, KEY_ROLES))],

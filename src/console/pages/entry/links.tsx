@@ -10,7 +10,7 @@ import { typed } from "../../http/form-data.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
 import type { Visit } from "../../http/visit.ts";
 import { Door } from "../../ui/document.tsx";
-import { Input, SecretInput } from "../../ui/fields.tsx";
+import { Checkbox, Input, SecretInput } from "../../ui/fields.tsx";
 import { Form, Submit } from "../../ui/form.tsx";
 import { enter } from "./sign-in.tsx";
 
@@ -46,16 +46,18 @@ async function setUp(visit: Visit): Promise<Answer> {
   return enter(visit, await completeSetup(visit.app, tokenOf(visit), input, visit.address));
 }
 
+/** The inviter can open this page too, so it is the same whether or not the address has an account. */
 async function invitationView(visit: Visit): Promise<Answer> {
-  const { email, role, workspace_name, has_account } = await liveLink(visit, "invitation");
+  const { email, role, workspace_name } = await liveLink(visit, "invitation");
   return (
     <Door title={`Join ${workspace_name}`} about={`${email} is invited with the ${role} role.`}>
       <Form>
-        {has_account ? (
-          <SecretInput name="password" label="Your present password" autocomplete="current-password" required />
-        ) : (
-          <NewPassword label="Choose a password" />
-        )}
+        <NewPassword label="Password" />
+        <Checkbox
+          name="has_account"
+          label="I already sign in here with this address"
+          hint="Then enter that account's password, and this workspace is added to it. Otherwise choose a new one."
+        />
         <Submit>Join the workspace</Submit>
       </Form>
     </Door>
@@ -63,7 +65,8 @@ async function invitationView(visit: Visit): Promise<Answer> {
 }
 
 async function join(visit: Visit): Promise<Answer> {
-  return enter(visit, await acceptInvitation(visit.app, tokenOf(visit), passwordOf(visit), visit.address));
+  const input = { ...passwordOf(visit), has_account: visit.form.has("has_account") };
+  return enter(visit, await acceptInvitation(visit.app, tokenOf(visit), input, visit.address));
 }
 
 async function loginLinkView(visit: Visit): Promise<Answer> {

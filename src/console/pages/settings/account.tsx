@@ -1,9 +1,9 @@
 /** @jsxImportSource hono/jsx */
 import { changePassword, PasswordChange } from "../../../accounts/password-changes.ts";
-import { signOut, switchWorkspace } from "../../../accounts/sessions.ts";
+import { chooseTimeZone, signOut, switchWorkspace } from "../../../accounts/sessions.ts";
 import { invalid } from "../../../platform/errors.ts";
 import { parseInput } from "../../../platform/input.ts";
-import { chooseZone, chosenZone, dropSession, keepSession } from "../../http/cookies.ts";
+import { dropSession, keepSession } from "../../http/cookies.ts";
 import { textOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, action, form, type Route } from "../../http/route.ts";
@@ -18,7 +18,7 @@ import { SettingsPage } from "./frame.tsx";
 
 const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])].map((zone): Option => [zone, zone]);
 
-function view({ c, session, zone }: UserVisit): Answer {
+function view({ session, zone }: UserVisit): Answer {
   return (
     <SettingsPage title="Your account" about={session.user.email}>
       {!session.actor && (
@@ -28,9 +28,14 @@ function view({ c, session, zone }: UserVisit): Answer {
         </Callout>
       )}
       <Card flush>
-        <Section title="Time zone" about={`Times and filters now use ${zone}. The choice is kept in this browser.`}>
+        <Section title="Time zone" about={`Times and filters now use ${zone}. The choice holds wherever you sign in.`}>
           <Form>
-            <Select name="zone" label="Zone" value={chosenZone(c)} options={[["", "The browser's own"], ...ZONES]} />
+            <Select
+              name="zone"
+              label="Zone"
+              value={session.user.time_zone}
+              options={[["", "The browser's own"], ...ZONES]}
+            />
             <Actions submit="Save" />
           </Form>
         </Section>
@@ -44,10 +49,10 @@ function view({ c, session, zone }: UserVisit): Answer {
   );
 }
 
-function saveZone(visit: UserVisit): Answer {
+async function saveZone(visit: UserVisit): Promise<Answer> {
   const zone = textOf(visit.form, "zone");
   if (zone !== undefined && !isZone(zone)) throw invalid("zone", "must be a time zone");
-  chooseZone(visit, zone);
+  await chooseTimeZone(visit.app, visit.session, zone ?? null);
   return redirect(visit, "/account", "Time zone saved.");
 }
 
@@ -70,7 +75,7 @@ export const accountRoutes: Route[] = [
   ...form("/account", "user", view, saveZone),
   ...form("/account/password", "user", passwordView, savePassword),
   action("/account/workspace", "user", async (visit) => {
-    await switchWorkspace(visit.app, visit.session, typed(visit.form, "id"));
+    await switchWorkspace(visit.app, visit.session, typed(visit.form, "id"), visit.address);
     return redirect(visit, "/");
   }),
   action("/logout", "user", async (visit) => {

@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import { createApiKey, getApiKey, listApiKeys, NewApiKey, revokeApiKey } from "../../../accounts/api-keys.ts";
+import { NameQuery } from "../../../db/names.ts";
 import { parseInput } from "../../../platform/input.ts";
-import { PageQuery } from "../../../platform/paging.ts";
 import { typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
@@ -18,7 +18,7 @@ import { SettingsPage } from "./frame.tsx";
 const HERE = "/settings/api-keys";
 
 async function view(visit: MemberVisit): Promise<Answer> {
-  const { data, next_cursor } = await listApiKeys(visit.app, visit.actor, parseInput(PageQuery, queryOf(visit)));
+  const { data, next_cursor } = await listApiKeys(visit.app, visit.actor, parseInput(NameQuery, queryOf(visit)));
   const create = (
     <DialogLink to={`${HERE}/new`} look="primary">
       New API key
@@ -39,6 +39,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
               { head: "Name", cell: (key) => key.name, look: "wrap" },
               { head: "Role", cell: (key) => sentence(key.role) },
               { head: "Ends in", cell: (key) => <code>{key.hint}</code> },
+              { head: "Made by", cell: (key) => key.created_by, look: "wide clip" },
               { head: "Created", cell: (key) => <Time at={key.created_at} />, look: "wide" },
               {
                 head: "",

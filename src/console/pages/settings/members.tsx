@@ -9,8 +9,7 @@ import {
   NewInvitation,
   revokeInvitation,
 } from "../../../accounts/invitations.ts";
-import { listMembers, type Member, removeMember, setMemberRole } from "../../../accounts/members.ts";
-import { notFound } from "../../../platform/errors.ts";
+import { getMember, listMembers, type Member, setMemberRole } from "../../../accounts/members.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, action, form, page, type Route } from "../../http/route.ts";
@@ -24,6 +23,7 @@ import { Table } from "../../ui/table.tsx";
 import { Ago, Time } from "../../ui/time.tsx";
 import { sentence } from "../../ui/words.ts";
 import { SettingsPage } from "./frame.tsx";
+import { memberRemovalRoutes } from "./member-removal.tsx";
 
 const HERE = "/settings/members";
 
@@ -152,14 +152,8 @@ async function invite({ app, actor, form, site }: MemberVisit): Promise<Answer> 
   );
 }
 
-async function memberOf(visit: MemberVisit): Promise<Member> {
-  const member = (await listMembers(visit.app, visit.actor)).find(({ id }) => id === idOf(visit));
-  if (!member) throw notFound("member");
-  return member;
-}
-
 async function roleView(visit: MemberVisit): Promise<Answer> {
-  const { email, role } = await memberOf(visit);
+  const { email, role } = await getMember(visit.app, visit.actor, idOf(visit));
   return (
     <DialogForm title={`The role of ${email}`} back={HERE} submit="Save" edits>
       <RoleSelect value={role} />
@@ -173,38 +167,11 @@ async function saveRole(visit: MemberVisit): Promise<Answer> {
   return redirect(visit, HERE, "Role changed.");
 }
 
-async function removeView(visit: MemberVisit): Promise<Answer> {
-  return (
-    <DialogForm title={`Remove ${(await memberOf(visit)).email}?`} back={HERE} submit="Remove" danger>
-      <p>They are signed out at once. API keys that they created keep working until you revoke them.</p>
-    </DialogForm>
-  );
-}
-
-async function remove(visit: MemberVisit): Promise<Answer> {
-  await removeMember(visit.app, visit.actor, idOf(visit));
-  return redirect(visit, HERE, "Member removed.");
-}
-
-function leaveView(): Answer {
-  return (
-    <DialogForm title="Leave this workspace?" back={HERE} submit="Leave" danger>
-      <p>You are signed out, and need a new invitation to come back.</p>
-    </DialogForm>
-  );
-}
-
-async function leave(visit: MemberVisit): Promise<Answer> {
-  await removeMember(visit.app, visit.actor, visit.session.user.id);
-  return redirect(visit, "/login");
-}
-
 export const memberRoutes: Route[] = [
   page(HERE, "viewer", view),
   ...form(`${HERE}/invite`, "owner", inviteView, invite),
-  ...form(`${HERE}/leave`, "viewer", leaveView, leave),
+  ...memberRemovalRoutes,
   ...form(`${HERE}/:id/role`, "owner", roleView, saveRole),
-  ...form(`${HERE}/:id/remove`, "owner", removeView, remove),
   action("/settings/invitations/:id/revoke", "owner", async (visit) => {
     await revokeInvitation(visit.app, visit.actor, idOf(visit));
     return redirect(visit, HERE, "Invitation revoked.");

@@ -11,8 +11,8 @@ import {
   WorkspaceChanges,
   type WorkspaceView,
 } from "../../../accounts/workspaces.ts";
+import { NameQuery } from "../../../db/names.ts";
 import { parseInput } from "../../../platform/input.ts";
-import { PageQuery } from "../../../platform/paging.ts";
 import { changesOf } from "../../http/edits.ts";
 import { numberOf, numbersOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
@@ -30,7 +30,7 @@ const HERE = "/settings/workspaces";
 const RESERVE_FACTOR = 50;
 
 async function view(visit: OperatorVisit): Promise<Answer> {
-  const { data, next_cursor } = await listWorkspaces(visit.app, parseInput(PageQuery, queryOf(visit)));
+  const { data, next_cursor } = await listWorkspaces(visit.app, parseInput(NameQuery, queryOf(visit)));
   const create = (
     <DialogLink to={`${HERE}/new`} look="primary">
       New workspace
@@ -63,9 +63,14 @@ async function view(visit: OperatorVisit): Promise<Answer> {
             {
               head: "",
               cell: (row) => (
-                <DialogLink to={`${HERE}/${row.id}`} look="small">
-                  Edit
-                </DialogLink>
+                <div class="row">
+                  <DialogLink to={`${HERE}/${row.id}`} look="small">
+                    Edit
+                  </DialogLink>
+                  <DialogLink to={`${HERE}/${row.id}/delete`} look="small danger">
+                    Delete
+                  </DialogLink>
+                </div>
               ),
               look: "tight",
             },

@@ -1,13 +1,7 @@
 /** @jsxImportSource hono/jsx */
 
 import { hasRole } from "../../../accounts/actor.ts";
-import {
-  deleteWorkspace,
-  getWorkspace,
-  updateWorkspaceSettings,
-  WorkspaceSettings,
-} from "../../../accounts/workspaces.ts";
-import { invalid } from "../../../platform/errors.ts";
+import { getWorkspace, updateWorkspaceSettings, WorkspaceSettings } from "../../../accounts/workspaces.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { DAY_SECONDS } from "../../../platform/time.ts";
 import { changesOf } from "../../http/edits.ts";
@@ -21,6 +15,7 @@ import { Input, NumberInput } from "../../ui/fields.tsx";
 import { Section } from "../../ui/form.tsx";
 import { count, duration } from "../../ui/words.ts";
 import { SettingsPage } from "./frame.tsx";
+import { workspaceDeletionRoutes } from "./workspace-deletion.tsx";
 
 async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
   const { id, name, limits, reading_retention_seconds, import_credentials } = await getWorkspace(app, actor);
@@ -112,30 +107,8 @@ async function save(visit: MemberVisit): Promise<Answer> {
   return redirect(visit, "/settings", "Saved.");
 }
 
-async function deleteView({ app, actor }: MemberVisit): Promise<Answer> {
-  const { name } = await getWorkspace(app, actor);
-  return (
-    <DialogForm title={`Delete ${name}?`} back="/settings" submit="Delete for good" danger>
-      <p>
-        Its devices get no more receipts, waiting deliveries are never sent, and all its data is removed. This can't be
-        undone.
-      </p>
-      <Input name="name" label="Type the workspace's name to confirm" required />
-    </DialogForm>
-  );
-}
-
-async function remove(visit: MemberVisit): Promise<Answer> {
-  const { name } = await getWorkspace(visit.app, visit.actor);
-  // A name may hold a line break, which no input can.
-  const bare = (text: string): string => text.replace(/\s/g, "");
-  if (bare(typed(visit.form, "name")) !== bare(name)) throw invalid("name", "must be the name of this workspace");
-  await deleteWorkspace(visit.app, visit.actor);
-  return redirect(visit, "/", `${name} is deleted.`);
-}
-
 export const workspaceRoutes: Route[] = [
   page("/settings", "viewer", view),
   ...form("/settings/edit", "admin", editView, save),
-  ...form("/settings/delete", "owner", deleteView, remove),
+  ...workspaceDeletionRoutes,
 ];
