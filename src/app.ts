@@ -1,6 +1,8 @@
 import { connect, type Database } from "./db/connection.ts";
 import { startEmbeddedPostgres } from "./db/embedded/server.ts";
 import { migrate } from "./db/migrate.ts";
+import type { DataStep } from "./db/migrations/data-step.ts";
+import type { Report } from "./db/migrations/progress.ts";
 import { refuseSharedBackends } from "./db/pooler.ts";
 import { type ResolveHost, withTlsMode } from "./db/tls.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
@@ -26,6 +28,21 @@ export type App = {
   close(): Promise<void>;
 };
 
+/** What a data step gets. The keyring is opened on first use, since a new database has none before its migrations. */
+export type StepEnvironment = { settings: Settings; log: Log; keyring(): Promise<Keyring> };
+
+export type OpenOptions = {
+  /** Always `DATA_STEPS`, which is in a later row of the source. */
+  steps: DataStep<StepEnvironment>[];
+  log?: Log;
+  attach?: boolean;
+  resolveHost?: ResolveHost;
+  /** Takes the progress of an upgrade, which otherwise goes to the log. */
+  report?: Report;
+  /** Stops an upgrade that takes long. */
+  signal?: AbortSignal;
+};
+
 const DATABASE_FAULTS: Record<string, string> = {
   ECONNREFUSED: "nothing listens at its address",
   ENOTFOUND: "its host name does not resolve",
@@ -44,10 +61,7 @@ const DATABASE_FAULTS: Record<string, string> = {
  * Starts the embedded database where there is no other, migrates, and opens the keyring.
  * One-off commands pass `attach`, to share the embedded database with a running server.
  */
-export async function openApp(
-  settings: Settings,
-  options: { log?: Log; attach?: boolean; resolveHost?: ResolveHost } = {},
-): Promise<App> {
+export async function openApp(settings: Settings, options: OpenOptions): Promise<App> {
   const log = options.log ?? createLog(settings.logLevel);
   const server = settings.databaseUrl
     ? { url: await withTlsMode(settings.databaseUrl, options.resolveHost), stop: async (): Promise<void> => {} }
@@ -64,10 +78,14 @@ export async function openApp(
   }
   try {
     await refuseSharedBackends(db);
-    await migrate(db);
-    const keyring = settings.masterKey
-      ? await openKeyring(db, settings.masterKey)
-      : await openWithStoredKey(db, settings.dataDir);
+    let opened: Promise<Keyring> | undefined;
+    const openKeys = (): Promise<Keyring> => {
+      opened ??= settings.masterKey ? openKeyring(db, settings.masterKey) : openWithStoredKey(db, settings.dataDir);
+      return opened;
+    };
+    const { steps, signal, report = (message: string): void => log.info(message) } = options;
+    await migrate(server.url, { environment: { settings, log, keyring: openKeys }, steps, report, signal });
+    const keyring = await openKeys();
     return {
       settings,
       databaseUrl: server.url,

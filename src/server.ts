@@ -12,6 +12,8 @@ import { startClockWatcher } from "./maintenance/clock/watcher.ts";
 import { startHeartbeat } from "./maintenance/heartbeat.ts";
 import { startLockWatch } from "./maintenance/lock-watch.ts";
 import { retentionJobs } from "./maintenance/retention/jobs.ts";
+import { backgroundStepsJob } from "./maintenance/upgrade/background.ts";
+import { DATA_STEPS } from "./maintenance/upgrade/steps.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
@@ -39,6 +41,7 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 function backgroundJobs(app: App): Job[] {
   return [
     accountsJob(app),
+    backgroundStepsJob(app, DATA_STEPS),
     presenceJob(app),
     memoryJob(),
     closedLanesJob(app),
@@ -92,8 +95,11 @@ export function urlOf(host: string, port: number): string {
 }
 
 /** Stopping finishes the commits and the requests that have begun, and only then closes the database. */
-export async function startServer(settings: Settings, options: { log?: Log; resolve?: Resolve } = {}): Promise<Server> {
-  const app = await openApp(settings, { log: options.log });
+export async function startServer(
+  settings: Settings,
+  options: { log?: Log; resolve?: Resolve; signal?: AbortSignal } = {},
+): Promise<Server> {
+  const app = await openApp(settings, { steps: DATA_STEPS, log: options.log, signal: options.signal });
   const { roles, httpHost, httpPort, metricsPort } = settings;
   const parts: Stoppable[] = [];
   const started = <Part extends Stoppable>(part: Part): Part => {

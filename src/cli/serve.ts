@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { createSetupLink } from "../accounts/setup.ts";
 import { readSettings } from "../platform/settings.ts";
 import { type Server, startServer } from "../server.ts";
-import { stopRequested } from "./signals.ts";
+import { abortedBy, stopRequested } from "./signals.ts";
 
 async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): Promise<string> {
   const { roles, udpHost, httpHost, databaseUrl, dataDir } = app.settings;
@@ -22,7 +22,7 @@ async function greeting({ app, url, publicUrl, udpPort, metricsPort }: Server): 
 async function serve(): Promise<void> {
   const settings = readSettings(process.env);
   const stopping = stopRequested();
-  const server = await startServer(settings);
+  const server = await startServer(settings, { signal: abortedBy(stopping) });
   try {
     console.log(await greeting(server));
     await stopping;

@@ -6,7 +6,12 @@ import postgres from "postgres";
 export type Queries = PostgresJsDatabase;
 export type Database = Queries & { $client: postgres.Sql };
 
-export function connect(url: string): Database {
+type Overrides = Pick<
+  postgres.Options<Record<string, never>>,
+  "max" | "query_timeout" | "idle_timeout" | "max_lifetime"
+>;
+
+export function connect(url: string, overrides: Overrides = {}): Database {
   return drizzle(
     postgres(url, {
       max: 10,
@@ -19,6 +24,7 @@ export function connect(url: string): Database {
       backoff: (attempt: number): number => Math.min(0.05 * 2 ** attempt, 1),
       onnotice: () => {},
       connection: { application_name: "waybill" },
+      ...overrides,
     }),
   );
 }

@@ -1,50 +1,128 @@
-import { join } from "node:path";
 import { sql } from "drizzle-orm";
-import { readMigrationFiles } from "drizzle-orm/migrator";
 import { StartupError } from "../platform/errors.ts";
-import type { Database } from "./connection.ts";
+import type { Queries } from "./connection.ts";
 import { revokeDataApiDefaults, revokeDataApiGrants } from "./data-api-grants.ts";
+import type { DataStep } from "./migrations/data-step.ts";
+import { MIGRATIONS_FOLDER, type Migration, readMigrations } from "./migrations/files.ts";
+import {
+  CREATE_STEPS_TABLE,
+  planStep,
+  progressReporter,
+  type Report,
+  runBatch,
+  unfinishedSteps,
+} from "./migrations/progress.ts";
+import { inMigrationSession, type Session, type SessionOptions } from "./migrations/session.ts";
 
-const MIGRATIONS_FOLDER = join(import.meta.dirname, "..", "..", "drizzle");
-const MIGRATION_LOCK = 0x57617962;
+type Upgrade<Environment> = { environment: Environment; steps: DataStep<Environment>[]; report: Report };
+type Run<Environment> = Upgrade<Environment> & { session: Session };
+
+const CONCURRENT_INDEX = /^\s*create\s+(?:unique\s+)?index\s+concurrently\s+("?\w+"?)\s+on\b/im;
+const BUSY_STEP_PAUSE_MS = 50;
+
+async function checkServer(db: Queries): Promise<void> {
+  const [server] = await db.execute<{ version: number; encoding: string }>(
+    sql`select current_setting('server_version_num')::int as version, current_setting('server_encoding') as encoding`,
+  );
+  if (Number(server?.version) < 150_000) throw new StartupError("Waybill needs PostgreSQL 15 or later.");
+  if (server?.encoding !== "UTF8") throw new StartupError("The database's encoding must be UTF8.");
+}
+
+/** Gives how many migrations the database has, having checked that this program can go on from them. */
+async function countApplied(db: Queries, known: Migration[], steps: { name: string }[]): Promise<number> {
+  await revokeDataApiDefaults(db);
+  await db.execute(sql`create table if not exists waybill_migrations (
+    number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
+  await db.execute(CREATE_STEPS_TABLE);
+  const applied = await db.execute<{ hash: string }>(sql`select hash from waybill_migrations order by number`);
+  if (applied.length > known.length) {
+    throw new StartupError(
+      `The database is newer than this program: it has ${applied.length} migrations, and this version of Waybill ` +
+        `knows ${known.length}. Upgrade Waybill.`,
+    );
+  }
+  const changed = applied.findIndex(({ hash }, number) => hash !== known[number]?.hash);
+  if (changed >= 0) throw new StartupError(`The database's migration ${changed} is not the one that this program has.`);
+  const foreign = (await unfinishedSteps(db)).find(({ name }) => !steps.some((step) => step.name === name));
+  if (foreign) {
+    throw new StartupError(
+      `"${foreign.title}" has not finished. Run the version of Waybill that began it until it has.`,
+    );
+  }
+  return applied.length;
+}
+
+/** Indexes that are built concurrently can't be part of a transaction, and come before it. */
+async function apply<Environment>(
+  { session, steps, environment }: Run<Environment>,
+  migration: Migration,
+): Promise<void> {
+  const others: string[] = [];
+  for (const statement of migration.statements) {
+    const index = statement.match(CONCURRENT_INDEX)?.[1];
+    if (!index) {
+      others.push(statement);
+      continue;
+    }
+    // A build that was interrupted leaves an invalid index.
+    await session.db.execute(sql.raw(`drop index concurrently if exists ${index}`));
+    await session.db.execute(sql.raw(statement));
+  }
+  await session.change(async (tx) => {
+    await tx.execute(
+      sql`insert into waybill_migrations (number, hash) values (${migration.number}, ${migration.hash})`,
+    );
+    for (const statement of others) await tx.execute(sql.raw(statement));
+    for (const step of steps) if (step.migration === migration.name) await planStep(step, { ...environment, tx });
+  });
+  session.advanced();
+}
+
+/** Finishes the blocking steps that have been planned, and the background steps that the next migration needs. */
+async function finishSteps<Environment>(
+  { session, steps, environment, report }: Run<Environment>,
+  next?: Migration,
+): Promise<void> {
+  const show = progressReporter(report);
+  const due = steps.filter((step) => step.mode === "blocking" || (next && step.neededBy === next.name));
+  for (const step of due) {
+    while ((await unfinishedSteps(session.db)).some(({ name }) => name === step.name)) {
+      const progress = await session.change((tx) => runBatch(step, { ...environment, tx }));
+      if (progress) {
+        session.advanced();
+        show(progress);
+      }
+      await session.pause(progress ? 0 : BUSY_STEP_PAUSE_MS);
+    }
+  }
+}
 
 /**
- * Applies what is missing in one transaction, and returns how many. Drizzle's own migrator takes no lock, needs a
- * schema of its own and accepts a newer database, so only its reader is used.
+ * Applies the migrations that are missing, each in a transaction of its own, with their blocking data steps.
+ * Returns how many it applied. After a failure or a kill, the next call goes on where this one stopped.
  */
-export function migrate(db: Database, migrationsFolder: string = MIGRATIONS_FOLDER): Promise<number> {
-  const known = readMigrationFiles({ migrationsFolder });
-  return db.transaction(async (tx) => {
-    await tx.execute(sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`);
-    const [server] = await tx.execute<{ version: number; encoding: string }>(
-      sql`select current_setting('server_version_num')::int as version, current_setting('server_encoding') as encoding`,
-    );
-    if (Number(server?.version) < 150_000) throw new StartupError("Waybill needs PostgreSQL 15 or later.");
-    if (server?.encoding !== "UTF8") throw new StartupError("The database's encoding must be UTF8.");
-
-    await revokeDataApiDefaults(tx);
-    await tx.execute(sql`create table if not exists waybill_migrations (
-      number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
-    const applied = await tx.execute<{ hash: string }>(sql`select hash from waybill_migrations order by number`);
-    if (applied.length > known.length) {
-      throw new StartupError(
-        `The database is newer than this program: it has ${applied.length} migrations, and this version of Waybill ` +
-          `knows ${known.length}. Upgrade Waybill.`,
-      );
+export async function migrate<Environment>(
+  url: string,
+  options: Upgrade<Environment> & SessionOptions & { folder?: string },
+): Promise<number> {
+  const { environment, report, folder = MIGRATIONS_FOLDER, steps } = options;
+  const known = readMigrations(folder);
+  let count = 0;
+  await inMigrationSession(url, options, async (session) => {
+    const run = { session, steps, environment, report };
+    await checkServer(session.db);
+    const applied = await session.change((tx) => countApplied(tx, known, steps));
+    for (const migration of known.slice(applied)) {
+      await finishSteps(run, migration);
+      // Setting up a new database is no news.
+      if (applied > 0) report(`Applying migration ${migration.name}.`);
+      await apply(run, migration);
+      count += 1;
     }
-    for (const [number, migration] of known.entries()) {
-      if (number < applied.length) {
-        if (applied[number]?.hash === migration.hash) continue;
-        throw new StartupError(`The database's migration ${number} is not the one that this program has.`);
-      }
-      for (const statement of migration.sql) await tx.execute(sql.raw(statement));
-      await tx.execute(sql`insert into waybill_migrations (number, hash) values (${number}, ${migration.hash})`);
-    }
+    await finishSteps(run);
     // At every start, since a restored dump is granted anew.
-    await revokeDataApiGrants(
-      tx,
-      known.flatMap((migration) => migration.sql),
-    );
-    return known.length - applied.length;
+    const statements = known.flatMap((migration) => migration.statements);
+    await session.change((tx) => revokeDataApiGrants(tx, statements));
   });
+  return count;
 }

@@ -3,6 +3,7 @@ import { openApp } from "../../src/app.ts";
 import { firstIdAt } from "../../src/events/ids.ts";
 import { BATCH } from "../../src/maintenance/retention/pass.ts";
 import { expiringReadings } from "../../src/maintenance/retention/readings.ts";
+import { DATA_STEPS } from "../../src/maintenance/upgrade/steps.ts";
 import { DAY_MS, DAY_SECONDS } from "../../src/platform/time.ts";
 import { startWaybill } from "../support/waybill.ts";
 
@@ -11,7 +12,7 @@ test("a pass under way stops deleting readings when their retention is lengthene
   const ws = await wb.createWorkspace();
   // The server's own cleaning would race with the pass that is stepped here.
   await wb.stop();
-  const app = await openApp(wb.app.settings, { log: wb.app.log });
+  const app = await openApp(wb.app.settings, { steps: DATA_STEPS, log: wb.app.log });
   await using _closing = { [Symbol.asyncDispose]: app.close };
   const keepFor = (days) => wb.sql`update workspaces set reading_retention_seconds = ${days * DAY_SECONDS}`;
   const acceptedMs = Date.now() - 10 * DAY_MS;

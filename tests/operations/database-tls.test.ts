@@ -4,6 +4,7 @@ import { join } from "node:path";
 import postgres from "postgres";
 import { openApp } from "../../src/app.ts";
 import { withTlsMode } from "../../src/db/tls.ts";
+import { DATA_STEPS } from "../../src/maintenance/upgrade/steps.ts";
 import { readSettings } from "../../src/platform/settings.ts";
 import { createAuthority } from "../support/certificates.ts";
 import { createTestDatabase } from "../support/database.ts";
@@ -47,7 +48,8 @@ test.each([
 test("a server without TLS is refused at a public address, unless the URL allows clear text", async () => {
   const database = await createTestDatabase();
   const relay = await startRelay(database.url);
-  const open = (url) => openApp(readSettings(testEnv(url)), { resolveHost: async () => NAMES.outside });
+  const open = (url) =>
+    openApp(readSettings(testEnv(url)), { steps: DATA_STEPS, resolveHost: async () => NAMES.outside });
 
   await expect(open(relay.url)).rejects.toThrow(/offers no TLS.*sslmode=disable/);
   await (await open(`${relay.url}?sslmode=disable`)).close();
@@ -64,7 +66,9 @@ test.skipIf(!pgbouncerProgram)("a URL with no sslmode works through a server tha
     "session",
     `client_tls_sslmode = require\nclient_tls_key_file = ${folder}/key\nclient_tls_cert_file = ${folder}/cert`,
   );
-  await expect(openApp(readSettings(testEnv(`${pooler.url}?sslmode=disable`)))).rejects.toThrow("pooler refuses");
+  await expect(openApp(readSettings(testEnv(`${pooler.url}?sslmode=disable`)), { steps: DATA_STEPS })).rejects.toThrow(
+    "pooler refuses",
+  );
 
   await using wb = await startWaybill({ database: pooler });
   const ws = await wb.createWorkspace();

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openApp } from "../../src/app.ts";
+import { DATA_STEPS } from "../../src/maintenance/upgrade/steps.ts";
 import { readSettings } from "../../src/platform/settings.ts";
 import { createTestDatabase } from "../support/database.ts";
 import { runWaybill } from "../support/process.ts";
@@ -10,7 +11,7 @@ import { scratchFolder } from "../support/scratch.ts";
 const [OLD_KEY, NEW_KEY] = ["ab".repeat(32), "cd".repeat(32)];
 
 async function withKeyring(env, use) {
-  const app = await openApp(readSettings(env), { attach: true });
+  const app = await openApp(readSettings(env), { steps: DATA_STEPS, attach: true });
   try {
     return await use(app.keyring);
   } finally {

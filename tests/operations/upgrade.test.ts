@@ -3,9 +3,8 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { getTableName, is, Table } from "drizzle-orm";
 import { connect } from "../../src/db/connection.ts";
-import { migrate } from "../../src/db/migrate.ts";
 import { timeOfId } from "../../src/events/ids.ts";
-import { createEmptyDatabase } from "../support/database.ts";
+import { createEmptyDatabase, migrateTestDatabase } from "../support/database.ts";
 import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
@@ -46,7 +45,7 @@ async function nextRelease() {
 /** Puts a row, with every column set, in every table. Gives each table's columns. */
 async function fillEveryTable(sql) {
   const columns = await sql`select table_name, column_name, data_type from information_schema.columns
-    where table_schema = 'public' and table_name <> 'waybill_migrations' and is_generated = 'NEVER'`;
+    where table_schema = 'public' and table_name not like 'waybill%' and is_generated = 'NEVER'`;
   const tables = Map.groupBy(columns, (column) => column.table_name);
   const inserts = [...tables].map(([table, own], index) => {
     const values = own.map(
@@ -82,13 +81,19 @@ async function emptyDatabase() {
 test("a database of the first release keeps every value through all later migrations", async () => {
   await using database = await emptyDatabase();
   const { db } = database;
-  await migrate(db, await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)));
+  await migrateTestDatabase(database.url, {
+    folder: await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)),
+  });
   const tables = await fillEveryTable(db.$client);
   const before = await readAll(db.$client, tables);
 
-  expect(await migrate(db, await nextRelease())).toBeGreaterThan(0);
+  expect(await migrateTestDatabase(database.url, { folder: await nextRelease() })).toBeGreaterThan(0);
 
   const after = await readAll(db.$client, tables);
+  // These two gain settings, and keep those that they had.
+  for (const { destinations } of [before, after] as { destinations: Record<string, string>[] }[]) {
+    for (const name of ["retry", "breaker"]) destinations[0][name] = JSON.parse(destinations[0][name]);
+  }
   expect(after).toMatchObject(before);
   expect(after.devices[0].added).toBe("later");
   const readable = (await schemaTables()).filter((table) => tables.has(getTableName(table)));
@@ -100,7 +105,9 @@ test("the upgrade starts a device's reading order from the newest time that is s
   await using database = await emptyDatabase();
   const { db } = database;
   const sql = db.$client;
-  await migrate(db, await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)));
+  await migrateTestDatabase(database.url, {
+    folder: await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)),
+  });
   await fillEveryTable(sql);
   await sql`update slots set definition = '{"time_field":{"name":"at","unit":"s"}}'`;
   await sql`update credentials set highest_sequence = 9`;
@@ -117,7 +124,7 @@ test("the upgrade starts a device's reading order from the newest time that is s
       values (${uuid}, ${id}, ${uuid}, ${ms}, 1, ${sequence}, 1, 'time_field', 'secure-v2', 'telemetry.received')`;
   }
 
-  await migrate(db);
+  await migrateTestDatabase(database.url);
   expect((await sql`select * from credentials`)[0]).toMatchObject({
     newest_reading_ms: String(acceptedMs),
     newest_version: String(2 ** 40 + 7 * 256 + 2),
@@ -127,7 +134,7 @@ test("the upgrade starts a device's reading order from the newest time that is s
 
 test("an older program refuses a newer database", async () => {
   await using database = await emptyDatabase();
-  await migrate(database.db, await nextRelease());
+  await migrateTestDatabase(database.url, { folder: await nextRelease() });
   const env = { DATABASE_URL: database.url, WAYBILL_MASTER_KEY: "ab".repeat(32) };
   const { code, stderr } = await runWaybill(["migrate"], { env });
   expect(stderr).toMatch(/^waybill: The database is newer than this program.*\n$/);
@@ -139,5 +146,5 @@ test("processes that start together migrate once and share one keyring", async (
   const env = { DATABASE_URL: database.url, WAYBILL_MASTER_KEY: "ab".repeat(32) };
   const runs = await Promise.all([1, 2, 3].map(() => runWaybill(["migrate"], { env })));
   expect(runs.map((run) => run.code + run.stderr)).toEqual(["0", "0", "0"]);
-  expect(await migrate(database.db)).toBe(0);
+  expect(await migrateTestDatabase(database.url)).toBe(0);
 });

@@ -1,6 +1,8 @@
 import postgres from "postgres";
-import { connect } from "../../src/db/connection.ts";
 import { migrate } from "../../src/db/migrate.ts";
+import { DATA_STEPS } from "../../src/maintenance/upgrade/steps.ts";
+import { createLog } from "../../src/platform/log.ts";
+import { readSettings } from "../../src/platform/settings.ts";
 import { testClusterUrl } from "./cluster.ts";
 
 export type TestDatabase = { url: string; drop(): Promise<void> };
@@ -22,12 +24,14 @@ export function createEmptyDatabase(): Promise<TestDatabase> {
 
 async function createTemplate(): Promise<void> {
   await administer("create database migrated");
-  const db = connect(await testClusterUrl("migrated"));
-  try {
-    await migrate(db);
-  } finally {
-    await db.$client.end();
-  }
+  await migrateTestDatabase(await testClusterUrl("migrated"));
+}
+
+/** Migrates without opening a keyring, which would tie the database to one master key. */
+export function migrateTestDatabase(url, options = {}) {
+  const keyring = () => Promise.reject(new Error("This migration has no keyring."));
+  const environment = { settings: readSettings({}), log: createLog("error"), keyring };
+  return migrate(url, { environment, steps: DATA_STEPS, report() {}, ...options });
 }
 
 async function cloneDatabase(source: string): Promise<TestDatabase> {
