@@ -174,6 +174,9 @@ export const FINAL_CHECKS = {
   },
 };
 
+/** Without those that need the database's clock to agree with the receivers'. */
+export const UNTIMED_CHECKS = { ...FINAL_CHECKS, limits: INVARIANTS.limits };
+
 export async function runChecks({ sql, violate }, checks) {
   for (const [check, queries] of Object.entries(checks)) {
     for (const [meaning, query] of Object.entries(queries)) {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { stepClock } from "../support/clock.ts";
 import { until } from "../support/until.ts";
 import { LEASE_MS } from "./nodes.ts";
 import { awaitRecovery } from "./recovery.ts";
@@ -98,6 +99,16 @@ const SHARED_FAULTS = {
   "receivers reset": misbehave("reset"),
 };
 
+/** These are in no deck, because the check of the limits compares the database's times with the receivers'. */
+const CLOCK_FAULTS = {
+  "clock back": ({ sql }) => stepClock(sql, -3_600_000),
+  async "clock ahead"({ sql }, { ms }) {
+    await stepClock(sql, 31 * 86_400_000);
+    await Bun.sleep(ms + 2000);
+    await stepClock(sql, -31 * 86_400_000);
+  },
+};
+
 const RARE = "black hole";
 const DECK = [...Object.keys({ ...NODE_FAULTS, ...SHARED_FAULTS }), "kill", "kill", "freeze", "cut"].filter(
   (kind) => kind !== RARE,
@@ -134,5 +145,5 @@ export function* planRounds({ nodes, tenants }, random, kinds) {
 
 export async function inflict(world, fault) {
   await Bun.sleep(fault.afterMs);
-  await (NODE_FAULTS[fault.kind] ?? SHARED_FAULTS[fault.kind])(world, fault);
+  await (NODE_FAULTS[fault.kind] ?? SHARED_FAULTS[fault.kind] ?? CLOCK_FAULTS[fault.kind])(world, fault);
 }

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
-import { FINAL_CHECKS } from "./checks.ts";
+import { FINAL_CHECKS, UNTIMED_CHECKS } from "./checks.ts";
 import { dealKinds, FAULTS_A_DECK } from "./faults.ts";
 import { MUTANTS, mutatedSource } from "./mutants.ts";
 import { fuzzParsers } from "./parsers.ts";
@@ -9,8 +9,8 @@ import { runChaos } from "./run.ts";
 
 const USAGE = `Usage: bun run chaos [PART...] [--short] [--seed N] [--faults N] [--readings N] [--inputs N]
 
-  PART        parsers, faults, proof; all by default
-  --short     One fault of each common kind, few readings and inputs, and no proof
+  PART        parsers, faults, clock, proof; all by default
+  --short     One fault of each common kind, few readings and inputs, and no clock or proof
   --seed      Repeats a run's faults and inputs; random by default, and 1 with --short
   --faults    At least this many faults; 200 by default
   --readings  At least this many acknowledged readings; 1,000,000 by default
@@ -20,6 +20,13 @@ const FULL = { seed: randomInt(2 ** 31), faults: 200, readings: 1_000_000, input
 const SHORT = { seed: 1, faults: FAULTS_A_DECK, readings: 3000, inputs: 20_000 };
 /** About how long a fault takes, so that the readings are spread over all of them. */
 const SECONDS_A_FAULT = 2.7;
+/** Four faults make a round, so no two steps of the clock overlap. */
+const CLOCK_ROUNDS = ["clock ahead", "clock back", "clock ahead", "clock back"].flatMap((kind) => [
+  kind,
+  "kill",
+  "receivers fail",
+  "receivers hang",
+]);
 const CHECKS = [...Object.keys(FINAL_CHECKS), "reading order", "recovered", "no defect logged"];
 
 const { values, positionals } = parseArgs({
@@ -62,6 +69,10 @@ const PARTS = {
     });
     for (const check of CHECKS) verdict(check, violations.get(check));
   },
+  async clock() {
+    const violations = await runChaos({ seed, kinds: CLOCK_ROUNDS, readingsASecond: 300, checks: UNTIMED_CHECKS });
+    for (const check of CHECKS) verdict(check, violations.get(check));
+  },
   async proof() {
     for (const mutant of MUTANTS) {
       console.log(`-- with ${mutant.name}`);
@@ -83,7 +94,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 // Even a run without the proof notices when a mutation has stopped applying.
 for (const mutant of MUTANTS) mutatedSource(mutant);
 
-const usualParts = Object.keys(PARTS).filter((part) => !values.short || part !== "proof");
+const usualParts = Object.keys(PARTS).filter((part) => !values.short || !["clock", "proof"].includes(part));
 for (const part of positionals.length > 0 ? positionals : usualParts) {
   console.log(`== ${part}, seed ${seed}`);
   await PARTS[part]();

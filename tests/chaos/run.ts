@@ -71,7 +71,7 @@ async function summarise({ sql, sent, receivers }) {
 }
 
 /** Runs traffic through faults until `isEnough`, `kinds` end or something breaks. Gives the violations by check. */
-export async function runChaos({ kinds, isEnough = () => false, ...options }) {
+export async function runChaos({ kinds, isEnough = () => false, checks = FINAL_CHECKS, ...options }) {
   const world = await buildWorld(options);
   const { tenants, nodes, random } = world;
   using devices = await startDevices(world, random);
@@ -94,7 +94,7 @@ export async function runChaos({ kinds, isEnough = () => false, ...options }) {
   const checkingMs = Date.now();
   world.receivers.readingOrder.check();
   await uploadRecords(world);
-  await runChecks(world, FINAL_CHECKS);
+  await runChecks(world, checks);
   console.log(`Checked in ${seconds(Date.now() - checkingMs)}.`);
   await summarise(world);
   await world.sql.end();
