@@ -101,6 +101,33 @@ test("a database of the first release keeps every value through all later migrat
   for (const table of readable) expect(await db.select().from(table)).toHaveLength(1);
 });
 
+test.each([
+  ["standard", 5],
+  ["siem", 600],
+])("the upgrade gives a %s destination a first probe after %i s, and carries on its outage", async (preset, first) => {
+  await using database = await emptyDatabase();
+  const sql = database.db.$client;
+  await migrateTestDatabase(database.url, {
+    folder: await migrationSet((entries) => entries.slice(0, FIRST_RELEASE_MIGRATIONS)),
+  });
+  await fillEveryTable(sql);
+  const [retry, breaker] = [
+    { preset, max_attempts: 3 },
+    { failures: 7, pause_seconds: 600 },
+  ];
+  await sql`update destinations
+    set retry = ${JSON.stringify(retry)}, breaker = ${JSON.stringify(breaker)}, auto_recover = false`;
+
+  await migrateTestDatabase(database.url);
+
+  const [destination] = await sql`select retry, breaker, auto_recover from destinations`;
+  expect(JSON.parse(destination.retry)).toEqual({ ...retry, statuses: [] });
+  expect(JSON.parse(destination.breaker)).toEqual({ ...breaker, first_probe_seconds: first });
+  expect(destination.auto_recover).toBe(false);
+  const [lane] = await sql`select * from lanes`;
+  expect(lane).toMatchObject({ breaker_alerted: true, exhausted_since_ms: lane.failing_since_ms });
+});
+
 test("the upgrade starts a device's reading order from the newest time that is still believed", async () => {
   await using database = await emptyDatabase();
   const { db } = database;
