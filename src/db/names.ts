@@ -16,6 +16,13 @@ export function nameOrder(table: Named): SQL {
   return sql`${collated(table.name)}, ${table.id}`;
 }
 
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** The same order, for a list that is already in memory. */
+export function compareNames(a: { name: string }, b: { name: string }): number {
+  return collator.compare(a.name, b.name);
+}
+
 /** The query fields of a list in order of name. */
 export const byName = paging(v.strictTuple([name, uuid]));
 export const NameQuery = v.strictObject(byName);

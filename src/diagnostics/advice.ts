@@ -16,6 +16,7 @@ export const ADVICE_ACTIONS = [
   "edit_device",
   "view_deliveries",
   "view_offline_devices",
+  "view_refused_devices",
 ] as const;
 export type AdviceAction = (typeof ADVICE_ACTIONS)[number];
 

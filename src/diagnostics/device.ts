@@ -1,13 +1,14 @@
 import { and, eq } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { credentials, devices, type Refusal, slots } from "../db/tables/fleet.ts";
-import { type LastRefusal, lastRefusal } from "../fleet/refusals.ts";
+import { credentials, devices, slots } from "../db/tables/fleet.ts";
+import type { LastRefusal } from "../fleet/refusals.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { isoOrNull } from "../platform/time.ts";
-import { type Advice, type AdviceAction, advice } from "./advice.ts";
+import { type Advice, advice } from "./advice.ts";
 import { judgeClock } from "./device-clock.ts";
+import { findRefusals } from "./device-refusals.ts";
 import { countRunning } from "./processes.ts";
 
 export const CHECK_NAMES = ["gateway", "enabled", "slot", "network", "credential", "last_refusal", "clock"] as const;
@@ -22,17 +23,6 @@ export type Diagnosis = {
   last_refusal: LastRefusal | null;
   checks: Check[];
   next_step: Advice;
-};
-
-const REFUSAL_ACTIONS: Record<Refusal, AdviceAction | null> = {
-  unknown_slot: "edit_profile",
-  wrong_length: "edit_profile",
-  bad_value: "edit_profile",
-  stale: "rotate",
-  conflict: "rotate",
-  revoked: "edit_device",
-  ceiling: "view_deliveries",
-  rate: null,
 };
 
 const SILENCE =
@@ -64,11 +54,9 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
     .from(devices)
     .where(and(eq(devices.workspace_id, workspaceId), eq(devices.id, id)));
   if (!device) throw notFound("device");
-  const [keys, published, refusal, gateways] = await Promise.all([
+  const [keys, published, gateways] = await Promise.all([
     db
       .select({
-        wire_id: credentials.wire_id,
-        expires_ms: credentials.expires_ms,
         seen_ms: credentials.last_seen_ms,
         newest_ms: credentials.newest_reading_ms,
         clock_value: credentials.clock_value,
@@ -82,18 +70,10 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
       .from(slots)
       .where(eq(slots.profile_id, device.profile_id))
       .orderBy(slots.slot),
-    lastRefusal(db, workspaceId, id),
     countRunning(snapshot, "gateway"),
   ]);
   const seenMs = Math.max(0, ...keys.map((key) => key.seen_ms ?? 0));
-  // A reused sequence weakens its key for good, so later accepted frames do not make it old news. Rotation does.
-  const isOnCurrentKey = keys.some((key) => key.wire_id === refusal?.wire_id && key.expires_ms === null);
-  const stillApplies =
-    refusal?.reason === "conflict" ? isOnCurrentKey : refusal && Date.parse(refusal.refused_at) >= seenMs;
-  const refused =
-    refusal && stillApplies
-      ? advice(`refused_${refusal.reason}`, REFUSAL_ACTIONS[refusal.reason], refusal.advice)
-      : null;
+  const { last: refusal, frames: refused, bootstrap } = await findRefusals(snapshot, id, seenMs);
   const noGateway = gateways === 0 ? NO_GATEWAY : null;
   const disabled = device.enabled ? null : DISABLED;
   const noSlot = published.length === 0 ? NO_SLOT : null;
@@ -140,7 +120,13 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
         "Its frames have reached the gateway.",
         "Check its network, and the host and UDP port that it sends to.",
       ),
-      heard("credential", "Its frames have been authenticated.", "Check that it holds the current wire ID and secret."),
+      bootstrap
+        ? check("credential", bootstrap, "")
+        : heard(
+            "credential",
+            "Its frames have been authenticated.",
+            "Check that it holds the current wire ID and secret.",
+          ),
       check(
         "last_refusal",
         refused,
@@ -148,7 +134,7 @@ async function diagnose(snapshot: Snapshot, id: string): Promise<Diagnosis> {
       ),
       { name: "clock", state: clock.state, text: clock.text },
     ],
-    next_step: noGateway ?? disabled ?? noSlot ?? refused ?? wrongClock ?? otherwise,
+    next_step: noGateway ?? disabled ?? noSlot ?? bootstrap ?? refused ?? wrongClock ?? otherwise,
   };
 }
 

@@ -1,6 +1,7 @@
 import { and, eq, isNull } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
+import { nameOrder } from "../db/names.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { TEST_TYPE } from "../events/event.ts";
 import { timeOfId } from "../events/ids.ts";
@@ -81,7 +82,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
       .select()
       .from(destinations)
       .where(and(eq(destinations.workspace_id, workspaceId), isNull(destinations.removed_at)))
-      .orderBy(destinations.name),
+      .orderBy(nameOrder(destinations)),
   ]);
   const deliveries = await readSummaries(snapshot, ids);
   const envelope = envelopes.get(id) ?? null;

@@ -1,6 +1,7 @@
 import { and, eq, isNull } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
+import { nameOrder } from "../db/names.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
@@ -83,7 +84,7 @@ export function readDestinations({ db, workspaceId }: Snapshot): Promise<Destina
     .select()
     .from(destinations)
     .where(and(eq(destinations.workspace_id, workspaceId), isNull(destinations.removed_at)))
-    .orderBy(destinations.name, destinations.id);
+    .orderBy(nameOrder(destinations));
 }
 
 /** `attention` leaves out that no worker runs, which concerns every destination alike. */

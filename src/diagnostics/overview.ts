@@ -1,4 +1,4 @@
-import { and, eq, gte } from "drizzle-orm";
+import { and, eq, gte, type SQL, sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
@@ -7,6 +7,7 @@ import { workspaceMinutes } from "../db/tables/live.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { exclusionOf } from "../events/routing.ts";
 import { IS_OFFLINE } from "../fleet/presence.ts";
+import { IS_REFUSED } from "../fleet/standing-refusals.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { countedBacklog, outageReserve } from "../queue/ceiling.ts";
@@ -84,6 +85,16 @@ function sharedRateTooLow({ workspace }: LiveState, destinations: Destination[],
   );
 }
 
+function refusedDevices(count: number): Advice | null {
+  if (count === 0) return null;
+  return advice(
+    "devices_refused",
+    "view_refused_devices",
+    `${counted(count, "device is", "devices are")} being refused, so no readings are stored.`,
+    "Each one's page names the cause.",
+  );
+}
+
 function offlineDevices(count: number): Advice | null {
   if (count === 0) return null;
   return advice(
@@ -110,11 +121,14 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
   requireRole(actor, "viewer");
   return inSnapshot(app, actor.workspace_id, async (snapshot) => {
     const [live, destinations] = await Promise.all([readLiveState(snapshot), readDestinations(snapshot)]);
-    const [hour, day, healths, offline] = await Promise.all([
+    const countDevices = (which: SQL): Promise<number> =>
+      snapshot.db.$count(devices, and(eq(devices.workspace_id, snapshot.workspaceId), which));
+    const [hour, day, healths, offline, refused] = await Promise.all([
       readTraffic(snapshot, live, spanUpTo(snapshot.nowMs, MINUTE_MS, 60)),
       readTraffic(snapshot, live, spanUpTo(snapshot.nowMs, 15 * MINUTE_MS, 96)),
       readHealth(snapshot, live, destinations),
-      snapshot.db.$count(devices, and(eq(devices.workspace_id, snapshot.workspaceId), IS_OFFLINE)),
+      countDevices(sql`${IS_OFFLINE} and not ${IS_REFUSED}`),
+      countDevices(IS_REFUSED),
     ]);
     const { workspace, workers } = live;
     const general = (...items: (Advice | null)[]): AttentionItem[] =>
@@ -137,7 +151,12 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
         ...healths.flatMap(({ attention, destination_id, destination_name }) =>
           attention.map((item) => ({ ...item, destination_id, destination_name })),
         ),
-        ...general(sharedRateTooLow(live, destinations, healths), offlineDevices(offline), unheardAlerts(destinations)),
+        ...general(
+          sharedRateTooLow(live, destinations, healths),
+          refusedDevices(refused),
+          offlineDevices(offline),
+          unheardAlerts(destinations),
+        ),
       ],
     };
   });

@@ -1,41 +1,58 @@
-import { and, eq, gt, isNull, lt, or, sql } from "drizzle-orm";
+import { and, eq, or, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import { networkOf } from "../accounts/client-address.ts";
 import { refund, spend } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
 import type { App } from "../app.ts";
-import { credentials } from "../db/tables/fleet.ts";
+import { credentials, devices } from "../db/tables/fleet.ts";
 import { transactionInShare } from "../history/pool-share.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
-import { withLedger } from "../queue/ledger.ts";
+import { type Ledger, withLedger } from "../queue/ledger.ts";
 import { hexSecret, MAX_UINT32 } from "./credentials.ts";
 
 export const BootstrapRequest = v.strictObject({ wireDeviceId: integer(1, MAX_UINT32), bootstrapToken: hexSecret });
 type BootstrapRequest = v.InferOutput<typeof BootstrapRequest>;
 
-const DEVICE_IS_ENABLED = sql`exists (select from devices d
-  where d.workspace_id = credentials.workspace_id and d.id = credentials.device_id and d.enabled)`;
+export const NO_REFUSED_BOOTSTRAP = { bootstrap_refused_ms: null, bootstrap_refused_wire_id: null };
+
+/** Spends the token if the counter may start, and otherwise keeps the refusal as evidence. */
+async function decide({ tx, nowMs }: Ledger, hasToken: SQL | undefined): Promise<boolean> {
+  const [held] = await tx.select().from(credentials).where(hasToken);
+  if (!held) return false;
+  const { wire_id, bootstrap_hash, highest_sequence, expires_ms } = held;
+  const holder = and(eq(devices.workspace_id, held.workspace_id), eq(devices.id, held.device_id));
+  if (bootstrap_hash === null || highest_sequence >= 0 || (expires_ms ?? Infinity) <= nowMs) {
+    await tx.update(devices).set({ bootstrap_refused_ms: nowMs, bootstrap_refused_wire_id: wire_id }).where(holder);
+    return false;
+  }
+  // A disabled device keeps its token, and can use it once it is enabled.
+  const [enabled] = await tx
+    .update(devices)
+    .set(NO_REFUSED_BOOTSTRAP)
+    .where(and(holder, eq(devices.enabled, true)))
+    .returning({ id: devices.id });
+  if (!enabled) return false;
+  await tx.update(credentials).set({ bootstrap_hash: null, spent_bootstrap_hash: bootstrap_hash }).where(hasToken);
+  return true;
+}
 
 async function useToken(app: App, { wireDeviceId, bootstrapToken }: BootstrapRequest): Promise<boolean> {
+  const hash = hashToken(bootstrapToken);
   const hasToken = and(
     eq(credentials.wire_id, wireDeviceId),
-    eq(credentials.bootstrap_hash, hashToken(bootstrapToken)),
+    or(eq(credentials.bootstrap_hash, hash), eq(credentials.spent_bootstrap_hash, hash)),
   );
   // Looked up first, so that only the token's holder can make a workspace wait for its lock.
   const [held] = await app.db.select({ workspace_id: credentials.workspace_id }).from(credentials).where(hasToken);
   if (!held) return false;
   return transactionInShare(app, held.workspace_id, "locking", (tx) =>
-    withLedger(app, tx, { workspaceIds: [held.workspace_id] }, async ({ workspaces, nowMs }) => {
-      if (workspaces.size === 0) return false;
-      const isValid = or(isNull(credentials.expires_ms), gt(credentials.expires_ms, nowMs));
-      const used = await tx
-        .update(credentials)
-        .set({ bootstrap_hash: null })
-        .where(and(hasToken, isValid, lt(credentials.highest_sequence, 0), DEVICE_IS_ENABLED))
-        .returning({ wire_id: credentials.wire_id });
-      return used.length > 0;
-    }),
+    withLedger(
+      app,
+      tx,
+      { workspaceIds: [held.workspace_id] },
+      (ledger) => ledger.workspaces.size > 0 && decide(ledger, hasToken),
+    ),
   );
 }
 

@@ -1,21 +1,23 @@
-import { and, count, desc, eq, ilike, or, type SQL, sql } from "drizzle-orm";
+import { and, count, desc, eq, or, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import { databaseNowMs, type Queries } from "../db/connection.ts";
+import { afterName, byName, containsText, nameKey, nameOrder } from "../db/names.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
 import { transactionInShare } from "../history/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { text, uuid } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
-import { afterName, byName, nameKey } from "./by-name.ts";
 import { type CaptureState, captureOf } from "./capture.ts";
+import { type Dependent, dependentDestinations } from "./dependents.ts";
 import { IS_OFFLINE, LAST_SEEN_MS } from "./presence.ts";
 import { type LastRefusal, lastRefusal } from "./refusals.ts";
 import { ownCredentials, ownDevice, requireDevice } from "./scope.ts";
+import { IS_REFUSED } from "./standing-refusals.ts";
 
 /** `unmonitored` has sent, but without an expected interval nothing says whether it is still there. */
-export const DEVICE_STATES = ["online", "offline", "unmonitored", "never_seen", "disabled"] as const;
+export const DEVICE_STATES = ["online", "refused", "offline", "unmonitored", "never_seen", "disabled"] as const;
 export type DeviceState = (typeof DEVICE_STATES)[number];
 
 export const DeviceQuery = v.strictObject({
@@ -56,12 +58,14 @@ export type DeviceDetails = Device & {
   credentials: CredentialFacts[];
   last_refusal: LastRefusal | null;
   capture: CaptureState | null;
+  dependent_destinations: Dependent[];
 };
 
 const toDate = (ms: number | null): Date | null => (ms === null ? null : new Date(ms));
 
 const STATE = sql<DeviceState>`case
   when not devices.enabled then 'disabled'
+  when ${IS_REFUSED} then 'refused'
   when ${IS_OFFLINE} then 'offline'
   when not exists (
     select from credentials c where c.workspace_id = devices.workspace_id and c.device_id = devices.id
@@ -85,11 +89,10 @@ const SHOWN = {
 };
 
 function matches(workspaceId: string, search: string): SQL | undefined {
-  const part = `%${search.replace(/[\\%_]/g, "\\$&")}%`;
   const holder = sql`(select c.device_id from credentials c where c.wire_id = ${search} and c.workspace_id = ${workspaceId})`;
   return or(
-    ilike(devices.name, part),
-    ilike(devices.external_id, part),
+    containsText(devices.name, search),
+    containsText(devices.external_id, search),
     v.is(uuid, search) ? eq(devices.id, search) : undefined,
     /^\d{1,10}$/.test(search) ? eq(devices.id, holder) : undefined,
   );
@@ -123,7 +126,7 @@ export async function listDevices(app: App, actor: Actor, query: DeviceQuery): P
       .select(SHOWN)
       .from(devices)
       .where(which)
-      .orderBy(devices.name, devices.id)
+      .orderBy(nameOrder(devices))
       .limit(query.limit + 1),
   );
   return toPage(rows, query.limit, nameKey);
@@ -138,7 +141,7 @@ export async function countDevices(
   const rows = await transactionInShare(app, actor.workspace_id, "reading", (tx) =>
     tx.select({ state: STATE, devices: count() }).from(devices).where(filtered(actor, filter)).groupBy(sql`1`),
   );
-  const counts = { online: 0, offline: 0, unmonitored: 0, never_seen: 0, disabled: 0 };
+  const counts = { online: 0, refused: 0, offline: 0, unmonitored: 0, never_seen: 0, disabled: 0 };
   for (const row of rows) counts[row.state] = row.devices;
   return counts;
 }
@@ -164,13 +167,14 @@ function factsOf(row: typeof credentials.$inferSelect, nowMs: number): Credentia
 
 export async function getDevice(app: App, actor: Actor, id: string): Promise<DeviceDetails> {
   requireRole(actor, "viewer");
-  const [device, stored, held, last_refusal, nowMs] = await Promise.all([
+  const [device, stored, held, last_refusal, dependent_destinations, nowMs] = await Promise.all([
     selectDevice(app.db, actor, id),
     requireDevice(app.db, actor, id),
     app.db.select().from(credentials).where(ownCredentials(actor, id)).orderBy(desc(credentials.generation)),
     lastRefusal(app.db, actor.workspace_id, id),
+    dependentDestinations(app.db, actor.workspace_id, id),
     databaseNowMs(app.db),
   ]);
   const facts = held.map((row) => factsOf(row, nowMs));
-  return { ...device, credentials: facts, last_refusal, capture: captureOf(stored, nowMs) };
+  return { ...device, credentials: facts, last_refusal, dependent_destinations, capture: captureOf(stored, nowMs) };
 }

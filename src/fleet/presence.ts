@@ -26,7 +26,7 @@ export const LAST_SEEN_MS: SQL<number | null> = sql`(select max(c.last_seen_ms) 
 export const IS_OFFLINE: SQL = sql`devices.enabled and devices.offline and devices.expected_interval_seconds is not null`;
 
 /** Silence counts only while a gateway listened, so it is measured within the installation's listening time. */
-const SILENT_SINCE_MS = sql`(select date_part('epoch', listening_until) * 1000 from installation)
+export const SILENT_SINCE_MS: SQL = sql`(select date_part('epoch', listening_until) * 1000 from installation)
   - 1000::float8 * greatest(${MISSED_INTERVALS}::int * devices.expected_interval_seconds, ${SHORTEST_SILENCE_SECONDS}::int)`;
 
 const IS_OVERDUE = sql`devices.enabled and not devices.offline and devices.expected_interval_seconds is not null

@@ -4,11 +4,11 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import { act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
+import { afterName, byName, nameKey, nameOrder } from "../db/names.ts";
 import { profiles } from "../db/tables/fleet.ts";
 import { conflict, errorCode, found } from "../platform/errors.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
-import { afterName, byName, nameKey } from "./by-name.ts";
 import { FOREIGN_KEY_VIOLATION, neverWaitForImport } from "./contention.ts";
 import { ownProfile, requireProfile } from "./scope.ts";
 import { type Slot, slotsOf } from "./slots.ts";
@@ -30,7 +30,7 @@ async function selectProfiles(db: Queries, which: SQL | undefined, limit: number
     })
     .from(profiles)
     .where(which)
-    .orderBy(profiles.name, profiles.id)
+    .orderBy(nameOrder(profiles))
     .limit(limit);
   const ids = rows.map((row) => row.id);
   const published = Map.groupBy(await slotsOf(db, ids), (slot) => slot.profile_id);

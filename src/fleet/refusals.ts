@@ -1,10 +1,13 @@
-import { and, eq } from "drizzle-orm";
+import { and, eq, getTableColumns } from "drizzle-orm";
 import type { Queries } from "../db/connection.ts";
-import { type Refusal, refusals } from "../db/tables/fleet.ts";
+import { devices, type Refusal, refusals } from "../db/tables/fleet.ts";
+import { IS_MENDED } from "./standing-refusals.ts";
 
 export type LastRefusal = {
   reason: Refusal;
   advice: string;
+  /** Whether its cause has since been removed, by enabling the device, publishing the slot or rotating. */
+  mended: boolean;
   refused_at: string;
   wire_id: number;
   sequence: number;
@@ -12,7 +15,7 @@ export type LastRefusal = {
   frame_bytes: number;
 };
 
-const REFUSAL_ADVICE: Record<Refusal, string> = {
+export const REFUSAL_ADVICE: Record<Refusal, string> = {
   unknown_slot:
     "The frame names a slot that the device's profile has not published. Publish that slot, or correct the slot " +
     "number in the firmware.",
@@ -41,11 +44,12 @@ const REFUSAL_ADVICE: Record<Refusal, string> = {
 
 export async function lastRefusal(db: Queries, workspaceId: string, deviceId: string): Promise<LastRefusal | null> {
   const [row] = await db
-    .select()
+    .select({ ...getTableColumns(refusals), mended: IS_MENDED })
     .from(refusals)
+    .innerJoin(devices, and(eq(devices.workspace_id, workspaceId), eq(devices.id, deviceId)))
     .where(and(eq(refusals.workspace_id, workspaceId), eq(refusals.device_id, deviceId)));
   if (!row) return null;
-  const { reason, wire_id, sequence, slot, frame_bytes } = row;
+  const { reason, mended, wire_id, sequence, slot, frame_bytes } = row;
   const refused_at = new Date(row.refused_ms).toISOString();
-  return { reason, advice: REFUSAL_ADVICE[reason], refused_at, wire_id, sequence, slot, frame_bytes };
+  return { reason, advice: REFUSAL_ADVICE[reason], mended, refused_at, wire_id, sequence, slot, frame_bytes };
 }

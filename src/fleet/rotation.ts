@@ -3,12 +3,13 @@ import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
 import { act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { credentials } from "../db/tables/fleet.ts";
+import { credentials, devices } from "../db/tables/fleet.ts";
 import { conflict } from "../platform/errors.ts";
 import { decimal } from "../platform/input.ts";
+import { NO_REFUSED_BOOTSTRAP } from "./bootstrap.ts";
 import { neverWaitForImport } from "./contention.ts";
 import { type IssuedCredential, issueCredentials } from "./credentials.ts";
-import { ownCredentials, requireDevice } from "./scope.ts";
+import { ownCredentials, ownDevice, requireDevice } from "./scope.ts";
 
 /** A reading's `resource.version` has 13 bits for the generation before it passes 2^53. */
 const LAST_GENERATION = 2 ** 13 - 1;
@@ -39,6 +40,7 @@ export function rotateCredential(
     const issued = await neverWaitForImport(tx, () =>
       issueCredentials(app, tx, actor.workspace_id, [{ device_id: id, generation }]),
     );
+    await tx.update(devices).set(NO_REFUSED_BOOTSTRAP).where(ownDevice(actor, id));
     const credential = issued.get(id) as IssuedCredential;
     audit("device.credential_rotated", { type: "device", id }, { wire_id: credential.wire_id, grace_seconds });
     return { credential, previous_valid_until: new Date(untilMs) };

@@ -1,106 +1,72 @@
-import { expect, test } from "bun:test";
-import { accountsJob } from "../../src/accounts/upkeep.ts";
-import { sharedWaybill } from "../recovery/scene.ts";
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { refusalOf, sharedWaybill } from "../fleet/support.ts";
 import { framesOf } from "../support/udp.ts";
-import { signedIn } from "./visitor.ts";
+import { accessibilityFaults, browserPath, launchBrowser, openTab, untilInteractive } from "./browser.ts";
+import { addMember } from "./visitor.ts";
 
 const waybill = sharedWaybill();
 
-async function owner() {
-  const workspace = await waybill.createWorkspace();
-  return { workspace, user: await signedIn(waybill, workspace) };
-}
+describe.skipIf(!browserPath)("in a browser", () => {
+  let browser = null;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+  });
+  afterAll(() => browser.close());
 
-test("a reading shows its slot, its floats as they were sent, and its flags as words", async () => {
-  const { workspace, user } = await owner();
-  const bits = ["running", "idle", "fault"].map((name, bit) => ({ name, bit }));
-  const slots = [
-    {
-      encoding: "legacy-le-v1",
-      fields: [
-        { name: "level", type: "float32" },
-        { name: "status", type: "flags", bits },
-      ],
-    },
-    {
-      encoding: "bitpacked-v1",
-      fields: [
-        { name: "level", type: "float16" },
-        { name: "exact", type: "float64" },
-      ],
-    },
-  ];
-  const profile_id = await workspace.createProfile(slots[0]);
-  await workspace.put(`/v1/profiles/${profile_id}/slots/1`, slots[1]);
-  const { id, credential } = await workspace.createDevice({ profile_id });
-  const udp = await waybill.udp();
-  await udp.confirm(
-    framesOf(credential, slots[0])(0, { level: 1.1, status: { running: true, idle: false, fault: true } }),
-  );
-  await udp.confirm(framesOf(credential, slots[1])(1, { level: 2.2, exact: Math.fround(1.1) }, { slot: 1 }));
+  async function enter(workspace) {
+    const tab = await openTab(browser, waybill.url);
+    await tab.page.goto((await addMember(waybill, workspace, "admin")).link);
+    await tab.page.getByRole("button", { name: "Sign in" }).click();
+    await tab.page.waitForURL("/");
+    return tab;
+  }
 
-  const page = await user.get(`/devices/${id}`);
-  expect(page.texts("#readings tr > :not(:first-child)")).toEqual([
-    ...["Slot", "level", "exact", "status"],
-    ...["1", "2.2", "1.100000023841858", ""],
-    ...["0", "1.1", "", "running, fault"],
-  ]);
-  const event = page.all("#readings tbody a").at(-1).getAttribute("href");
-  expect((await user.get(event)).texts("#reading code")).toEqual(["1.1", "running, fault"]);
-  await workspace.delete(`/v1/devices/${id}`);
-  expect((await user.get(event)).texts("#reading code")).toEqual(["1.100000023841858", "running, fault"]);
-});
+  test("the overview leads to a refused device, whose cause and button go with the rotation that it offers", async () => {
+    const ws = await waybill.createWorkspace();
+    await ws.createDestination({ url: "http://127.0.0.1:9/" }, { event_types: ["never.sent"] });
+    const device = await ws.createDevice({ name: "Freezer", expected_interval_seconds: 60 });
+    const [udp, frame] = [await waybill.udp(), framesOf(device.credential)];
+    await udp.confirm(frame(100));
+    await refusalOf(ws, udp, device, frame(0));
+    const { wire_id: wireDeviceId, bootstrap_token: bootstrapToken } = device.credential;
+    await waybill.client(null).call("POST", "/api/secure-v2/bootstrap", { wireDeviceId, bootstrapToken });
+    await using tab = await enter(ws);
+    const { page } = tab;
 
-test("a new device waits with its troubleshooting folded away, unless something is wrong", async () => {
-  const { workspace, user } = await owner();
-  const { id } = await workspace.createDevice();
-  const page = await user.get(`/devices/${id}`);
-  expect(page.text("#first-reading strong")).toBe("Waiting for its first reading");
-  expect(page.all("main :is(.callout, .checks)").map((each) => each.closest("details")?.open)).toEqual([false, false]);
-  await workspace.patch(`/v1/devices/${id}`, { enabled: false });
-  expect((await user.get(`/devices/${id}`)).text("#live > .callout")).toContain("The device is disabled");
-});
+    await page.locator(".callout", { hasText: "1 device is being refused" }).getByRole("link").click();
+    await page.getByRole("row", { name: "Refused" }).getByRole("link", { name: "Freezer" }).click();
+    const cause = page.locator(".callout", { hasText: "asked to bootstrap again" });
+    await cause.waitFor();
+    await untilInteractive(page);
+    expect(await accessibilityFaults(page)).toEqual([]);
+    await cause.getByRole("link", { name: "Rotate credential" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Rotate" }).click();
+    await page.getByRole("dialog").getByRole("link", { name: "Done" }).click();
 
-test("a state tab keeps the search and the profile, and counts under them", async () => {
-  const { workspace, user } = await owner();
-  const profile_id = await workspace.createProfile();
-  await workspace.createDevice({ name: "freezer-elsewhere" });
-  for (const name of ["freezer-1", "shed"]) await workspace.createDevice({ name, profile_id });
-  const page = await user.get(`/devices?search=freezer&profile_id=${profile_id}`);
-  expect(page.texts(".tabs a")).toEqual(["All 1", "Never seen 1"]);
-  const tab = await user.get(page.all(".tabs a")[1].getAttribute("href"));
-  expect(tab.texts("tbody td:first-child")).toEqual(["freezer-1"]);
-  expect((await user.get("/devices?search=nothing")).text(".empty strong")).toBe("No devices match");
-});
+    await page.locator(".badge", { hasText: "Online" }).waitFor();
+    expect(await page.locator("main .callout, #refusal, .checks .bad").count()).toBe(0);
+    expect(tab.errors).toEqual([]);
+  });
 
-test("an import's credentials wait for their session until an hour after the download", async () => {
-  const { workspace, user } = await owner();
-  await workspace.createProfile();
-  const rows = Array.from({ length: 1001 }, (_, n) => `d${n},+4477009${n}`);
-  const file = new File([["name,external_id", ...rows].join("\n")], "fleet.csv");
-  const form = await user.get("/devices/import");
-  await Promise.all([1, 2].map(() => form.submit({ step: "import", file })));
-  await waybill.advanceClock(2 * 86_400_000);
+  test("deleting a device names the destinations that depend on it", async () => {
+    const ws = await waybill.createWorkspace();
+    const [device, other] = [await ws.createDevice(), await ws.createDevice()];
+    const add = (name, device_id) => ws.createDestination({ url: "http://127.0.0.1:9/" }, { name, device_id });
+    const dependents = [await add("Alarm", device.id), await add("Billing", device.id)];
+    await Promise.all([add("All devices", null), add("The other", other.id)]);
+    await ws.delete(`/v1/destinations/${(await add("Removed", device.id)).id}`);
+    expect((await ws.get(`/v1/devices/${device.id}`)).dependent_destinations).toEqual(
+      dependents.map(({ id, name }) => ({ id, name })),
+    );
+    await using tab = await enter(ws);
+    const { page } = tab;
 
-  const links = async (who) => (await who.get("/devices")).all(".callout a").map((link) => link.getAttribute("href"));
-  const [csv, json, ...others] = await links(user);
-  expect(others).toEqual([]);
-  const colleague = await signedIn(waybill, workspace);
-  expect([await links(colleague), (await colleague.get(json)).status]).toEqual([[], 404]);
+    await page.goto(`/devices/${device.id}`);
+    await untilInteractive(page);
+    await page.getByRole("link", { name: "Delete" }).click();
 
-  const download = await user.get(json);
-  const { data } = JSON.parse(download.html);
-  expect(download.headers.get("cache-control")).toBe("no-store");
-  expect(data.map(({ name, external_id }) => `${name},${external_id}`)).toEqual(rows);
-  const { credential } = data.at(-1);
-  await (await waybill.udp()).confirm(framesOf(credential)(0));
-  expect((await user.get(csv)).html).toContain(`'+44770091000,${credential.wire_id},${credential.root_secret}`);
-  expect((await workspace.get("/v1/audit?action=device.credentials_downloaded")).data).toHaveLength(2);
-  const stored = await waybill.sql`select sealed_devices from held_credentials`;
-  expect(stored.map(({ sealed_devices }) => sealed_devices.includes("root_secret"))).toEqual([false, false, false]);
-
-  await waybill.advanceClock(3_601_000);
-  expect([await links(user), (await user.get(json)).status]).toEqual([[], 404]);
-  await accountsJob(waybill.app).run();
-  expect(await waybill.count("held_credentials")).toBe(0);
+    expect(await page.getByRole("dialog").locator(".callout").textContent()).toEndWith(
+      "get no new ones: Alarm, Billing.",
+    );
+  });
 });

@@ -90,6 +90,7 @@ test("search finds by name, external ID, ID and wire ID, and filters by state", 
     disabled: 1,
     never_seen: 1,
     offline: 0,
+    refused: 0,
   });
   for (const query of ["search=%00", "cursor=x", "state=asleep"]) {
     expect((await ws.call("GET", `/v1/devices?${query}`)).status).toBe(400);

@@ -69,6 +69,7 @@ test("silence lasts at least five minutes, and only an enabled device with an in
   await listenFor(60);
   expect(await ws.get("/v1/devices/counts")).toEqual({
     online: 0,
+    refused: 0,
     offline: 1,
     never_seen: 1,
     unmonitored: 1,
@@ -77,12 +78,25 @@ test("silence lasts at least five minutes, and only an enabled device with an in
   expect(await presenceEvents(ws)).toEqual(["device.offline"]);
 });
 
+test("a refused device that falls silent is offline, and refused again when its frames come back", async () => {
+  const { ws, udp, device, frame, state } = await seenDevice(100);
+  const attention = async () =>
+    (await ws.get("/v1/overview")).attention.map(({ code }) => code).filter((code) => code.startsWith("devices_"));
+  await refusalOf(ws, udp, device, frame(1, new Uint8Array(9)));
+
+  await listenFor(400);
+  expect([await state(), await attention()]).toEqual(["offline", ["devices_offline"]]);
+
+  await refusalOf(ws, udp, device, frame(2, new Uint8Array(9)));
+  expect([await state(), await attention()]).toEqual(["refused", ["devices_refused"]]);
+});
+
 test("a new frame that was refused shows life, and a copy of an old one does not", async () => {
   const { ws, udp, device, frame, state } = await seenDevice(1000);
   await listenFor(2000);
   await refusalOf(ws, udp, device, frame(1, undefined, { slot: 5 }));
   await listenFor(2000);
-  expect(await state()).toBe("online");
+  expect(await state()).toBe("refused");
   await udp.confirm(frame(0));
   await listenFor(1000);
   expect(await state()).toBe("offline");

@@ -46,6 +46,10 @@ const CredentialFacts = v.object({
 const LastRefusal = v.object({
   reason: v.picklist(REFUSALS),
   advice: v.string(),
+  mended: v.pipe(
+    v.boolean(),
+    v.description("Whether enabling, publishing the slot or rotating has since removed its cause."),
+  ),
   refused_at: Time,
   ...FrameHeader.entries,
 });
@@ -55,6 +59,10 @@ const DeviceDetails = v.object({
   credentials: v.array(CredentialFacts),
   last_refusal: v.nullable(LastRefusal),
   capture: v.nullable(Capture),
+  dependent_destinations: v.pipe(
+    v.array(v.object({ id: Id, name: v.string() })),
+    v.description("Those limited to this device. They receive nothing more once it is deleted."),
+  ),
 });
 
 export const deviceRoutes: Route[] = [

@@ -22,6 +22,8 @@ const TONES: Record<string, Exclude<Tone, "plain">> = {
   dead_letters: "bad",
   backlog_high: "bad",
   falling_behind: "bad",
+  devices_refused: "bad",
+  bootstrap_refused: "bad",
   delivered: "good",
   readings_stored: "good",
   in_flight: "info",
@@ -62,6 +64,7 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
   if (action === "view_deliveries")
     return link(withQuery("/deliveries", { destination_id, device_id }), "View deliveries");
   if (action === "view_offline_devices") return link("/devices?state=offline", "View devices");
+  if (action === "view_refused_devices") return link("/devices?state=refused", "View devices");
   if (action === "raise_limits" && code !== "falling_behind") {
     return session?.operator ? dialog(`/settings/workspaces/${session.actor?.workspace_id}`, "Raise limits") : null;
   }

@@ -1,5 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
+import { compareNames } from "../../../db/names.ts";
 import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/history.ts";
 import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
@@ -23,6 +24,7 @@ export async function readChoices(visit: MemberVisit): Promise<Choices> {
     listDestinations(visit.app, visit.actor, { limit: MAX_DESTINATIONS }),
     listForPicker(visit),
   ]);
+  data.sort(compareNames);
   return { destinations: data.map(({ id, name }): Option => [id, name]), devices };
 }
 

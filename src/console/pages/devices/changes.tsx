@@ -9,6 +9,7 @@ import { numberOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit } from "../../http/visit.ts";
+import { Callout } from "../../ui/blocks.tsx";
 import { Dialog, DialogForm } from "../../ui/dialog.tsx";
 import { Checkbox, Select } from "../../ui/fields.tsx";
 import { NewCredential } from "./credential.tsx";
@@ -73,9 +74,23 @@ async function rotate(visit: MemberVisit): Promise<Answer> {
 }
 
 async function deleteView(visit: MemberVisit): Promise<Answer> {
+  const { name, dependent_destinations: dependents } = await deviceOf(visit);
   return (
-    <DialogForm title={`Delete ${(await deviceOf(visit)).name}?`} back={hereOf(visit)} submit="Delete" danger>
+    <DialogForm title={`Delete ${name}?`} back={hereOf(visit)} submit="Delete" danger>
       <p>Its credential stops working, and its readings can no longer be charted or exported. Its deliveries go on.</p>
+      {dependents.length > 0 && (
+        <Callout tone="warn">
+          {dependents.length === 1 ? "This destination takes" : "These destinations take"} only this device's events,
+          and will get no new ones:{" "}
+          {dependents.map(({ id, name }, index) => (
+            <>
+              {index > 0 && ", "}
+              <a href={`/destinations/${id}`}>{name}</a>
+            </>
+          ))}
+          .
+        </Callout>
+      )}
     </DialogForm>
   );
 }

@@ -162,7 +162,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       <div class="columns" id="device">
         {isNew ? <FirstReading advice={advice} checks={checks} /> : <ReadingsCard readings={readings} />}
         <div class="stack">
-          {device.last_refusal && <Refusal refusal={device.last_refusal} />}
+          {device.last_refusal?.mended === false && <Refusal refusal={device.last_refusal} />}
           <Identity device={device} />
           {!isNew && (
             <Card title="Checks">

@@ -26,6 +26,7 @@ import { ImportWarnings } from "./import-warnings.tsx";
 
 const TONES: Record<DeviceState, Tone> = {
   online: "good",
+  refused: "bad",
   offline: "bad",
   unmonitored: "info",
   never_seen: "plain",
