@@ -1,19 +1,37 @@
 import type { Job } from "./jobs.ts";
 
 const COLLECT_ABOVE_BYTES = 200_000_000;
-const COLLECT_EARLY_ABOVE_BYTES = 250_000_000;
-const DROPPED_BETWEEN_CHECKS_BYTES = 4_000_000;
+const BODY_BYTES_BETWEEN_CHECKS = 4_000_000;
+const REST_FACTOR = 3;
 
-let droppedBytes = 0;
+let restsUntilMs = 0;
 
-/** Says that this much of a request's body is now garbage. Large bodies pile it up faster than the job below runs. */
-export function noteDroppedBytes(bytes: number): void {
-  droppedBytes += bytes;
-  if (droppedBytes < DROPPED_BETWEEN_CHECKS_BYTES) return;
-  droppedBytes = 0;
-  // In the next turn, when the caller no longer refers to it.
-  setImmediate(() => process.memoryUsage.rss() > COLLECT_EARLY_ABOVE_BYTES && Bun.gc(true));
+function collectIfLarge(): void {
+  if (process.memoryUsage.rss() <= COLLECT_ABOVE_BYTES) return;
+  const startMs = performance.now();
+  Bun.gc(true);
+  const endMs = performance.now();
+  restsUntilMs = endMs + REST_FACTOR * (endMs - startMs);
 }
+
+/** Runs `check` after every few megabytes, in the next turn, when the caller no longer refers to them. */
+function byteCounter(check: () => void): (bytes: number) => void {
+  let counted = 0;
+  return (bytes) => {
+    counted += bytes;
+    if (counted < BODY_BYTES_BETWEEN_CHECKS) return;
+    counted = 0;
+    setImmediate(check);
+  };
+}
+
+/** Says that a parsed body of this size is now garbage. Large ones pile it up faster than `memoryJob` runs. */
+export const noteParsedBytes: (bytes: number) => void = byteCounter(collectIfLarge);
+
+/** The same for bytes that were only read. Those come at the network's speed, so their collections are spaced out. */
+export const noteDroppedBytes: (bytes: number) => void = byteCounter(() => {
+  if (performance.now() >= restsUntilMs) collectIfLarge();
+});
 
 /** Left alone, the runtime lets garbage grow to several times the live heap on a machine with memory to spare. */
 export function memoryJob(): Job {
@@ -21,7 +39,7 @@ export function memoryJob(): Job {
     name: "memory",
     everyMs: 1500,
     async run(): Promise<boolean> {
-      if (process.memoryUsage.rss() > COLLECT_ABOVE_BYTES) Bun.gc(true);
+      collectIfLarge();
       return false;
     },
   };

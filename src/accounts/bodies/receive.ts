@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { App } from "../../app.ts";
 import { perApp } from "../../app.ts";
 import { invalid, Problem, tooMany } from "../../platform/errors.ts";
-import { noteDroppedBytes } from "../../platform/memory.ts";
+import { noteDroppedBytes, noteParsedBytes } from "../../platform/memory.ts";
 import { createRoom, type Holding } from "./room.ts";
 import { createWorkQueue } from "./work-queue.ts";
 
@@ -72,8 +72,10 @@ async function readBytes(
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
     if (size > rules.maxBytes) throw tooLarge(rules);
-    if (whole) whole.set(chunk, size - chunk.length);
-    else chunks.push(chunk);
+    if (whole) {
+      whole.set(chunk, size - chunk.length);
+      noteDroppedBytes(chunk.length);
+    } else chunks.push(chunk);
     if (size <= SMALL_BYTES) continue;
     holding ??= enter();
     if (!holding?.add(size - counted)) throw noRoom(rules);
@@ -89,6 +91,7 @@ export async function receiveBody(app: App, request: Request, rules: BodyRules):
     const bytes = await readBytes(app, request, rules, held);
     if (bytes.length > SMALL_BYTES && !rules.isImport) {
       held.use(await memoryOf(app).workQueue.admit(rules.workspaceId ?? "", bytes.length));
+      held.defer(() => noteParsedBytes(bytes.length));
       // Lets the previous body be answered and collected before this one is parsed.
       await setImmediate();
     }
