@@ -5,6 +5,9 @@ import type postgres from "postgres";
 /** A statement with its values. Call it with `db.$client` to run it alone, or hand it to a transaction. */
 export type Statement<Row = unknown> = (client: Pick<postgres.Sql, "unsafe">) => PromiseLike<Row[]>;
 
+/** Runs one statement, in whatever transaction or pool the caller chose. */
+export type Read = <Row>(statement: Statement<Row>) => Promise<Row[]>;
+
 export const dialect: PgDialect = new PgDialect();
 
 /** Compiles a Drizzle query once. Each connection prepares it on first use; `sql.placeholder` marks its values. */
@@ -34,7 +37,7 @@ function toParameter<Input>(type: string, rows: readonly Input[], name: keyof In
   if (type === "json")
     return rows.map(({ [name]: value }) => (typeof value === "string" ? value : JSON.stringify(value))).join("\n");
   if (type === "text" || type === "tid") return rows.map((row) => row[name] ?? null);
-  return `{${rows.map((row) => row[name] ?? "NULL").join()}}`;
+  return `{${rows.map(({ [name]: value }) => (value === "" ? '""' : (value ?? "NULL"))).join()}}`;
 }
 
 function fromParameter(name: string, type: string): SQL {

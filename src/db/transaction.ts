@@ -17,9 +17,13 @@ export type Transaction = Queries & {
   afterCommit(callback: () => void): void;
 };
 
+/** A `snapshot` only reads, and sees one state of the database throughout. */
+type Options = { byIndex?: boolean; snapshot?: boolean; lockTimeout?: string };
+
 const LOCK_TIMEOUT = "10s";
 
 const begin = prepared(sql`begin isolation level read committed`)({});
+const beginSnapshot = prepared(sql`begin isolation level repeatable read read only`)({});
 const commit = prepared(sql`commit`)({});
 
 // Set for each transaction, since poolers refuse them at connection time. The timeouts keep a frozen process from
@@ -53,10 +57,11 @@ function queriesOf(client: Parameters<Statement>[0], statements: Statement[]): p
 export async function transaction<Result>(
   db: Database,
   work: (tx: Transaction) => Promise<Result>,
-  { byIndex = false, lockTimeout = LOCK_TIMEOUT }: { byIndex?: boolean; lockTimeout?: string } = {},
+  { byIndex = false, snapshot = false, lockTimeout = LOCK_TIMEOUT }: Options = {},
 ): Promise<Result> {
   const connection = await db.$client.reserve();
-  const deferred: Statement[] = [begin, (byIndex ? guardedByIndex : guarded)({ lockTimeout })];
+  const opening = snapshot ? beginSnapshot : begin;
+  const deferred: Statement[] = [opening, (byIndex ? guardedByIndex : guarded)({ lockTimeout })];
   const unawaited: Promise<unknown>[] = [];
   const callbacks: (() => void)[] = [];
 
@@ -92,7 +97,7 @@ export async function transaction<Result>(
     for (const callback of callbacks) callback();
     return result;
   } catch (error) {
-    if (deferred[0] !== begin) await connection.unsafe("rollback").catch(() => {});
+    if (deferred[0] !== opening) await connection.unsafe("rollback").catch(() => {});
     // A deferred write that failed is the cause; what followed it only met an aborted transaction.
     const cause = await Promise.all(unawaited).then(
       () => error,

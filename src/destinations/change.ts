@@ -3,9 +3,9 @@ import type { Actor } from "../accounts/actor.ts";
 import { type Acting, act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
-import { notFound } from "../platform/errors.ts";
+import { found, notFound } from "../platform/errors.ts";
+import { destinationChanged } from "../queue/lane-settings.ts";
 import { type Lane, laneOf } from "../queue/ledger.ts";
-import { destinationChanged } from "../queue/lock.ts";
 
 export type Changing = Acting & {
   lane: Lane;
@@ -30,8 +30,8 @@ export function changeDestination<Result>(
       ...acting,
       lane,
       async save(columns) {
-        await tx.update(destinations).set(columns).where(eq(destinations.id, id));
-        await destinationChanged(ledger, workspace, id);
+        const saved = await tx.update(destinations).set(columns).where(eq(destinations.id, id)).returning();
+        await destinationChanged(ledger, workspace, found(saved, "destination"));
       },
       record(verb, details) {
         audit(`destination.${verb}`, { type: "destination", id }, { name: lane.destination.name, ...details });

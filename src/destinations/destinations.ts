@@ -3,11 +3,11 @@ import { act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { destinations } from "../db/tables/destinations.ts";
 import { newId } from "../events/ids.ts";
-import { conflict } from "../platform/errors.ts";
+import { conflict, found } from "../platform/errors.ts";
 import { generateSecret } from "../protocol/signature.ts";
 import { failClosedChunk } from "../queue/finish.ts";
+import { destinationChanged } from "../queue/lane-settings.ts";
 import { type Lane, laneOf } from "../queue/ledger.ts";
-import { destinationChanged } from "../queue/lock.ts";
 import { restartTrend } from "../queue/trend.ts";
 import { changeDestination } from "./change.ts";
 import type { DestinationChanges, NewDestination } from "./input.ts";
@@ -47,8 +47,11 @@ export async function createDestination(
     }
     const key = { workspace_id: actor.workspace_id, id: newId(ledger.nowMs) };
     const credentials = { ...secretColumns(app, key, secret), ...authColumns(app, key, auth) };
-    await tx.insert(destinations).values({ ...key, ...settings, ...credentials });
-    await destinationChanged(ledger, workspace, key.id);
+    const saved = await tx
+      .insert(destinations)
+      .values({ ...key, ...settings, ...credentials })
+      .returning();
+    await destinationChanged(ledger, workspace, found(saved, "destination"));
     const details = { ...auditedSettings(settings), auth_type: credentials.auth_type };
     audit("destination.created", { type: "destination", id: key.id }, details);
     const lane = laneOf(workspace, key.id);

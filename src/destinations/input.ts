@@ -4,6 +4,7 @@ import { EventTypePattern } from "../events/event-type.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
 import { DAY_SECONDS } from "../platform/time.ts";
 import { withoutPrefix } from "../protocol/signature.ts";
+import { MAX_BATCH_EVENTS } from "../queue/batch-size.ts";
 import { holdsOnlyCertificates } from "./authorities.ts";
 
 export const RETRY_PRESETS = {
@@ -100,7 +101,7 @@ export const BREAKER_FIELDS = {
   ),
   pause_seconds: decimal(0.01, DAY_SECONDS),
 };
-export const BATCH_FIELDS = { max_events: integer(1, 500) };
+export const BATCH_FIELDS = { max_events: integer(1, MAX_BATCH_EVENTS) };
 
 const required = {
   name,

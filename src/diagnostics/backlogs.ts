@@ -5,19 +5,19 @@ import { timeOfId } from "../events/ids.ts";
 import { undelivered } from "../history/search/index-scans.ts";
 import { conditionOf, intersect } from "../history/search/selection.ts";
 import type { Snapshot } from "../history/snapshot.ts";
+import { readFromLog } from "../queue/cursor.ts";
 import { HAS_MANUAL_CYCLE, retryable } from "../queue/eligibility.ts";
 import type { LaneRow } from "../queue/ledger.ts";
 
 const HEAD_ROWS = 100;
 const COUNTED_DEAD_LETTERS = 5000;
 
-/** By destination: when the oldest event at the head of its line was accepted. Nothing behind the head is read. */
-export async function readOldestQueued({ db }: Snapshot, lanes: LaneRow[]): Promise<Map<string, number>> {
+async function readOldestRows({ db }: Snapshot, lanes: LaneRow[]): Promise<Map<string, number>> {
   const heads = lanes
     .filter((lane) => lane.backlog > 0)
-    .map(({ destination_id, due_ms, leases, tests_waiting }) => ({
+    .map(({ destination_id, rows_due_ms, leases, tests_waiting }) => ({
       destination_id,
-      from_ms: tests_waiting > 0 ? 0 : Math.min(due_ms ?? Infinity, ...leases.map((lease) => lease.from_ms)),
+      from_ms: tests_waiting > 0 ? 0 : Math.min(rows_due_ms ?? Infinity, ...leases.map((lease) => lease.from_ms)),
     }));
   if (heads.length === 0) return new Map();
   const rows = await db.execute<{ destination_id: string; oldest: string | null }>(sql`
@@ -27,6 +27,24 @@ export async function readOldestQueued({ db }: Snapshot, lanes: LaneRow[]): Prom
         order by q.due_ms limit ${HEAD_ROWS}) head) as oldest
     from json_to_recordset(${JSON.stringify(heads)}::text::json) l(destination_id uuid, from_ms float8)`);
   return new Map(rows.flatMap(({ destination_id, oldest }) => (oldest ? [[destination_id, timeOfId(oldest)]] : [])));
+}
+
+/** By destination: when the oldest event at the head of its line was accepted. Nothing behind the head is read. */
+export async function readOldestQueued(snapshot: Snapshot, lanes: LaneRow[]): Promise<Map<string, number>> {
+  const workspace = { number: snapshot.log.workspace };
+  const oldest = await readOldestRows(snapshot, lanes);
+  const heads = lanes
+    .filter((lane) => lane.backlog > 0)
+    .map((lane) => {
+      const leased = lane.leases.flatMap(({ positions }) => positions ?? []).sort((a, b) => a.from - b.from)[0];
+      return { lane: { ...lane, workspace }, ...(leased ?? { from: lane.cursor, until: lane.log_until }), events: 1 };
+    });
+  const found = await readFromLog(snapshot.db, heads);
+  heads.forEach(({ lane: { destination_id } }, index) => {
+    const event = found[index]?.[0];
+    if (event) oldest.set(destination_id, Math.min(oldest.get(destination_id) ?? Infinity, timeOfId(event.id)));
+  });
+  return oldest;
 }
 
 export type DeadLetters = {
@@ -43,7 +61,7 @@ export type DeadLetters = {
 export async function readDeadLetters(snapshot: Snapshot, destinationIds: string[]): Promise<Map<string, DeadLetters>> {
   const { db, workspaceId } = snapshot;
   const cap = Math.ceil(COUNTED_DEAD_LETTERS / Math.max(1, destinationIds.length));
-  const selection = intersect(await retryable(snapshot, {}, ["failed"]), HAS_MANUAL_CYCLE);
+  const selection = intersect(retryable(snapshot, {}, ["failed"]), HAS_MANUAL_CYCLE);
   const scan = { ...selection, newestFirst: true, where: conditionOf(workspaceId, selection), limit: cap + 1 };
   const failures = undelivered(sql`(select wanted.id) t`, "failed");
   const firstRealOne = { ...scan, where: sql`${scan.where} and d.event_type <> ${TEST_TYPE}`, limit: 1 };

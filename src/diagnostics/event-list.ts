@@ -1,14 +1,15 @@
-import { and, desc, eq, gte, lt, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { events, type Protocol } from "../db/tables/history.ts";
+import type { Protocol } from "../db/tables/history.ts";
 import { firstIdAt, timeOfId } from "../events/ids.ts";
+import { correlationOf, protocolOf, type StoredEvent, typeOf } from "../history/log.ts";
+import { countDeliveries, findEvents } from "../history/search/events.ts";
+import { EVERY_DELIVERY, intersect } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
 import { time, uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import { iso } from "../platform/time.ts";
-import { correlationOf } from "./search.ts";
 
 export type EventSummary = {
   id: string;
@@ -21,16 +22,13 @@ export type EventSummary = {
 
 export type ListedEvent = EventSummary & { delivery_count: number };
 
-/** Events are indexed by time alone. Their deliveries can be searched by much more. */
 export const EventQuery = v.strictObject({ from: v.optional(time), to: v.optional(time), ...paging(uuid) });
 
-/** A delivery's ID is its event's, with another last byte. */
-const DELIVERY_COUNT = sql<number>`(select count(*)::int from deliveries d where d.workspace_id = events.workspace_id
-  and d.id between events.id and (left(events.id::text, 34) || 'ff')::uuid)`;
-
-export function summaryOf(event: typeof events.$inferSelect): EventSummary {
-  const { id, type, protocol, device_id } = event;
-  return { id, type, protocol, device_id, correlation_id: correlationOf(event), created_at: iso(timeOfId(id)) };
+export function summaryOf(event: StoredEvent): EventSummary {
+  const { id, device_id } = event;
+  const protocol = protocolOf(event);
+  const correlation_id = correlationOf(id, protocol, event.correlation_id);
+  return { id, type: typeOf(event), protocol, device_id, correlation_id, created_at: iso(timeOfId(id)) };
 }
 
 /** Newest first. It also has the events that no destination took, which no search of deliveries finds. */
@@ -40,21 +38,12 @@ export async function listEvents(
   { from, to, cursor, limit }: v.InferOutput<typeof EventQuery>,
 ): Promise<Page<ListedEvent>> {
   requireRole(actor, "viewer");
-  const rows = await inSnapshot(app, actor.workspace_id, ({ db }) =>
-    db
-      .select({ event: events, delivery_count: DELIVERY_COUNT })
-      .from(events)
-      .where(
-        and(
-          eq(events.workspace_id, actor.workspace_id),
-          from && gte(events.id, firstIdAt(from.getTime())),
-          to && lt(events.id, firstIdAt(to.getTime())),
-          cursor ? lt(events.id, cursor) : undefined,
-        ),
-      )
-      .orderBy(desc(events.id))
-      .limit(limit + 1),
-  );
-  const listed = rows.map(({ event, delivery_count }) => ({ ...summaryOf(event), delivery_count }));
-  return toPage(listed, limit, (event) => event.id);
+  const times = { from: from && firstIdAt(from.getTime()), before: to && firstIdAt(to.getTime()) };
+  const ids = intersect(intersect(EVERY_DELIVERY, times), { before: cursor });
+  return inSnapshot(app, actor.workspace_id, async (snapshot) => {
+    const events = await findEvents(snapshot, {}, ids, limit + 1);
+    const counts = await countDeliveries(snapshot, events);
+    const listed = events.map((event) => ({ ...summaryOf(event), delivery_count: counts.get(event.id) ?? 0 }));
+    return toPage(listed, limit, (event) => event.id);
+  });
 }

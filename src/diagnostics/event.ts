@@ -7,14 +7,14 @@ import { TEST_TYPE } from "../events/event.ts";
 import { timeOfId } from "../events/ids.ts";
 import { exclusionOf } from "../events/routing.ts";
 import { ruleMatches } from "../events/rule.ts";
-import { payloadOf, readLiveEnvelopes } from "../history/envelopes.ts";
+import { payloadOf, readContents } from "../history/contents.ts";
 import { selectionOf } from "../history/search/filter.ts";
 import { findIds } from "../history/search/selection.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { memberOf } from "../platform/json-source.ts";
 import { type Advice, advice } from "./advice.ts";
 import { type EventSummary, summaryOf } from "./event-list.ts";
-import { type Origin, type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
+import { type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
 
 export const EXCLUSIONS = {
@@ -52,7 +52,7 @@ export type EventView = EventSummary & {
 
 const MAX_DELIVERIES = 255;
 
-function reasonFor(destination: Destination, event: Origin["event"], payload: unknown): Excluded["reason"] {
+function reasonFor(destination: Destination, event: EventSummary, payload: unknown): Excluded["reason"] {
   if (destination.created_at.getTime() > timeOfId(event.id)) return "created_later";
   const about = event.protocol === "system" && (payload as { destination_id?: string } | null)?.destination_id;
   if (event.type === TEST_TYPE || about === destination.id) return "not_addressed";
@@ -74,9 +74,9 @@ function withoutDeliveries(excluded: Excluded[]): Advice {
 
 async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
   const { db, workspaceId } = snapshot;
-  const [{ event, reading, stages }, envelopes, ids, present] = await Promise.all([
+  const [{ event: stored, reading, stages }, contents, ids, present] = await Promise.all([
     readOrigin(snapshot, id),
-    readLiveEnvelopes(snapshot, [id]),
+    readContents(snapshot, [id]),
     findIds(snapshot, selectionOf(workspaceId, { event_id: id }), { newestFirst: false, limit: MAX_DELIVERIES }),
     db
       .select()
@@ -85,8 +85,9 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
       .orderBy(nameOrder(destinations)),
   ]);
   const deliveries = await readSummaries(snapshot, ids);
-  const envelope = envelopes.get(id) ?? null;
-  const payload = envelope === null ? undefined : payloadOf(envelope);
+  const event = summaryOf(stored);
+  const envelope = contents.get(id)?.envelope ?? null;
+  const payload = payloadOf(contents.get(id));
   const excluded = present
     .filter((destination) => !deliveries.some((delivery) => delivery.destination_id === destination.id))
     .map((destination): Excluded => {
@@ -94,7 +95,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
       return { destination_id: destination.id, destination_name: destination.name, reason, text: EXCLUSIONS[reason] };
     });
   return {
-    ...summaryOf(event),
+    ...event,
     payload_state: envelope === null ? "expired" : "available",
     payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
     envelope,

@@ -1,12 +1,14 @@
 import { and, eq, gt, sql } from "drizzle-orm";
 import { workspaces } from "../db/tables/accounts.ts";
 import { captures } from "../db/tables/fleet.ts";
-import { events, readings } from "../db/tables/history.ts";
-import { readingEventId, timeOfId } from "../events/ids.ts";
+import { batchIndexOf, deliveryIdOf, readingEventId, timeOfId } from "../events/ids.ts";
+import { type Origin as ReadingOrigin, unpackOrigin } from "../events/reading.ts";
+import { readEvents, type StoredEvent } from "../history/log.ts";
+import { readReadings } from "../history/readings.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
-import { parseExactly } from "../platform/json.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
+import type { Values } from "../protocol/codec.ts";
 
 export const STAGE_NAMES = ["received", "authenticated", "decoded", "stored", "queued", "sent", "delivered"] as const;
 export const STAGE_SOURCES = ["gateway", "database", "worker"] as const;
@@ -20,9 +22,7 @@ export type Stage = {
   at: string | null;
 };
 
-type EventRow = typeof events.$inferSelect;
-
-export type ReadingEvidence = Pick<EventRow, "wire_id" | "sequence" | "slot" | "time_source"> & {
+export type ReadingEvidence = Pick<ReadingOrigin, "wire_id" | "sequence" | "slot" | "time_source"> & {
   state: "available" | "expired";
   values: unknown;
   timestamp: string;
@@ -34,36 +34,35 @@ export type ReadingEvidence = Pick<EventRow, "wire_id" | "sequence" | "slot" | "
 };
 
 /** How an event came in. Only a reading has `reading` and the gateway's stages. */
-export type Origin = { event: EventRow; reading: ReadingEvidence | null; stages: Stage[] };
+export type Origin = { event: StoredEvent; reading: ReadingEvidence | null; stages: Stage[] };
 
 export function stage(name: Stage["name"], source: Stage["source"], time: number | string | null | undefined): Stage {
   const at = typeof time === "string" ? time : isoOrNull(time);
   return { name, source, state: at ? "recorded" : source === "gateway" ? "not_captured" : "not_reached", at };
 }
 
-export async function readOrigin({ db, workspaceId, trustedMs }: Snapshot, eventId: string): Promise<Origin> {
-  const [event] = await db
-    .select()
-    .from(events)
-    .where(and(eq(events.workspace_id, workspaceId), eq(events.id, eventId)));
+/** A reading is gone once its time is up, whether or not the cleaner has come yet. */
+async function readValues(snapshot: Snapshot, id: string, deviceId: string, readingMs: number): Promise<Values | null> {
+  const { db, workspaceId, trustedMs, log } = snapshot;
+  const isKept = gt(workspaces.reading_retention_seconds, sql`${(trustedMs - timeOfId(id)) / 1000}::float8`);
+  if ((await db.$count(workspaces, and(eq(workspaces.id, workspaceId), isKept))) === 0) return null;
+  const ids = { from: id, before: deliveryIdOf(id, 0) };
+  const scope = { deviceId, ids, fromMs: readingMs, beforeMs: readingMs + 1, logEnd: log.end };
+  const [reading] = await readReadings(snapshot, scope, { newestFirst: false, limit: 1 });
+  return reading?.values ?? null;
+}
+
+export async function readOrigin(snapshot: Snapshot, eventId: string): Promise<Origin> {
+  const { db, workspaceId } = snapshot;
+  const event = (await readEvents(snapshot, [eventId])).get(eventId);
   if (!event) throw notFound("event");
   const stored = stage("stored", "database", timeOfId(eventId));
-  if (event.reading_ms === null || event.device_id === null) return { event, reading: null, stages: [stored] };
-  const [[kept], [capture]] = await Promise.all([
-    db
-      .select({ content: readings.content })
-      .from(readings)
-      .innerJoin(workspaces, eq(workspaces.id, readings.workspace_id))
-      .where(
-        and(
-          eq(readings.workspace_id, workspaceId),
-          eq(readings.device_id, event.device_id),
-          eq(readings.reading_ms, event.reading_ms),
-          eq(readings.event_id, eventId),
-          // A reading is gone once its time is up, whether or not the cleaner has come yet.
-          gt(workspaces.reading_retention_seconds, sql`${(trustedMs - timeOfId(eventId)) / 1000}::float8`),
-        ),
-      ),
+  if (event.origin === null || event.reading_ms === null || event.device_id === null) {
+    return { event, reading: null, stages: [stored] };
+  }
+  const origin = unpackOrigin(event.origin);
+  const [values, [capture]] = await Promise.all([
+    readValues(snapshot, eventId, event.device_id, event.reading_ms),
     db
       .select()
       .from(captures)
@@ -72,16 +71,16 @@ export async function readOrigin({ db, workspaceId, trustedMs }: Snapshot, event
   return {
     event,
     reading: {
-      state: kept ? "available" : "expired",
-      values: kept ? parseExactly(kept.content) : null,
+      state: values ? "available" : "expired",
+      values,
       timestamp: iso(event.reading_ms),
       received_at: iso(timeOfId(eventId)),
-      time_source: event.time_source,
-      late: event.late ?? false,
-      wire_id: event.wire_id,
-      slot: event.slot,
-      sequence: event.sequence,
-      batch_index: Number.parseInt(eventId.slice(32, 34), 16),
+      time_source: origin.time_source,
+      late: origin.late,
+      wire_id: origin.wire_id,
+      slot: origin.slot,
+      sequence: origin.sequence,
+      batch_index: batchIndexOf(eventId),
       source: capture?.source ?? null,
     },
     stages: [

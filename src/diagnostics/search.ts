@@ -4,7 +4,8 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import type { ErrorCategory, Protocol, TerminalReason } from "../db/tables/history.ts";
-import { eventIdOf, readingEventId, timeOfId } from "../events/ids.ts";
+import { eventIdOf, timeOfId } from "../events/ids.ts";
+import { correlationOf } from "../history/log.ts";
 import { keysOf, lookUpDeliveries } from "../history/look-up.ts";
 import { type DeliveryStatus, deliveryFilter, selectionOf } from "../history/search/filter.ts";
 import { findIds, intersect } from "../history/search/selection.ts";
@@ -42,10 +43,6 @@ export type DeliverySummary = {
 export const SearchQuery = v.strictObject({ ...deliveryFilter.entries, ...paging(uuid) });
 export type SearchQuery = v.InferOutput<typeof SearchQuery>;
 
-export function correlationOf(row: { id: string; protocol: Protocol; correlation_id: string | null }): string | null {
-  return row.protocol === "secure-v2" ? readingEventId(row.id, 0) : row.correlation_id;
-}
-
 async function namesOf(db: Queries, query: SQL): Promise<Map<string | null, string>> {
   const rows = await db.execute<{ id: string; name: string }>(query);
   return new Map(rows.map(({ id, name }) => [id, name]));
@@ -72,7 +69,7 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
       event_id: eventIdOf(delivery.id),
       event_type: delivery.event_type,
       protocol: delivery.protocol,
-      correlation_id: correlationOf(delivery),
+      correlation_id: correlationOf(delivery.id, delivery.protocol, delivery.correlation_id),
       destination_id: delivery.destination_id,
       destination_name: destinationNames.get(delivery.destination_id) ?? null,
       device_id: delivery.device_id,

@@ -6,7 +6,8 @@ import { type Lease, queue } from "../db/tables/live.ts";
 import { deliveryActions } from "../db/tables/recovery.ts";
 import { renderBody } from "../events/formats/render.ts";
 import { eventIdOf, timeOfId } from "../events/ids.ts";
-import { readLiveEnvelopes } from "../history/envelopes.ts";
+import { EXPIRED, readContents } from "../history/contents.ts";
+import type { PackedAttempt } from "../history/packed-attempts.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
@@ -70,6 +71,11 @@ export type Trace = DeliverySummary & {
   next_step: Advice;
 };
 
+function unpacked({ started_ms, finished_ms: _finished, ...attempt }: PackedAttempt): Attempt {
+  const first = { number: 1, cycle: 1, outcome: "delivered", error_category: null, stale_connection: false } as const;
+  return { ...first, ...attempt, started_at: iso(started_ms), next_attempt_at: null };
+}
+
 async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, lease?: Lease): Promise<Attempt[]> {
   const rows = await db
     .select()
@@ -83,6 +89,7 @@ async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, l
       next_attempt_at: isoOrNull(row.next_attempt_at),
     }),
   );
+  if (delivery.implied?.attempt) return [unpacked(delivery.implied.attempt)];
   if (!lease) return finished;
   const running: Attempt = {
     number: delivery.attempt_count + 1,
@@ -117,9 +124,9 @@ async function readActions({ db, workspaceId }: Snapshot, deliveryId: string): P
 }
 
 async function readOutbound(snapshot: Snapshot, delivery: Standing, listForm: boolean): Promise<Outbound> {
-  const { app, workspaceId } = snapshot;
+  const { app } = snapshot;
   const eventId = eventIdOf(delivery.id);
-  const envelope = (await readLiveEnvelopes(snapshot, [eventId])).get(eventId);
+  const { state, envelope } = (await readContents(snapshot, [eventId])).get(eventId) ?? EXPIRED;
   const withoutBody = {
     format: delivery.rendering.replace(/ .*/s, ""),
     content_type: null,
@@ -127,9 +134,7 @@ async function readOutbound(snapshot: Snapshot, delivery: Standing, listForm: bo
     list_form: listForm,
     expires_at: iso(timeOfId(eventId) + app.settings.payloadRetentionSeconds * 1000),
   };
-  if (envelope === undefined) return { state: "expired", ...withoutBody };
-  const mac = app.keyring.deliveryMac(workspaceId, delivery.destination_id, delivery.id, envelope);
-  if (mac !== delivery.mac.toString("hex")) return { state: "altered", ...withoutBody };
+  if (state !== "available") return { state, ...withoutBody };
   const { body, contentType } = renderBody(delivery.rendering, [envelope], listForm);
   return { state: "available", ...withoutBody, content_type: contentType, body };
 }
@@ -144,11 +149,11 @@ function workerStages(all: Attempt[]): Stage[] {
 
 async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const { db, workspaceId } = snapshot;
-  const [[delivery], [summary], [queued], actions, live] = await Promise.all([
+  const [[delivery], [summary], [row], actions, live] = await Promise.all([
     readStandings(snapshot, [id]),
     readSummaries(snapshot, [id]),
     db
-      .select()
+      .select({ spent: queue.spent })
       .from(queue)
       .where(and(eq(queue.workspace_id, workspaceId), eq(queue.delivery_id, id))),
     readActions(snapshot, id),
@@ -156,8 +161,9 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   ]);
   if (!delivery || !summary) throw notFound("delivery");
   const { destination, cycle, manual_cycles } = delivery;
+  const queued = delivery.due_ms !== null;
   const lane = live.lanes.get(destination.id);
-  const lease = lane?.leases.find((held) => held.id === queued?.lease_id);
+  const lease = lane?.leases.find((held) => held.id === delivery.lease_id);
   const [all, origin] = await Promise.all([
     readAttempts(snapshot, delivery, lease),
     readOrigin(snapshot, eventIdOf(id)),
@@ -165,7 +171,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const latest = all.findLast((attempt) => attempt.cycle === cycle && attempt.outcome !== "running");
   const listForm =
     lease?.list_form ?? (latest && !queued ? latest.batch_id !== null : destination.batch.max_events > 1);
-  const isTest = queued?.due_ms === TEST_DUE_MS;
+  const isTest = delivery.due_ms === TEST_DUE_MS;
   // The stages from here on are those of the current cycle.
   const wasQueued = delivery.status !== "skipped" || all.length > 0;
   const queuedAt =
@@ -183,7 +189,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
     reading: origin.reading,
     queue: queued
       ? {
-          attempts_left: isTest ? 1 : Math.max(1, destination.retry.max_attempts - queued.spent),
+          attempts_left: isTest ? 1 : Math.max(1, destination.retry.max_attempts - (row?.spent ?? 0)),
           first_attempt_at: all.find((attempt) => attempt.cycle === cycle)?.started_at ?? null,
           lease_expires_at: isoOrNull(lease?.expires_ms),
         }
@@ -198,7 +204,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
       lane,
       stoppage: summary.stopped_by,
       live,
-      dueMs: queued?.due_ms ?? 0,
+      dueMs: delivery.due_ms ?? 0,
       nowMs: snapshot.nowMs,
     }),
   };

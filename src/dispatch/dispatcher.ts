@@ -11,7 +11,7 @@ import { dealShares } from "./fair-share.ts";
 import { type Claimed, createInFlight } from "./in-flight.ts";
 import { noteQuickLanes, recordPace } from "./pace.ts";
 import { createPermits, type Holder } from "./permits.ts";
-import { type Envelopes, loadEnvelopes } from "./prepare.ts";
+import { loadClaimed } from "./prepare.ts";
 import { createWakeups, pollJob } from "./wakeups.ts";
 
 /** `held` are the permits that it has taken. */
@@ -66,7 +66,6 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     }
     hold(round, granted);
     const shares = grants.map(({ share }) => share);
-    const uncommitted: Envelopes = new Map(ledger.rows.events.map((event) => [event.id, event.envelope]));
     flushNewRows(ledger);
     const claims = await claimDue(ledger, shares, inFlight.freeBytes());
     const lanes = [...Map.groupBy(claims, (claim) => holders.get(claim.destination) as Holder)];
@@ -74,7 +73,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       round,
       lanes.map(([holder, own]) => [holder, own.length]),
     );
-    round.claimed = { claims, lanes, envelopes: loadEnvelopes(app, claims, uncommitted), clockOffsetMs };
+    round.claimed = { claims, lanes, contents: loadClaimed(app, claims, ledger.rows.envelopes), clockOffsetMs };
   }
 
   const withClaims: WithClaims = async (work) => {

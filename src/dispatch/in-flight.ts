@@ -4,14 +4,14 @@ import type { Report } from "../queue/settle.ts";
 import type { Resolve } from "../transports/addresses.ts";
 import { createDeliverer } from "./deliver.ts";
 import type { Holder, Permits } from "./permits.ts";
-import { type Envelopes, loadEnvelopes, prepare } from "./prepare.ts";
+import { type Contents, loadClaimed, prepare } from "./prepare.ts";
 
 /** What one transaction claimed. `clockOffsetMs` turns the database's time into this process's. */
 export type Claimed = {
   claims: Claim[];
   /** The same claims, by lane. */
   lanes: [Holder, Claim[]][];
-  envelopes: Promise<Envelopes | null>;
+  contents: Promise<Contents | null>;
   clockOffsetMs: number;
 };
 
@@ -49,22 +49,22 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
   let stopping = false;
 
   /** The attempts are already on record, so a moment without the database should not waste them. */
-  async function envelopesInTime({ claims, envelopes, clockOffsetMs }: Claimed): Promise<Envelopes | null> {
-    let found = await envelopes;
+  async function contentsInTime({ claims, contents, clockOffsetMs }: Claimed): Promise<Contents | null> {
+    let found = await contents;
     while (!found && !stopping && claims.some((claim) => mayStart(claim, clockOffsetMs))) {
       await Bun.sleep(READ_AGAIN_MS);
-      found = await loadEnvelopes(app, claims, new Map());
+      found = await loadClaimed(app, claims, new Map());
     }
     return found;
   }
 
   async function runRequest(claim: Claim, claimed: Claimed): Promise<void> {
     const { destination, lease } = claim;
-    const envelopes = await claimed.envelopes;
+    const contents = await claimed.contents;
     const earlyMs = lease.started_ms + claimed.clockOffsetMs - performance.now();
     if (earlyMs > 0) await Bun.sleep(earlyMs);
-    if (!envelopes || !mayStart(claim, claimed.clockOffsetMs)) return;
-    const parts = await deliver(claim, prepare(app, claim, envelopes));
+    if (!contents || !mayStart(claim, claimed.clockOffsetMs)) return;
+    const parts = await deliver(claim, prepare(claim, contents));
     onReport({ workspace_id: destination.workspace_id, destination_id: destination.id, lease_id: lease.id, parts });
   }
 
@@ -95,7 +95,7 @@ export function createInFlight(app: App, { permits, resolve, onReport, onEnded }
 
   return {
     launch(claimed: Claimed): void {
-      const patient = { ...claimed, envelopes: envelopesInTime(claimed) };
+      const patient = { ...claimed, contents: contentsInTime(claimed) };
       for (const [holder, claims] of claimed.lanes) launchLane(holder, claims, patient);
     },
     count: (): number => requests.size,

@@ -1,49 +1,65 @@
-import { sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { overRows } from "../db/statement.ts";
+import type { Read } from "../db/statement.ts";
 import { readByIndex } from "../db/transaction.ts";
 import { eventIdOf } from "../events/ids.ts";
+import { routingIn } from "../events/lane-set.ts";
+import { type Content, type EventOf, loadContents, MISSING } from "../history/contents.ts";
+import { eventsById, type StoredEvent } from "../history/log.ts";
 import type { Claim } from "../queue/claim.ts";
 import type { Member } from "../queue/leases.ts";
 import type { Part, Result } from "../queue/verdict.ts";
 import type { OutboundEvent } from "../transports/transport.ts";
 
-/** Envelopes by event ID. */
-export type Envelopes = Map<string, string>;
+/** For each claim, the content of each of its members. */
+export type Contents = Map<Claim, Content[]>;
 
-const readEnvelopes = overRows<
-  { workspace_id: string; event_id: string },
-  { event_id: string; envelope: string | null }
->(
-  { workspace_id: "uuid", event_id: "uuid" },
-  (rows) => sql`
-    select r.event_id, (select envelope from payloads p where p.workspace_id = r.workspace_id and p.event_id = r.event_id)
-    from ${rows}`,
-);
+/** By event ID, the envelopes that the claims' own transaction has stored, which no other connection can read yet. */
+export type Uncommitted = Map<string, string>;
 
-/**
- * Adds to those at hand what the claims still need, or gives null if the read fails. It takes no lock, so it runs
- * beside their commit.
- */
-export async function loadEnvelopes(app: App, claims: Claim[], envelopes: Envelopes): Promise<Envelopes | null> {
+async function eventsOfRows(read: Read, claims: Claim[], uncommitted: Uncommitted): Promise<Map<string, StoredEvent>> {
   const wanted = claims
-    .flatMap(({ destination: { workspace_id }, members }) =>
-      members.map((member) => ({ workspace_id, event_id: eventIdOf(member.delivery_id) })),
+    .flatMap(({ log, members }) =>
+      members.flatMap((member) => (member.event ? [] : { ...log, id: eventIdOf(member.delivery_id) })),
     )
-    .filter(({ event_id }) => !envelopes.has(event_id));
-  if (wanted.length === 0) return envelopes;
+    .filter(({ id }) => !uncommitted.has(id));
+  return new Map(wanted.length === 0 ? [] : (await read(eventsById(wanted))).map((event) => [event.id, event]));
+}
+
+async function readContents(app: App, claims: Claim[], uncommitted: Uncommitted): Promise<Contents> {
+  const read: Read = (statement) => readByIndex(app.hotDb, statement);
+  const ofRows = await eventsOfRows(read, claims, uncommitted);
+  // An event that goes to several lanes is loaded once.
+  const wanted: EventOf[] = [];
+  const indexes = new Map<string, number>();
+  const places = claims.map(({ log, lane, members }) =>
+    members.map((member): Content | number => {
+      const id = member.event?.id ?? eventIdOf(member.delivery_id);
+      const envelope = uncommitted.get(id);
+      if (envelope !== undefined) return { state: "available", envelope };
+      const event = member.event ?? ofRows.get(id);
+      // The MAC covers the lane set, so a row can't send an event to a destination that it was not routed to.
+      if (!event || !routingIn(event.lanes, lane)) return MISSING;
+      if (!indexes.has(id)) indexes.set(id, wanted.push({ log, event }) - 1);
+      return indexes.get(id) as number;
+    }),
+  );
+  const loaded = await loadContents(app, read, wanted);
+  const contentAt = (place: Content | number): Content =>
+    typeof place === "number" ? (loaded[place] as Content) : place;
+  return new Map(claims.map((claim, index) => [claim, places[index]?.map(contentAt) ?? []]));
+}
+
+/** Null if a read fails. It takes no lock, so it runs beside the claims' commit. */
+export async function loadClaimed(app: App, claims: Claim[], uncommitted: Uncommitted): Promise<Contents | null> {
   try {
-    for (const { event_id, envelope } of await readByIndex(app.hotDb, readEnvelopes(wanted))) {
-      if (envelope !== null) envelopes.set(event_id, envelope);
-    }
-    return envelopes;
+    return await readContents(app, claims, uncommitted);
   } catch (err) {
     app.log.warn({ err }, "envelopes could not be read");
     return null;
   }
 }
 
-/** Members that fail without being sent. */
+/** Members that fail without being sent. With no category, their payload has expired. */
 export function withheld(members: Member[], error_category: Result["error_category"]): Part {
   return {
     members,
@@ -56,19 +72,17 @@ export function withheld(members: Member[], error_category: Result["error_catego
 export type Prepared = { intact: Member[]; events: OutboundEvent[]; parts: Part[] };
 
 /** Pairs a claim's members with their envelopes, and withholds those whose envelope is gone or was altered. */
-export function prepare(app: App, { destination, members }: Claim, envelopes: Envelopes): Prepared {
+export function prepare(claim: Claim, contents: Contents): Prepared {
   const prepared: Prepared = { intact: [], events: [], parts: [] };
-  for (const member of members) {
+  contents.get(claim)?.forEach(({ state, envelope }, index) => {
+    const member = claim.members[index] as Member;
     const { delivery_id } = member;
-    const event_id = eventIdOf(delivery_id);
-    const envelope = envelopes.get(event_id);
-    if (envelope === undefined) prepared.parts.push(withheld([member], null));
-    else if (app.keyring.deliveryMac(destination.workspace_id, destination.id, delivery_id, envelope) !== member.mac) {
-      prepared.parts.push(withheld([member], "integrity"));
-    } else {
+    if (state !== "available") prepared.parts.push(withheld([member], state === "altered" ? "integrity" : null));
+    else {
       prepared.intact.push(member);
+      const event_id = member.event?.id ?? eventIdOf(delivery_id);
       prepared.events.push({ delivery_id, event_id, attempt: member.attempts + 1, envelope });
     }
-  }
+  });
   return prepared;
 }

@@ -6,7 +6,7 @@ import { hash, randomInt } from "node:crypto";
  *   tttttttt-tttt-7ccc-8ccc-rrrrrrrrbbdd
  *
  * t: milliseconds. c: a counter that keeps one process's keys in order. r: random.
- * b: a reading's place in its frame. d: 00 for an event, and from 01 for its deliveries.
+ * b: a reading's place in its frame. d: 00 for an event, and for a delivery its lane's number plus one.
  * So a frame's events and an event's deliveries are key ranges too, and need no index of their own.
  */
 
@@ -48,9 +48,12 @@ export function readingEventId(frameId: string, batchIndex: number): string {
   return `${frameId.slice(0, 32)}${HEX_BYTE[batchIndex]}00`;
 }
 
-/** `position` is 1 to 255. */
-export function deliveryIdOf(eventId: string, position: number): string {
-  return eventId.slice(0, 34) + HEX_BYTE[position];
+export function deliveryIdOf(eventId: string, lane: number): string {
+  return eventId.slice(0, 34) + HEX_BYTE[lane + 1];
+}
+
+export function batchIndexOf(readingId: string): number {
+  return Number.parseInt(readingId.slice(32, 34), 16);
 }
 
 export function eventIdOf(deliveryId: string): string {

@@ -3,12 +3,13 @@ import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
+import { trustedNowMs } from "../db/clock.ts";
 import { captures, devices } from "../db/tables/fleet.ts";
 import { firstIdAt } from "../events/ids.ts";
 import { found } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
-import { lifeOf } from "./history-window.ts";
+import { historyWindowOf } from "./history-window.ts";
 import { ownDevice } from "./scope.ts";
 
 export const NewCapture = v.strictObject({
@@ -81,7 +82,7 @@ export async function listCaptures(
   { cursor, limit }: PageQuery,
 ): Promise<Page<CapturedFrame>> {
   requireRole(actor, "viewer");
-  const { trustedMs, beganMs } = await lifeOf(app.db, actor, id);
+  const [{ beganMs }, trustedMs] = await Promise.all([historyWindowOf(app.db, actor, id), trustedNowMs(app.db)]);
   const oldest = firstIdAt(Math.max(beganMs, trustedMs - app.settings.historyRetentionSeconds * 1000));
   const ofDevice = and(eq(captures.workspace_id, actor.workspace_id), eq(captures.device_id, id));
   const rows = await app.db

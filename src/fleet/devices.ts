@@ -41,7 +41,12 @@ export async function createDevice(
 export async function updateDevice(app: App, actor: Actor, id: string, changes: DeviceChanges): Promise<DeviceDetails> {
   await act(app, actor, "admin", async ({ tx, audit }) => {
     if (Object.values(changes).every((value) => value === undefined)) return;
-    const update = tx.update(devices).set(changes).where(ownDevice(actor, id)).returning({ id: devices.id });
+    const isRenamed = changes.name !== undefined || changes.external_id !== undefined;
+    const update = tx
+      .update(devices)
+      .set(isRenamed ? { ...changes, labels: null } : changes)
+      .where(ownDevice(actor, id))
+      .returning({ id: devices.id });
     found(await neverWaitForImport(tx, () => update).catch(refuseTakenKey), "device");
     audit("device.updated", { type: "device", id }, changes);
   });

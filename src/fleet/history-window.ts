@@ -1,14 +1,12 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import { trustedNowMs } from "../db/clock.ts";
 import type { Queries } from "../db/connection.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, devices } from "../db/tables/fleet.ts";
 import { found } from "../platform/errors.ts";
 import { ownDevice } from "./scope.ts";
 
-export type Life = {
-  trustedMs: number;
+export type HistoryWindow = {
   /** What was stored under the device's ID before this belongs to a deleted device. */
   beganMs: number;
   readingRetentionSeconds: number;
@@ -16,7 +14,7 @@ export type Life = {
 };
 
 /** What decides how much of a device's history is shown. Throws when there is no such device. */
-export async function lifeOf(db: Queries, actor: Actor, deviceId: string): Promise<Life> {
+export async function historyWindowOf(db: Queries, actor: Actor, deviceId: string): Promise<HistoryWindow> {
   const rows = await db
     .select({
       beganMs: sql<number>`coalesce(${deletedDevices.deleted_ms} + 1, 0)`,
@@ -30,5 +28,5 @@ export async function lifeOf(db: Queries, actor: Actor, deviceId: string): Promi
       and(eq(deletedDevices.workspace_id, devices.workspace_id), eq(deletedDevices.id, devices.id)),
     )
     .where(ownDevice(actor, deviceId));
-  return { ...found(rows, "device"), trustedMs: await trustedNowMs(db) };
+  return found(rows, "device");
 }

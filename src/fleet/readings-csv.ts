@@ -1,11 +1,9 @@
-import { and, desc, lte } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { readings } from "../db/tables/history.ts";
-import { firstIdAt } from "../events/ids.ts";
+import { inSnapshot } from "../history/snapshot.ts";
 import type { Values } from "../protocol/codec.ts";
 import { type Cell, csvStream } from "./csv-out.ts";
-import { keyOf, type Reading, selectReadings, type TimeRange, visibleReadings } from "./readings.ts";
+import { keyOf, type Reading, selectReadings, type TimeRange, withReadings } from "./readings.ts";
 import { type Slot, slotsOf } from "./slots.ts";
 
 const PAGE_ROWS = 1000;
@@ -39,16 +37,11 @@ export async function exportReadings(
   deviceId: string,
   range: TimeRange,
 ): Promise<ReadableStream<Uint8Array>> {
-  const { life, which } = await visibleReadings(app, actor, deviceId, range);
-  // A later reading could come from a later slot, whose fields would have no column.
-  const [newest] = await app.db
-    .select({ id: readings.event_id })
-    .from(readings)
-    .where(which)
-    .orderBy(desc(readings.event_id))
-    .limit(1);
-  const alreadyStored = and(which, lte(readings.event_id, newest?.id ?? firstIdAt(0)));
-  const columns = columnsOf(await slotsOf(app.db, [life.profileId]));
+  // The scope ends where the log does now. A later reading could come from a later slot, with fields that have no column.
+  const { scope, columns } = await withReadings(app, actor, deviceId, range, async ({ db }, { scope, profileId }) => ({
+    scope,
+    columns: columnsOf(await slotsOf(db, [profileId])),
+  }));
 
   function toRow({ timestamp, event_id, values, received_at, time_source, late }: Reading): Cell[] {
     const cells = cellsOf(values);
@@ -64,9 +57,9 @@ export async function exportReadings(
     let last: Reading | undefined;
     do {
       const cursor = last && keyOf(last);
-      const page = await selectReadings(app.db, alreadyStored, { order: "oldest", cursor, limit: PAGE_ROWS }).catch(
-        breakOff,
-      );
+      const page = await inSnapshot(app, actor.workspace_id, (snapshot) =>
+        selectReadings(snapshot, scope, { order: "oldest", cursor, limit: PAGE_ROWS }),
+      ).catch(breakOff);
       if (page.length > 0) yield page.map(toRow);
       last = page[PAGE_ROWS - 1];
     } while (last);

@@ -1,11 +1,11 @@
-import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { transactionInShare } from "../history/pool-share.ts";
+import { readReadings, type StoredReading, sampleReadings } from "../history/readings.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { invalid } from "../platform/errors.ts";
 import { queryInteger, text } from "../platform/input.ts";
-import { TimeRange, visibleReadings } from "./readings.ts";
+import { TimeRange, type VisibleReadings, withReadings } from "./readings.ts";
 import { slotsOf } from "./slots.ts";
 
 const NOT_NUMERIC = ["enum", "string", "bytes", "char", "flags"];
@@ -18,6 +18,8 @@ export const SeriesQuery = v.strictObject({
   field: v.optional(v.pipe(text(256), v.description("A numeric or boolean field. Unset, the profile's first."))),
   points: v.optional(queryInteger(1, 1000), "200"),
 });
+
+type SeriesQuery = v.InferOutput<typeof SeriesQuery>;
 
 /** `timestamp` is that of the step's first reading. A boolean counts as 0 or 1. */
 export type Point = { timestamp: Date; count: number; min: number; mean: number; max: number };
@@ -32,17 +34,31 @@ export type Series = {
   points: Point[];
 };
 
-type Step = { first_ms: string; read: number; count: number; min: string; mean: string; max: string };
+function numberIn({ values }: StoredReading, field: string): number {
+  const value = Object.hasOwn(values, field) ? values[field] : undefined;
+  if (typeof value === "number" || typeof value === "boolean") return Number(value);
+  return typeof value === "object" && value !== null && "$integer" in value ? Number(value.$integer) : Number.NaN;
+}
 
-/** One field over time, in at most `points` equal steps from the range's first reading to its last. */
-export async function readingSeries(
-  app: App,
-  actor: Actor,
-  deviceId: string,
-  query: v.InferOutput<typeof SeriesQuery>,
+function pointOf(step: StoredReading[], field: string): Point[] {
+  const numbers = step.map((reading) => numberIn(reading, field)).filter((number) => !Number.isNaN(number));
+  if (!step[0] || numbers.length === 0) return [];
+  const count = numbers.length;
+  const [min, max] = [Math.min(...numbers), Math.max(...numbers)];
+  // Each is divided first, since the sum of large doubles can overflow. Rounding must not put the mean outside the range.
+  const mean = Math.min(
+    max,
+    Math.max(min, Number(numbers.reduce((sum, each) => sum + each / count, 0).toPrecision(14))),
+  );
+  return [{ timestamp: new Date(step[0].reading_ms), count, min, mean, max }];
+}
+
+async function readSeries(
+  snapshot: Snapshot,
+  { scope, profileId }: VisibleReadings,
+  query: SeriesQuery,
 ): Promise<Series> {
-  const { life, which } = await visibleReadings(app, actor, deviceId, query);
-  const chartable = (await slotsOf(app.db, [life.profileId])).flatMap(({ fields, time_field }) =>
+  const chartable = (await slotsOf(snapshot.db, [profileId])).flatMap(({ fields, time_field }) =>
     fields.flatMap(({ name, type }) => (NOT_NUMERIC.includes(type) || name === time_field?.name ? [] : name)),
   );
   const fields = [...new Set(chartable)];
@@ -51,36 +67,18 @@ export async function readingSeries(
   if (!field) return empty;
   if (!fields.includes(field)) throw invalid("field", "must be a numeric or boolean field of the device's profile");
 
-  return transactionInShare(app, actor.workspace_id, "reading", async (tx) => {
-    const [span] = await tx.execute<{ first: string | null; last: string }>(
-      sql`select min(reading_ms) as first, max(reading_ms) as last from readings where ${which}`,
-    );
-    if (!span?.first) return empty;
-    const stepMs = Math.ceil((Number(span.last) - Number(span.first) + 1) / query.points);
-    const perStep = Math.floor(MOST_READINGS / query.points);
-    // PostgreSQL's JSON operators refuse an escaped NUL anywhere in the text, and a string field may hold one.
-    const steps = await tx.execute<Step>(sql`
-      select min(reading_ms) as first_ms, count(*)::int as read, count(number)::int as count,
-        min(number), avg(number) as mean, max(number)
-      from generate_series(${span.first}::bigint, ${span.last}::bigint, ${stepMs}::bigint) as start,
-      lateral (
-        select reading_ms, replace(content, ${"\\u0000"}, ${"\\u0001"})::json -> ${field}::text as value from readings
-        where ${which} and reading_ms >= start and reading_ms < start + ${stepMs}::bigint
-        order by reading_ms limit ${perStep + 1}) as sample,
-      lateral (select case json_typeof(value)
-        when 'number' then value::text::numeric
-        when 'boolean' then (value::text = 'true')::int
-        when 'object' then substring(value ->> '$integer' from '^-?[0-9]+$')::numeric end as number) as parsed
-      group by start order by start`);
-    const points = steps
-      .filter((step) => step.count > 0)
-      .map(({ first_ms, count, min, mean, max }) => ({
-        timestamp: new Date(Number(first_ms)),
-        count,
-        min: Number(min),
-        mean: Number(mean),
-        max: Number(max),
-      }));
-    return { field, fields, step_ms: stepMs, sampled: steps.some((step) => step.read > perStep), points };
-  });
+  const endOf = async (newestFirst: boolean): Promise<number | undefined> =>
+    (await readReadings(snapshot, scope, { newestFirst, limit: 1 }))[0]?.reading_ms;
+  const [fromMs, lastMs] = await Promise.all([endOf(false), endOf(true)]);
+  if (fromMs === undefined || lastMs === undefined) return empty;
+  const stepMs = Math.ceil((lastMs - fromMs + 1) / query.points);
+  const perStep = Math.floor(MOST_READINGS / query.points);
+  const steps = await sampleReadings(snapshot, { ...scope, fromMs, beforeMs: lastMs + 1 }, stepMs, perStep + 1);
+  const sampled = steps.some((step) => step.length > perStep);
+  return { field, fields, step_ms: stepMs, sampled, points: steps.flatMap((step) => pointOf(step, field)) };
+}
+
+/** One field over time, in at most `points` equal steps from the range's first reading to its last. */
+export function readingSeries(app: App, actor: Actor, deviceId: string, query: SeriesQuery): Promise<Series> {
+  return withReadings(app, actor, deviceId, query, (snapshot, visible) => readSeries(snapshot, visible, query));
 }

@@ -1,15 +1,34 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { CLOCK_READING, type ClockReading, type Times, timesOf } from "../db/clock.ts";
-import type { Queries } from "../db/connection.ts";
-import { prepared } from "../db/statement.ts";
-import { errorCode, Problem } from "../platform/errors.ts";
+import { prepared, type Read } from "../db/statement.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
+import { firstIdAt } from "../events/ids.ts";
+import { errorCode, notFound, Problem } from "../platform/errors.ts";
 import { withinPoolShare } from "./pool-share.ts";
 
+/** A workspace's log: the number that its keys start with, its present era, and its next position. */
+export type LogHead = { workspace_id: string; workspace: number; era: number; end: number };
+
+/** How far cleaning may have come, by time of acceptance. */
+export type Cleaned = { payloads_before_ms: number; history_before_ms: number };
+
 /** One consistent view of a workspace. Either no lock is held, or the workspace's is. */
-export type Snapshot = Times & { app: App; db: Queries; workspaceId: string };
+export type Snapshot = Times & {
+  app: App;
+  db: Transaction;
+  workspaceId: string;
+  log: LogHead;
+  /** Payloads below this ID have expired, whether or not they have been cleaned away. */
+  firstLiveId: string;
+  /** Parts of the history below this ID may be gone, so none of it is shown. */
+  firstKeptId: string;
+  /** Throws once the read has taken too long. For work of many statements. */
+  checkDeadline(): void;
+};
 
 const QUERY_CANCELED = "57014";
+const LONGEST_READ_SECONDS = 25;
 
 /** With these, a query that asks for an index's order gets that index, however stale the statistics are. */
 const PLAN_BY_ORDER = sql`
@@ -21,27 +40,68 @@ const PLAN_BY_ORDER = sql`
   set_config('max_parallel_workers_per_gather', '0', true),
   set_config('jit', 'off', true)`;
 
+export const planByOrder = prepared(sql`select ${PLAN_BY_ORDER}`)({});
+
+/** A FROM item with the columns of Cleaned. Its row is rewritten often, so it is looked up backwards. */
+export const CLEANED = sql`(select payloads_before_ms, history_before_ms from cleaning
+  where id between 1 and 1 order by id desc limit 1) as cleaned`;
+
+const readStart = prepared<{ workspaceId: string }, ClockReading & Cleaned & LogHead>(sql`
+  select ${CLOCK_READING}, cleaned.*, workspace_id, number as workspace, era, next_position as "end",
+    set_config('statement_timeout', ${sql.raw(`'${LONGEST_READ_SECONDS}s'`)}, true),
+    set_config('idle_in_transaction_session_timeout', '30s', true)
+  from workspace_state, ${CLEANED} where workspace_id = ${sql.placeholder("workspaceId")}`);
+
+function tooSlow(): Problem {
+  return new Problem(
+    503,
+    "search_too_slow",
+    `This took over ${LONGEST_READ_SECONDS} seconds. Narrow it with from and to.`,
+  );
+}
+
+/** When payloads that were accepted at or before the result have expired. */
+export function payloadsExpiredUpToMs(app: App, trustedMs: number): number {
+  return trustedMs - app.settings.payloadRetentionSeconds * 1000;
+}
+
+export function snapshotOf(app: App, db: Transaction, times: Times, cleaned: Cleaned, log: LogHead): Snapshot {
+  const { nowMs, trustedMs, stampMs } = times;
+  const deadline = performance.now() + LONGEST_READ_SECONDS * 1000;
+  return {
+    app,
+    db,
+    workspaceId: log.workspace_id,
+    log,
+    nowMs,
+    trustedMs,
+    stampMs,
+    firstLiveId: firstIdAt(Math.max(payloadsExpiredUpToMs(app, trustedMs) + 1, cleaned.payloads_before_ms)),
+    firstKeptId: firstIdAt(cleaned.history_before_ms),
+    checkDeadline(): void {
+      if (performance.now() > deadline) throw tooSlow();
+    },
+  };
+}
+
 export async function inSnapshot<Result>(
   app: App,
   workspaceId: string,
   read: (snapshot: Snapshot) => Promise<Result>,
 ): Promise<Result> {
+  async function work(db: Transaction): Promise<Result> {
+    const [, [start]] = await db.send(planByOrder, readStart({ workspaceId }));
+    if (!start) throw notFound("workspace");
+    const { workspace_id, workspace, era, end } = start;
+    return read(snapshotOf(app, db, timesOf(start), start, { workspace_id, workspace, era, end }));
+  }
   try {
-    return await withinPoolShare(app, workspaceId, "reading", () =>
-      app.db.transaction(
-        async (db) => {
-          const [clock] = await db.execute<ClockReading>(sql`select ${CLOCK_READING}, ${PLAN_BY_ORDER},
-          set_config('statement_timeout', '25s', true),
-          set_config('idle_in_transaction_session_timeout', '30s', true)`);
-          return read({ app, db, workspaceId, ...timesOf(clock) });
-        },
-        { isolationLevel: "repeatable read", accessMode: "read only" },
-      ),
-    );
+    return await withinPoolShare(app, workspaceId, "reading", () => transaction(app.db, work, { snapshot: true }));
   } catch (error) {
-    if (errorCode(error) !== QUERY_CANCELED) throw error;
-    throw new Problem(503, "search_too_slow", "This took over 25 seconds. Narrow it with from and to.");
+    throw errorCode(error) === QUERY_CANCELED ? tooSlow() : error;
   }
 }
 
-export const planByOrder = prepared(sql`select ${PLAN_BY_ORDER}`)({});
+export function readerOf({ db }: Snapshot): Read {
+  return async (statement) => (await db.send(statement))[0];
+}

@@ -10,3 +10,13 @@ export function iso(time: number | Date): string {
 export function isoOrNull(time: number | Date | null | undefined): string | null {
   return time === null || time === undefined ? null : iso(time);
 }
+
+/** Formats times, remembering the last: the events of one commit mostly share theirs. */
+export function timeFormatter(): (ms: number) => string {
+  let lastMs = Number.NaN;
+  let lastText = "";
+  return (ms) => {
+    if (ms !== lastMs) [lastMs, lastText] = [ms, new Date(ms).toISOString()];
+    return lastText;
+  };
+}

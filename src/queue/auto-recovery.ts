@@ -6,7 +6,7 @@ import { newId } from "../events/ids.ts";
 import { findIds, intersect } from "../history/search/selection.ts";
 import { addToBacklog } from "./backlog.ts";
 import { readStandings, retryable, type Standing } from "./eligibility.ts";
-import { TEST_DUE_MS } from "./lane.ts";
+import { markRowDue, TEST_DUE_MS } from "./lane.ts";
 import { inDeliveries, type Member } from "./leases.ts";
 import type { Lane, LaneRow, Ledger } from "./ledger.ts";
 import { underLock } from "./ledger.ts";
@@ -37,9 +37,9 @@ const queueForProbe = overRows<Pick<Standing, "workspace_id" | "id" | "terminal_
       update deliveries set status = 'pending', terminal_reason = null, finished_at = null
       from ${inDeliveries(rows)} returning deliveries.*, r.terminal_reason as dead_reason, r.envelope_bytes)
     insert into queue
-      (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, mac, dead_reason)
+      (workspace_id, delivery_id, destination_id, due_ms, attempts, envelope_bytes, is_alert, rendering, dead_reason)
     select workspace_id, id, destination_id, ${value("nowMs")}, attempt_count, envelope_bytes,
-      starts_with(event_type, ${ALERT_PREFIX}), rendering, mac, dead_reason
+      starts_with(event_type, ${ALERT_PREFIX}), rendering, dead_reason
     from reopened`,
 );
 
@@ -101,7 +101,7 @@ export function recoverExhausted({ tx, nowMs, stampMs }: Ledger, lane: Lane): vo
 /** A failed probe ends its dead letter anew, so the one that ended longest ago has the next turn. */
 async function nextDeadLetter(ledger: Ledger, lane: Lane): Promise<Standing | undefined> {
   const snapshot = underLock(ledger, lane.workspace_id);
-  const failed = await retryable(snapshot, { destination_id: lane.destination_id }, ["failed"]);
+  const failed = retryable(snapshot, { destination_id: lane.destination_id }, ["failed"]);
   const exhausted = intersect(failed, { where: [exhaustedSince(new Date(lane.exhausted_since_ms ?? 0))] });
   const ids = await findIds(snapshot, exhausted, { newestFirst: true, limit: PROBE_CANDIDATES });
   const byTurn = (a: Standing, b: Standing): number =>
@@ -127,5 +127,6 @@ export async function probeWithDeadLetter(ledger: Ledger, lane: Lane): Promise<v
   lane.dead_probe_ms = isResting ? waitingSinceMs(letter, nowMs) + rest : nowMs + probeWaitMs(lane);
   if (isResting) return;
   tx.defer(queueForProbe([letter], { nowMs }));
-  addToBacklog(lane, nowMs, nowMs);
+  markRowDue(lane, nowMs);
+  addToBacklog(lane, 1, nowMs);
 }

@@ -1,6 +1,5 @@
 import { isBehind } from "./behind.ts";
 import { countedBacklog, reserveRoom } from "./ceiling.ts";
-import { markWaiting } from "./lane.ts";
 import type { Lane } from "./ledger.ts";
 import { advanceTrend } from "./trend.ts";
 
@@ -15,17 +14,14 @@ function adjust(lane: Lane, counter: "backlog" | "reserved" | "presence", by: nu
 
 /** Moves all that a lane has queued to the reserve once it is behind, as far as there is room. */
 export function reconcileReserve(lane: Lane, nowMs: number): void {
-  // During a rolling upgrade, the previous version drains a lane without counting `presence` down.
-  adjust(lane, "presence", Math.min(0, countedBacklog(lane)));
   const movable = Math.min(countedBacklog(lane), reserveRoom(lane.workspace));
   if (movable > 0 && isBehind(lane, nowMs)) adjust(lane, "reserved", movable);
 }
 
-export function addToBacklog(lane: Lane, dueMs: number, nowMs: number, isPresence = false): void {
+export function addToBacklog(lane: Lane, count: number, nowMs: number, isPresence = false): void {
   advanceTrend(lane, nowMs);
-  adjust(lane, "backlog", 1);
-  if (isPresence) adjust(lane, "presence", 1);
-  markWaiting(lane, dueMs);
+  adjust(lane, "backlog", count);
+  if (isPresence) adjust(lane, "presence", count);
   reconcileReserve(lane, nowMs);
 }
 
@@ -37,5 +33,8 @@ export function removeFromBacklog(lane: Lane): void {
   if (2 * lane.presence > lane.backlog) adjust(lane, "presence", -1);
   else if (countedBacklog(lane) <= 0) adjust(lane, "reserved", -1);
   adjust(lane, "backlog", -1);
-  if (lane.backlog === 0) lane.due_ms = null;
+  if (lane.backlog > 0) return;
+  lane.due_ms = null;
+  lane.rows_due_ms = null;
+  lane.cursor = lane.log_until;
 }

@@ -3,6 +3,8 @@ import type { Lane } from "./ledger.ts";
 // A lane's `batch_size` is null while nothing is in doubt. A failed batch sets it, a split halves it, and successes
 // double it until a request of the full size has got through.
 
+export const MAX_BATCH_EVENTS = 500;
+
 export function batchSizeOf({ batch_size, destination }: Lane): number {
   return Math.min(batch_size ?? Infinity, destination.batch.max_events);
 }

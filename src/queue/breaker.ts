@@ -3,7 +3,7 @@ import type { ErrorCategory } from "../db/tables/history.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
 import { recoverExhausted } from "./auto-recovery.ts";
-import { markWaiting, reconcileLane } from "./lane.ts";
+import { markRowDue, reconcileLane } from "./lane.ts";
 import { wakeResting } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 import { PROBES_BEFORE_REST, probeWaitMs, probeWithNewEvent } from "./probes.ts";
@@ -37,7 +37,7 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
   if (breaker_until_ms === null) return;
   if (lane.backlog > 0) {
     ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes: PROBES_BEFORE_REST, nowMs }));
-    markWaiting(lane, nowMs);
+    markRowDue(lane, nowMs);
   }
   reconcileLane(lane, ledger);
   if (breaker_alerted) alertAbout(ledger, lane, "breaker_closed", { backlog: lane.backlog });

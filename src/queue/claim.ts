@@ -3,12 +3,16 @@ import type { TerminalReason } from "../db/tables/history.ts";
 import type { Lease } from "../db/tables/live.ts";
 import { renderedBytesAtMost } from "../events/formats/render.ts";
 import { timeOfId } from "../events/ids.ts";
+import { type LogHead, payloadsExpiredUpToMs } from "../history/snapshot.ts";
 import { noteDeadLetter } from "./auto-recovery.ts";
 import { batchSizeOf } from "./batch-size.ts";
-import { endWaiting } from "./finish.ts";
+import { isFromLog } from "./cursor.ts";
+import { failWaiting } from "./finish.ts";
+import { dueIn, type Head, passOver, readHeads } from "./heads.ts";
 import { addLease, laneClockMs, TEST_DUE_MS, TOKEN_LEAD_MS } from "./lane.ts";
-import { leaseRows, type Member, readHeads, readProbe } from "./leases.ts";
+import { leaseRows, type Member, readProbe } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { logHeadOf } from "./ledger.ts";
 import { spendToken } from "./token-bucket.ts";
 
 /** How many requests a lane may claim in this transaction. */
@@ -21,15 +25,21 @@ export type Share = {
 };
 
 /** One request, and the lease under which it may be sent. */
-export type Claim = { destination: Destination; lease: Lease; members: Member[]; bytes: number };
+export type Claim = {
+  destination: Destination;
+  log: LogHead;
+  lane: number;
+  lease: Lease;
+  members: Member[];
+  bytes: number;
+};
 
 const MAX_BODY_BYTES = 1024 * 1024;
 /** Short of memory, batches shrink to this. Stopping altogether would let hanging receivers hold up the others. */
 const SMALL_BODY_BYTES = 32 * 1024;
 
 function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | null {
-  const payloadEndsMs = timeOfId(member.delivery_id) + ledger.app.settings.payloadRetentionSeconds * 1000;
-  if (payloadEndsMs <= ledger.trustedMs) return "payload_expired";
+  if (timeOfId(member.delivery_id) <= payloadsExpiredUpToMs(ledger.app, ledger.trustedMs)) return "payload_expired";
   // The lane has sent others since this fell due, so it has only waited its turn. Behind a backlog that can take days.
   if ((lane.last_success_ms ?? 0) > member.due_ms) return null;
   return (member.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;
@@ -38,9 +48,8 @@ function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | 
 async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promise<Member[]> {
   const byExpiry = Map.groupBy(due, (member) => expiryOf(ledger, lane, member));
   for (const [reason, members] of byExpiry) {
-    const ids = members.map((member) => member.delivery_id);
     if (!reason) continue;
-    await endWaiting(ledger, lane.workspace, ids, reason);
+    await failWaiting(ledger, lane, members, reason);
     for (const member of members) noteDeadLetter(ledger, lane, member, reason);
   }
   return byExpiry.get(null) ?? [];
@@ -63,12 +72,15 @@ function takeBatch(line: Member[], maxEvents: number, maxBytes: number): Member[
 function lease(ledger: Ledger, { lane, kind }: Share, members: Member[], startMs: number): Claim {
   const { workspace, destination } = lane;
   const leaseSeconds = Math.max(ledger.app.settings.leaseSeconds, 2 * destination.retry.timeout_seconds);
+  const fromLog = members.filter(isFromLog);
+  const [first, last] = [fromLog[0]?.event, fromLog.at(-1)?.event];
   const taken: Lease = {
     id: crypto.randomUUID(),
     started_ms: Math.ceil(startMs),
     expires_ms: Math.ceil(startMs + leaseSeconds * 1000),
     from_ms: (members[0] as Member).due_ms,
-    to_ms: (members.at(-1) as Member).due_ms,
+    to_ms: members.reduce((latest, member) => Math.max(latest, member.due_ms), 0),
+    positions: first && last && { from: first.position, until: last.position + 1 },
     list_form: destination.batch.max_events > 1,
     probe: kind === "probe" || members.some((member) => member.dead_reason),
   };
@@ -77,19 +89,26 @@ function lease(ledger: Ledger, { lane, kind }: Share, members: Member[], startMs
   if (kind === "test") lane.tests_waiting -= 1;
   addLease(lane, taken);
   const bytes = members.reduce((sum, member) => sum + member.envelope_bytes, 0);
-  return { destination, lease: taken, members, bytes };
+  return { destination, log: logHeadOf(workspace), lane: lane.number, lease: taken, members, bytes };
 }
 
-async function dueMembers(ledger: Ledger, { lane, kind }: Share, head: Member[]): Promise<Member[]> {
-  const { nowMs } = ledger;
-  if (kind !== "probe") return head.filter((member) => member.due_ms <= (kind === "test" ? TEST_DUE_MS : nowMs));
-  const [probe] = await ledger.tx.send(
-    readProbe({ destinationId: lane.destination_id, fromMs: lane.due_ms ?? nowMs, nowMs }),
+/** One that has not been tried, or else the row that has waited longest. */
+async function chooseProbe({ tx, nowMs }: Ledger, { lane, rows, log: [fresh] }: Head): Promise<Member | undefined> {
+  if (!rows) return fresh;
+  const [[row]] = await tx.send(
+    readProbe({ destinationId: lane.destination_id, fromMs: lane.rows_due_ms ?? nowMs, nowMs }),
   );
-  return probe;
+  const isUntried = row?.first_attempt_ms === null && row.probes === 0;
+  return isUntried && row.due_ms <= (fresh?.due_ms ?? Infinity) ? row : (fresh ?? row);
 }
 
-async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity: { bytes: number }): Promise<Claim[]> {
+async function dueMembers(ledger: Ledger, { kind }: Share, head: Head): Promise<Member[]> {
+  if (kind !== "probe") return dueIn(head, kind === "test" ? TEST_DUE_MS : ledger.nowMs);
+  const probe = await chooseProbe(ledger, head);
+  return probe ? [probe] : [];
+}
+
+async function claimShare(ledger: Ledger, share: Share, head: Head, capacity: { bytes: number }): Promise<Claim[]> {
   const { lane, kind } = share;
   const due = await dueMembers(ledger, share, head);
   const line = await withoutExpired(ledger, lane, due);
@@ -108,38 +127,35 @@ async function claimShare(ledger: Ledger, share: Share, head: Member[], capacity
     claims.push(claim);
   }
   if (kind !== "test") {
-    // A full head may have more behind it, even when all of it has gone.
-    const behind = head.length === rowsFor(share) ? head.at(-1) : undefined;
-    const next = kind === "probe" ? head[0] : (line[0] ?? head[due.length] ?? behind);
-    lane.due_ms = next?.due_ms ?? null;
+    const gone = new Set(due).difference(new Set(line));
+    // A probe's row was read apart from the head.
+    passOver(
+      head,
+      (member) => gone.has(member) || (kind === "probe" && gone.size > 0 && member.delivery_id === due[0]?.delivery_id),
+    );
   }
   return claims;
-}
-
-/** One more than can be sent, to learn when the lane is next due. */
-function rowsFor(share: Share): number {
-  return share.granted * share.eventsEach + 1;
 }
 
 /** Leases what is due in each lane, up to its share. */
 export async function claimDue(ledger: Ledger, shares: Share[], freeBytes: number): Promise<Claim[]> {
   if (shares.length === 0) return [];
-  const wanted = shares.map((share, number) => ({
-    lane: number,
-    destination_id: share.lane.destination_id,
-    from_ms: share.kind === "test" ? TEST_DUE_MS : (share.lane.due_ms ?? ledger.nowMs),
-    rows: rowsFor(share),
-  }));
-  const [rows] = await ledger.tx.send(readHeads(wanted));
-  const heads = Map.groupBy(rows, (row) => row.lane);
+  // One more than can be sent, to learn when the lane is next due.
+  const sizeOf = (share: Share): number => share.granted * share.eventsEach + 1;
+  const heads = await readHeads(
+    ledger,
+    shares.map((share) => ({ lane: share.lane, size: sizeOf(share), tests: share.kind === "test" })),
+  );
 
   const capacity = { bytes: freeBytes };
   const claims: Claim[] = [];
   for (const [number, share] of shares.entries()) {
-    claims.push(...(await claimShare(ledger, share, heads.get(number) ?? [], capacity)));
+    claims.push(...(await claimShare(ledger, share, heads[number] as Head, capacity)));
   }
   const leased = claims.flatMap(({ destination, lease, members }) =>
-    members.map(({ delivery_id }) => ({ workspace_id: destination.workspace_id, delivery_id, lease_id: lease.id })),
+    members
+      .filter((member) => !isFromLog(member))
+      .map(({ delivery_id }) => ({ workspace_id: destination.workspace_id, delivery_id, lease_id: lease.id })),
   );
   if (leased.length > 0) ledger.tx.defer(leaseRows(leased));
   return claims;

@@ -1,12 +1,12 @@
-import { and, eq, gte, sql } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
-import { payloads } from "../db/tables/history.ts";
 import { eventIdOf } from "../events/ids.ts";
-import { firstLiveId } from "../history/envelopes.ts";
-import { keysOf, lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
+import { readEvents } from "../history/log.ts";
+import { lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
 import { type DeliveryFilter, type DeliveryStatus, destinationsIn, selectionOf } from "../history/search/filter.ts";
+import type { ImpliedFilter } from "../history/search/implied-search.ts";
 import * as streams from "../history/search/index-scans.ts";
-import { EVERY_DELIVERY, intersect, type Selection } from "../history/search/selection.ts";
+import { intersect, type Selection } from "../history/search/selection.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { closedReason } from "./lane.ts";
 
@@ -42,20 +42,20 @@ export type Standing = Omit<StoredDelivery, "status"> & {
 
 /** In the order of `ids`. */
 export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<Standing[]> {
-  const { app, db, workspaceId, trustedMs } = snapshot;
-  const firstLive = firstLiveId(app.settings, trustedMs);
-  const [found, all, sizes] = await Promise.all([
+  const { db, workspaceId, firstLiveId } = snapshot;
+  const [found, all] = await Promise.all([
     lookUpDeliveries(snapshot, ids),
     db.select().from(destinations).where(eq(destinations.workspace_id, workspaceId)),
-    db.execute<{ id: string; bytes: number }>(sql`select wanted.id, octet_length(p.envelope) as bytes
-      from ${keysOf(workspaceId, ids.filter((id) => id >= firstLive).map(eventIdOf))}
-      join payloads p on p.workspace_id = wanted.workspace_id and p.event_id = wanted.id`),
   ]);
+  const events = await readEvents(
+    snapshot,
+    found.flatMap(({ id, implied }) => (implied || id < firstLiveId ? [] : eventIdOf(id))),
+  );
   const destinationOf = new Map(all.map((destination) => [destination.id, destination]));
-  const bytesOf = new Map(sizes.map(({ id, bytes }) => [id, bytes]));
   return found.flatMap((delivery): Standing[] => {
     const destination = destinationOf.get(delivery.destination_id);
-    const envelope_bytes = bytesOf.get(eventIdOf(delivery.id)) ?? null;
+    const event = delivery.implied?.event ?? events.get(eventIdOf(delivery.id));
+    const envelope_bytes = event && delivery.id >= firstLiveId ? event.envelope_bytes : null;
     const status = delivery.lease_id ? "delivering" : delivery.status;
     return destination ? [{ ...delivery, status, destination, envelope_bytes }] : [];
   });
@@ -75,25 +75,17 @@ export function obstaclesTo(action: RecoveryAction, standing: Standing): Obstacl
   return found.filter((code) => typeof code === "string");
 }
 
-/** The oldest payload may be younger than retention says, when that has been lengthened. */
-async function oldestRecoverableId({ app, db, workspaceId, trustedMs }: Snapshot): Promise<string> {
-  const [oldest] = await db
-    .select({ id: payloads.event_id })
-    .from(payloads)
-    .where(and(eq(payloads.workspace_id, workspaceId), gte(payloads.event_id, firstLiveId(app.settings, trustedMs))))
-    .orderBy(payloads.event_id)
-    .limit(1);
-  return oldest?.id ?? EVERY_DELIVERY.before;
-}
-
 export const HAS_MANUAL_CYCLE: Partial<Selection> = { where: [sql`d.manual_cycles < ${MAX_MANUAL_CYCLES}`] };
 
+function byEarlierRule(filter: ImpliedFilter): ImpliedFilter {
+  return {
+    ...filter,
+    lanes: (span) => span.is_open && span.rule !== span.present_rule && (filter.lanes?.(span) ?? true),
+  };
+}
+
 /** What `obstaclesTo` asks of a retry, as a set. The filter's own status is ignored, and the cycle limit left out. */
-export async function retryable(
-  snapshot: Snapshot,
-  filter: DeliveryFilter,
-  statuses: ("failed" | "skipped")[],
-): Promise<Selection> {
+export function retryable(snapshot: Snapshot, filter: DeliveryFilter, statuses: ("failed" | "skipped")[]): Selection {
   const { workspaceId } = snapshot;
   const open = destinationsIn(workspaceId, filter, sql`t.enabled and t.removed_at is null`);
   const ofStatus = {
@@ -102,7 +94,10 @@ export async function retryable(
   };
   // The streams below keep to the filter's destination already.
   return intersect(selectionOf(workspaceId, { ...filter, status: undefined, destination_id: undefined }), {
-    from: await oldestRecoverableId(snapshot),
+    from: snapshot.firstLiveId,
+    implied: statuses.includes("skipped")
+      ? selectionOf(workspaceId, { ...filter, status: "skipped" }).implied.map(byEarlierRule)
+      : [],
     where: [
       sql`d.status = any(${sql.param(statuses)}::text[])`,
       sql`d.destination_id = any(array(select t.id from ${open}))`,

@@ -1,100 +1,122 @@
-import {
-  ALERT_PREFIX,
-  type EventContent,
-  makeEvent,
-  type NewEvent,
-  PRESENCE_TYPES,
-  TEST_TYPE,
-} from "../events/event.ts";
-import { deliveryIdOf, newId } from "../events/ids.ts";
-import { exclusionOf, renderingOf } from "../events/routing.ts";
+import { type EventContent, makeEvent, type NewEvent, PRESENCE_TYPES, TEST_TYPE } from "../events/event.ts";
+import { queuedBit, skippedBit } from "../events/lane-set.ts";
+import { exclusionOf } from "../events/routing.ts";
 import { ruleMatches } from "../events/rule.ts";
+import { append, type LaneSet, nextEventId, toLaneSet } from "./append.ts";
 import { addToBacklog } from "./backlog.ts";
 import { fitsUnderCeiling } from "./ceiling.ts";
-import { TEST_DUE_MS } from "./lane.ts";
+import { queueInLog, toMember } from "./cursor.ts";
+import { moveToQueue } from "./exceptions.ts";
+import { type Labelled, labelsOf } from "./labels.ts";
+import { markRowDue, TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { probeWithNewEvent } from "./probes.ts";
-import { countEvent, countOnLane } from "./tally.ts";
+import { countEvents, countOnLane } from "./tally.ts";
 
-type Route = { event: NewEvent; queued: Lane[]; skipped: Lane[] };
+/** Events in a row that are routed alike. Their lanes are updated once for all of them. */
+type Run = { events: NewEvent[]; queued: Lane[]; skipped: Lane[] };
 
-export type SystemEvent = Pick<EventContent, "type" | "payload" | "device" | "resource" | "severity">;
+export type SystemEvent = Pick<EventContent, "type" | "payload" | "resource" | "severity"> & { device?: Labelled };
 
-function routeOf(workspace: Workspace, event: NewEvent, except?: string): Route {
-  const route: Route = { event, queued: [], skipped: [] };
-  for (const lane of workspace.lanes.values()) {
-    const { destination } = lane;
-    if (destination.id === except || exclusionOf(destination, event)) continue;
-    (destination.rule && !ruleMatches(destination.rule, event.payload) ? route.skipped : route.queued).push(lane);
+const isSame = (a: Lane[], b: Lane[]): boolean => a.length === b.length && a.every((lane, index) => lane === b[index]);
+
+function route(workspace: Workspace, events: NewEvent[], except?: string): Run[] {
+  const runs: Run[] = [];
+  let subscribed: Lane[] = [];
+  let previous: NewEvent | undefined;
+  for (const event of events) {
+    const isAlike = previous?.type === event.type && previous.device_id === event.device_id;
+    previous = event;
+    if (!isAlike) {
+      const takes = ({ destination }: Lane): boolean => destination.id !== except && !exclusionOf(destination, event);
+      subscribed = [...workspace.lanes.values()].filter(takes);
+    }
+    const queued: Lane[] = [];
+    const skipped: Lane[] = [];
+    for (const lane of subscribed) {
+      const { rule } = lane.destination;
+      (rule && !ruleMatches(rule, event.payload) ? skipped : queued).push(lane);
+    }
+    const last = runs.at(-1);
+    if (isAlike && last && isSame(last.queued, queued)) last.events.push(event);
+    else runs.push({ events: [event], queued, skipped });
   }
-  return route;
+  return runs;
 }
 
-function store(ledger: Ledger, workspace: Workspace, { event, queued, skipped }: Route, dueMs: number): void {
-  ledger.rows.events.push(event);
-  countEvent(ledger, workspace);
-  let position = 0;
-  const addDelivery = ({ destination }: Lane, skippedBy: string | null): void => {
-    position += 1;
-    const id = deliveryIdOf(event.id, position);
-    ledger.rows.deliveries.push({
-      workspace_id: event.workspace_id,
-      id,
-      destination_id: destination.id,
-      device_id: event.device_id,
-      protocol: event.protocol,
-      event_type: event.type,
-      correlation_id: event.correlation_id,
-      rendering: renderingOf(destination),
-      skipped_by: skippedBy,
-      mac: ledger.app.keyring.deliveryMac(event.workspace_id, destination.id, id, event.envelope),
-      due_ms: dueMs,
-      envelope_bytes: Buffer.byteLength(event.envelope),
-      is_alert: event.type.startsWith(ALERT_PREFIX),
-    });
-  };
+function laneSetOfRun({ queued, skipped }: Run): LaneSet {
+  const recorded = skipped.filter((lane) => lane.destination.record_skipped);
+  return toLaneSet([
+    ...queued.map((lane) => queuedBit(lane.number)),
+    ...recorded.map((lane) => skippedBit(lane.number)),
+  ]);
+}
+
+function store(ledger: Ledger, workspace: Workspace, run: Run): void {
+  const { nowMs } = ledger;
+  const { events, queued, skipped } = run;
+  const lanes = laneSetOfRun(run);
+  const positions = events.map((event) => append(ledger, workspace, event, lanes).position);
+  const span = { from: positions[0] as number, until: workspace.next_position };
+  const isPresence = PRESENCE_TYPES.includes(events[0]?.type ?? "");
+  countEvents(ledger, workspace, events.length);
   for (const lane of queued) {
-    addDelivery(lane, null);
-    addToBacklog(lane, dueMs, ledger.nowMs, PRESENCE_TYPES.includes(event.type));
-    if (dueMs !== TEST_DUE_MS) probeWithNewEvent(lane, ledger.nowMs);
-    countOnLane(ledger, lane, "queued");
+    queueInLog(lane, span, nowMs);
+    addToBacklog(lane, events.length, nowMs, isPresence);
+    probeWithNewEvent(lane, nowMs);
+    countOnLane(ledger, lane, "queued", events.length);
   }
-  for (const lane of skipped) {
-    if (lane.destination.record_skipped) addDelivery(lane, JSON.stringify(lane.destination.rule));
-    countOnLane(ledger, lane, "skipped");
-  }
+  for (const lane of skipped) countOnLane(ledger, lane, "skipped", events.length);
+}
+
+function lanesOf(runs: Run[]): Lane[] {
+  const lanes: Lane[] = [];
+  for (const { events, queued } of runs) for (const _ of events) lanes.push(...queued);
+  return lanes;
 }
 
 /** An entry for each delivery that the events would queue. */
 export function lanesWanting(workspace: Workspace, events: NewEvent[]): Lane[] {
-  return events.flatMap((event) => routeOf(workspace, event).queued);
+  return lanesOf(route(workspace, events));
 }
 
 /** Takes all of the events with their deliveries, or none when they would pass the ceiling. */
 export function acceptEvents(ledger: Ledger, workspace: Workspace, events: NewEvent[]): boolean {
-  const routes = events.map((event) => routeOf(workspace, event));
-  const lanes: Lane[] = [];
-  for (const route of routes) for (const lane of route.queued) lanes.push(lane);
-  if (!fitsUnderCeiling(workspace, lanes, ledger.nowMs)) return false;
-  for (const route of routes) store(ledger, workspace, route, ledger.nowMs);
+  const runs = route(workspace, events);
+  if (!fitsUnderCeiling(workspace, lanesOf(runs), ledger.nowMs)) return false;
+  for (const run of runs) store(ledger, workspace, run);
   return true;
 }
 
-function systemEvent({ stampMs }: Ledger, { workspace_id }: Workspace, content: SystemEvent): NewEvent {
-  return makeEvent({ ...content, id: newId(stampMs), workspace_id, protocol: "system", timeMs: stampMs });
+function systemEvent(ledger: Ledger, workspace: Workspace, { device, ...content }: SystemEvent): NewEvent {
+  return makeEvent({
+    ...content,
+    id: nextEventId(ledger, workspace),
+    workspace_id: workspace.workspace_id,
+    protocol: "system",
+    device: device && { ...device, labels: labelsOf(ledger, workspace, device) },
+  });
 }
 
 /** Returns the event's ID. The ceiling does not apply, so that an admin can always act. */
 export function emitSystemEvent(ledger: Ledger, workspace: Workspace, content: SystemEvent, except?: string): string {
   const event = systemEvent(ledger, workspace, content);
-  store(ledger, workspace, routeOf(workspace, event, except), ledger.nowMs);
+  for (const run of route(workspace, [event], except)) store(ledger, workspace, run);
   return event.id;
 }
 
-/** Queues a test event for this lane alone, ahead of its backlog. */
+/** Queues a test event for this lane alone. It has a row from the start, which puts it ahead of the backlog. */
 export function enqueueTest(ledger: Ledger, lane: Lane): { event_id: string; delivery_id: string } {
+  const { workspace } = lane;
   const payload = { destination_id: lane.destination_id, destination_name: lane.destination.name };
-  const event = systemEvent(ledger, lane.workspace, { type: TEST_TYPE, payload });
-  store(ledger, lane.workspace, { event, queued: [lane], skipped: [] }, TEST_DUE_MS);
-  return { event_id: event.id, delivery_id: deliveryIdOf(event.id, 1) };
+  const event = systemEvent(ledger, workspace, { type: TEST_TYPE, payload });
+  const row = append(ledger, workspace, event, toLaneSet([queuedBit(lane.number)]));
+  const stored = { ...row, device_id: null, profile_id: null, device_name: null, external_id: null };
+  const member = { ...toMember(lane, stored, ledger.nowMs), due_ms: TEST_DUE_MS };
+  moveToQueue(ledger, lane, [member], null);
+  markRowDue(lane, TEST_DUE_MS);
+  addToBacklog(lane, 1, ledger.nowMs);
+  countEvents(ledger, workspace, 1);
+  countOnLane(ledger, lane, "queued");
+  return { event_id: event.id, delivery_id: member.delivery_id };
 }

@@ -4,8 +4,11 @@ import { overRows, prepared } from "../db/statement.ts";
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Job } from "../platform/jobs.ts";
 import { removeFromBacklog } from "./backlog.ts";
+import { isFromLog, readFromLog, toMember, waitsInLog } from "./cursor.ts";
+import { moveToQueue } from "./exceptions.ts";
+import { passOver } from "./heads.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
-import { inDeliveries, inQueue } from "./leases.ts";
+import { inDeliveries, inQueue, type Member, readRowHeads } from "./leases.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { countOnLane } from "./tally.ts";
 
@@ -28,11 +31,6 @@ const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ende
     select id as delivery_id, destination_id, due_ms, is_alert from gone`,
 );
 
-const readWaiting = prepared<{ destinationId: string }, { delivery_id: string }>(sql`
-  select delivery_id from queue
-  where destination_id = ${value("destinationId")} and lease_id is null
-  order by due_ms, delivery_id limit ${sql.raw(String(CHUNK))}`);
-
 export function countDeadLetter(ledger: Ledger, lane: Lane, reason: TerminalReason, isAlert: boolean): void {
   countOnLane(ledger, lane, "failed");
   // An admin who closes a destination needs no alert about it.
@@ -41,7 +39,7 @@ export function countDeadLetter(ledger: Ledger, lane: Lane, reason: TerminalReas
 }
 
 /**
- * Takes waiting deliveries off the queue: failed for a reason, or cancelled when it is null.
+ * Takes waiting rows off the queue: failed for a reason, or cancelled when it is null.
  * Returns those that it ended. One that a request carries is left alone.
  */
 export async function endWaiting(
@@ -61,15 +59,50 @@ export async function endWaiting(
   return ended.map((row) => row.delivery_id);
 }
 
+export async function failWaiting(
+  ledger: Ledger,
+  lane: Lane,
+  members: Member[],
+  reason: TerminalReason,
+): Promise<void> {
+  moveToQueue(ledger, lane, members.filter(isFromLog), null);
+  await endWaiting(
+    ledger,
+    lane.workspace,
+    members.map((member) => member.delivery_id),
+    reason,
+  );
+}
+
+/** Fails those at the front of the lane's log that meet the test. Returns whether more may be left. */
+export async function failFromLog(
+  ledger: Ledger,
+  lane: Lane,
+  reason: TerminalReason,
+  test: (member: Member) => boolean,
+): Promise<boolean> {
+  if (!waitsInLog(lane)) return false;
+  const [events = []] = await readFromLog(ledger.tx, [
+    { lane, from: lane.cursor, until: lane.log_until, events: CHUNK },
+  ]);
+  const log = events.map((event) => toMember(lane, event, ledger.nowMs));
+  const failing = log.filter(test);
+  passOver({ lane, size: CHUNK, rows: null, log }, test);
+  if (failing.length > 0) await failWaiting(ledger, lane, failing, reason);
+  return failing.length > 0 && log.length === CHUNK;
+}
+
 /** Fails one chunk of what waits for a disabled or removed destination. Returns whether more may be left. */
 export function failClosedChunk(app: App, workspaceId: string, destinationId: string): Promise<boolean> {
   return inWorkspace(app, workspaceId, async (ledger, workspace) => {
     const lane = workspace.lanes.get(destinationId);
     const reason = lane && closedReason(lane.destination);
     if (!reason) return false;
-    const [waiting] = await ledger.tx.send(readWaiting({ destinationId }));
-    const ids = waiting.map((row) => row.delivery_id);
-    return (await endWaiting(ledger, workspace, ids, reason)).length === CHUNK;
+    const [rows] = await ledger.tx.send(
+      readRowHeads([{ lane: 0, destination_id: destinationId, from_ms: TEST_DUE_MS, rows: CHUNK }]),
+    );
+    await failWaiting(ledger, lane, rows, reason);
+    return rows.length === CHUNK || failFromLog(ledger, lane, reason, () => true);
   });
 }
 

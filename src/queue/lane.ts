@@ -41,10 +41,14 @@ export function laneClockMs(lane: Lane, { trustedMs }: Times): number {
   return (lane.stopped_since_ms ?? trustedMs) - lane.stopped_total_ms;
 }
 
-/** Notes that a delivery already in the backlog waits for `dueMs`. */
-export function markWaiting(lane: Lane, dueMs: number): void {
-  if (dueMs === TEST_DUE_MS) lane.tests_waiting += 1;
-  else lane.due_ms = Math.min(lane.due_ms ?? dueMs, dueMs);
+/** Notes that a row of `queue` waits for `dueMs`. */
+export function markRowDue(lane: Lane, dueMs: number): void {
+  if (dueMs === TEST_DUE_MS) {
+    lane.tests_waiting += 1;
+    return;
+  }
+  lane.rows_due_ms = Math.min(lane.rows_due_ms ?? dueMs, dueMs);
+  lane.due_ms = Math.min(lane.due_ms ?? dueMs, dueMs);
 }
 
 export function addLease(lane: Lane, lease: Lease): void {

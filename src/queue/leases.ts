@@ -2,12 +2,13 @@ import { type SQL, sql } from "drizzle-orm";
 import { assignments, matching, overRows, prepared } from "../db/statement.ts";
 import type { AttemptOutcome, ErrorCategory, TerminalReason } from "../db/tables/history.ts";
 import type { Lease, queue } from "../db/tables/live.ts";
+import type { StoredEvent } from "../history/log.ts";
 
 // The dispatcher's statements on the queue. All of them run under the workspace's lock.
 
-export type Member = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id" | "mac"> & {
-  /** In hex. */
-  mac: string;
+/** A queued delivery. `event` is set for one that has no row, and was read from the log. */
+export type Member = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id"> & {
+  event?: StoredEvent;
 };
 
 type Key = { workspace_id: string; delivery_id: string; lease_id: string };
@@ -48,11 +49,11 @@ export const inDeliveries = (rows: SQL): SQL => matching("deliveries", rows, ["w
 
 const selectMembers = sql`
   select delivery_id, due_ms, first_attempt_ms, deadline_ms, attempts, envelope_bytes, spent, batch_limit, is_alert,
-    probes, is_recovery, dead_reason, rendering, encode(mac, 'hex') as mac
+    probes, is_recovery, dead_reason, rendering
   from queue`;
 
 /** The first waiting rows of each lane. `lane` is the lane's number as given. */
-export const readHeads = overRows<
+export const readRowHeads = overRows<
   { lane: number; destination_id: string; from_ms: number; rows: number },
   Member & { lane: number }
 >(

@@ -3,8 +3,9 @@ import type { Times } from "../db/clock.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import type { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
+import type { LaneSpan } from "../history/lane-spans.ts";
 import { withinPoolShare } from "../history/pool-share.ts";
-import { planByOrder, type Snapshot } from "../history/snapshot.ts";
+import { type Cleaned, type LogHead, planByOrder, type Snapshot, snapshotOf } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { type Alert, raiseAlerts } from "./alerts.ts";
 import { nextTurnMs, reconcileLane } from "./lane.ts";
@@ -27,11 +28,15 @@ export type Workspace = WorkspaceRow &
     hasAllLanes: boolean;
     /** How many of its destinations are enabled, whether or not their lanes are loaded. */
     openDestinations: number;
+    /** The terms that this transaction has posted for the block that it last appended to. */
+    posted?: { block: number; terms: Set<number> };
   };
 export type Lane = LaneRow &
   Loaded & {
     workspace: Workspace;
     destination: Destination;
+    /** Its past and present settings, oldest first. */
+    spans: LaneSpan[];
     /** It waits for a slow request to end, which will wake the dispatcher. Not stored. */
     capped?: boolean;
   };
@@ -45,6 +50,9 @@ export type Ledger = Times & {
   tx: Transaction;
   /** Leaves out those that are deleted. */
   workspaces: Map<string, Workspace>;
+  /** Where new events go. */
+  period: number;
+  cleaned: Cleaned;
   rows: NewRows;
   alerts: Alert[];
 };
@@ -94,7 +102,11 @@ export function inWorkspace<Result>(
 }
 
 /** For reading history in a transaction that holds the workspace's lock. */
-export function underLock({ app, tx, nowMs, trustedMs, stampMs }: Ledger, workspaceId: string): Snapshot {
-  tx.defer(planByOrder);
-  return { app, db: tx, workspaceId, nowMs, trustedMs, stampMs };
+export function underLock(ledger: Ledger, workspaceId: string): Snapshot {
+  ledger.tx.defer(planByOrder);
+  return snapshotOf(ledger.app, ledger.tx, ledger, ledger.cleaned, logHeadOf(lockedWorkspace(ledger, workspaceId)));
+}
+
+export function logHeadOf({ workspace_id, number, era, next_position }: Workspace): LogHead {
+  return { workspace_id, workspace: number, era, end: next_position };
 }

@@ -1,12 +1,12 @@
-import { eq, getTableColumns, inArray, type SQL, sql, type Table } from "drizzle-orm";
-import { type App, perApp } from "../app.ts";
+import { getTableColumns, type SQL, sql, type Table } from "drizzle-orm";
+import type { App } from "../app.ts";
 import { CLOCK_READING, type ClockReading, timesOf } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { prepared, type Statement } from "../db/statement.ts";
-import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import type { Transaction } from "../db/transaction.ts";
-import { closedReason } from "./lane.ts";
+import { CLEANED, type Cleaned } from "../history/snapshot.ts";
+import { currentDestinations } from "./known-destinations.ts";
 import type { Lane, LaneRow, Ledger, Workspace, WorkspaceRow } from "./ledger.ts";
 import { noNewRows } from "./writes.ts";
 
@@ -19,7 +19,6 @@ export type LockRequest = {
 };
 
 type StoredLane = Omit<LaneRow, "leases" | "tally"> & { place: string; leases: string; tally: string };
-type KnownDestinations = { version: string; byId: Map<string, Destination>; open: number };
 
 function columnsOf(table: Table, except: string): SQL {
   const names = Object.keys(getTableColumns(table)).filter((name) => name !== except);
@@ -38,7 +37,8 @@ const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & { place: string }
     select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
     where workspace_id between wanted.id and wanted.id and deleted_at is null
     order by workspace_id desc limit 1 for no key update) as state`);
-const readClock = prepared<Record<string, never>, ClockReading>(sql`select ${CLOCK_READING}`)({});
+const readClock = prepared<Record<string, never>, ClockReading & Cleaned & { period: number }>(sql`
+  select ${CLOCK_READING}, cleaned.*, (select max(number) from periods) as period from ${CLEANED}`)({});
 
 function lanesWhere(condition: SQL): SQL {
   const lastLane = (among: SQL): SQL => sql`lateral (
@@ -58,46 +58,23 @@ const readReadyLanes = prepared<{ ids: string[]; destinationIds: string[]; withi
   where ready_ms <= (select ${NOW_MS} + ${sql.placeholder("withinMs")})
     or leases <> '[]' or destination_id = any(${sql.placeholder("destinationIds")}::uuid[])`);
 
-const knownDestinations = perApp(() => new Map<string, KnownDestinations>());
-
-async function currentDestinations(ledger: Ledger, workspaces: Workspace[]): Promise<Map<string, KnownDestinations>> {
-  const cache = knownDestinations(ledger.app);
-  const old = workspaces.filter((each) => cache.get(each.workspace_id)?.version !== each.routing_version);
-  if (old.length === 0) return cache;
-
-  const ids = old.map((workspace) => workspace.workspace_id);
-  const rows = await ledger.tx
-    .select(getTableColumns(destinations))
-    .from(lanes)
-    .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
-    .where(inArray(lanes.workspace_id, ids));
-  for (const workspace of old)
-    cache.set(workspace.workspace_id, { version: workspace.routing_version, byId: new Map(), open: 0 });
-  for (const row of rows) {
-    const known = cache.get(row.workspace_id) as KnownDestinations;
-    known.byId.set(row.id, row);
-    if (!closedReason(row)) known.open += 1;
-  }
-  return cache;
-}
-
 /** A lane that the ledger already holds keeps its state, and takes only its destination's present settings. */
 async function attachLanes(ledger: Ledger, workspaces: Workspace[], rows: StoredLane[]): Promise<void> {
   const known = await currentDestinations(ledger, workspaces);
   for (const workspace of workspaces) workspace.openDestinations = known.get(workspace.workspace_id)?.open ?? 0;
   for (const row of rows) {
     const workspace = ledger.workspaces.get(row.workspace_id);
-    const destination = known.get(row.workspace_id)?.byId.get(row.destination_id);
-    if (!workspace || !destination) continue;
+    const settings = known.get(row.workspace_id)?.byId.get(row.destination_id);
+    if (!workspace || !settings) continue;
     const lane: Lane = workspace.lanes.get(row.destination_id) ?? {
       ...row,
       leases: JSON.parse(row.leases),
       tally: JSON.parse(row.tally),
       stored: row,
       workspace,
-      destination,
+      ...settings,
     };
-    lane.destination = destination;
+    Object.assign(lane, settings);
     workspace.lanes.set(row.destination_id, lane);
   }
 }
@@ -113,6 +90,7 @@ export async function lockWorkspaces(
     only ? readReadyLanes({ ids, ...only }) : readLanes({ ids }),
     ...((alongside ? [alongside] : []) as [Statement] | []),
   );
+  if (!clock) throw new Error("The table `cleaning` has lost its row.");
   const workspaces = locked.map(
     (row): Workspace => ({ ...row, stored: row, lanes: new Map(), hasAllLanes: !only, openDestinations: 0 }),
   );
@@ -120,6 +98,8 @@ export async function lockWorkspaces(
     app,
     tx,
     ...timesOf(clock),
+    period: clock.period,
+    cleaned: clock,
     workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
     rows: noNewRows(),
     alerts: [],
@@ -132,15 +112,4 @@ export async function loadAllLanes(ledger: Ledger, workspace: Workspace): Promis
   const [rows] = await ledger.tx.send(readLanes({ ids: [workspace.workspace_id] }));
   await attachLanes(ledger, [workspace], rows);
   workspace.hasAllLanes = true;
-}
-
-/** To be called after any write to a destination's row, its first included. Every process sees it at its next lock. */
-export async function destinationChanged(ledger: Ledger, workspace: Workspace, destinationId: string): Promise<void> {
-  await ledger.tx
-    .insert(lanes)
-    .values({ workspace_id: workspace.workspace_id, destination_id: destinationId })
-    .onConflictDoNothing();
-  // Random, so that settings cached by a transaction that then rolls back can never pass for current.
-  workspace.routing_version = crypto.randomUUID();
-  await loadAllLanes(ledger, workspace);
 }

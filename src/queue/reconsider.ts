@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { TEST_TYPE } from "../events/event.ts";
 import { eventIdOf } from "../events/ids.ts";
 import { ruleMatches } from "../events/rule.ts";
-import { payloadOf, readLiveEnvelopes } from "../history/envelopes.ts";
+import { payloadOf, readContents } from "../history/contents.ts";
 import { keysOf } from "../history/look-up.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import type { Standing } from "./eligibility.ts";
@@ -14,13 +14,13 @@ export function isUnderRule({ destination, event_type }: Standing): boolean {
 /** The IDs of those whose payload their destination's present rule does not match. Recovery never sends them. */
 export async function excludedByRule(snapshot: Snapshot, standings: Standing[]): Promise<Set<string>> {
   const ruled = standings.filter(isUnderRule);
-  const envelopes = await readLiveEnvelopes(
+  const contents = await readContents(
     snapshot,
     ruled.map(({ id }) => eventIdOf(id)),
   );
   const excluded = ruled.filter(({ id, destination: { rule } }) => {
-    const envelope = envelopes.get(eventIdOf(id));
-    return rule && envelope && !ruleMatches(rule, payloadOf(envelope));
+    const content = contents.get(eventIdOf(id));
+    return rule && content?.envelope && !ruleMatches(rule, payloadOf(content));
   });
   return new Set(excluded.map(({ id }) => id));
 }

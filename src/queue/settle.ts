@@ -3,12 +3,15 @@ import type { Lease } from "../db/tables/live.ts";
 import { batchId, eventIdOf } from "../events/ids.ts";
 import { noteDeadLetter, probeWithDeadLetter } from "./auto-recovery.ts";
 import { removeFromBacklog } from "./backlog.ts";
-import { noteFailedBatch, noteSuccessfulSize } from "./batch-size.ts";
+import { MAX_BATCH_EVENTS, noteFailedBatch, noteSuccessfulSize } from "./batch-size.ts";
 import { recordFailure, recordSuccess } from "./breaker.ts";
+import { isFromLog, readFromLog, toMember } from "./cursor.ts";
+import { moveToQueue } from "./exceptions.ts";
 import { countDeadLetter } from "./finish.ts";
-import { laneClockMs, markWaiting, removeLease } from "./lane.ts";
+import { laneClockMs, markRowDue, removeLease } from "./lane.ts";
 import { type FinishedAttempt, type Member, type Released, readLeased, recordAttempts, releaseRows } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { type Packs, packDelivered, writePacks } from "./outcomes.ts";
 import { deadProbeMs } from "./probes.ts";
 import { countOnLane } from "./tally.ts";
 import { endingOf, judge, type Part, progressOf, type Result, type Verdict } from "./verdict.ts";
@@ -16,7 +19,7 @@ import { endingOf, judge, type Part, progressOf, type Result, type Verdict } fro
 /** What a lease's holder found. */
 export type Report = { workspace_id: string; destination_id: string; lease_id: string; parts: Part[] };
 
-type Writes = { attempts: FinishedAttempt[]; released: Released[] };
+type Writes = { attempts: FinishedAttempt[]; released: Released[]; packs: Packs; packed: number };
 
 const CYCLE_MS = 24 * 3_600_000;
 const TALLIES = {
@@ -68,8 +71,30 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
   // A jump forward that is believed later must not shorten a cycle that began after it.
   const firstDeadlineMs = clockMs + (ledger.stampMs - ledger.trustedMs) - tookMs + CYCLE_MS;
   const failed: [Member, TerminalReason][] = [];
+  const elapsed_ms = result.elapsed_ms === null ? null : Math.round(result.elapsed_ms);
+  const batch_size = batch_id ? members.length : null;
+
+  const fromLog = members.filter(isFromLog);
+  if (!delivered) moveToQueue(ledger, lane, fromLog, lease.id);
+  else if (fromLog.length > 0) {
+    const { started_ms, probe } = lease;
+    const { http_status } = result;
+    packDelivered(writes.packs, lane, fromLog, {
+      started_ms,
+      finished_ms: nowMs,
+      elapsed_ms: elapsed_ms ?? 0,
+      http_status,
+      probe,
+      batch_id,
+      batch_size,
+    });
+    writes.packed += fromLog.length;
+    countOnLane(ledger, lane, "delivered", fromLog.length);
+    for (const _ of fromLog) removeFromBacklog(lane);
+  }
 
   for (const member of members) {
+    if (delivered && isFromLog(member)) continue;
     const { workspace_id } = lane;
     const { delivery_id } = member;
     const deadlineMs = member.deadline_ms ?? firstDeadlineMs;
@@ -87,17 +112,17 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
       error_category: verdict.error_category,
       http_status: result.http_status,
       started_ms: lease.started_ms,
-      elapsed_ms: result.elapsed_ms === null ? null : Math.round(result.elapsed_ms),
+      elapsed_ms,
       next_ms: progress && Math.ceil(Math.max(progress.due_ms, nowMs)),
       batch_id,
-      batch_size: batch_id ? members.length : null,
+      batch_size,
       probe: lease.probe,
       stale_connection: verdict.kind === "stale",
       terminal_reason: ending,
     });
     if (verdict.kind !== "stale") countOnLane(ledger, lane, TALLIES[verdict.outcome]);
     if (progress) {
-      markWaiting(lane, progress.due_ms);
+      markRowDue(lane, progress.due_ms);
       writes.released.push({ workspace_id, delivery_id, lease_id: lease.id, ...progress });
     } else removeFromBacklog(lane);
     if (ending) failed.push([member, ending]);
@@ -110,9 +135,16 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
   }
 }
 
+async function membersOf({ tx, nowMs }: Ledger, lane: Lane, lease: Lease): Promise<Member[]> {
+  const { positions } = lease;
+  const [rows] = await tx.send(readLeased({ ...lease, destinationId: lane.destination_id }));
+  const [events = []] = await readFromLog(tx, positions ? [{ lane, ...positions, events: MAX_BATCH_EVENTS }] : []);
+  return [...rows, ...events.map((event) => toMember(lane, event, nowMs))];
+}
+
 /** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
 export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
-  const writes: Writes = { attempts: [], released: [] };
+  const writes: Writes = { attempts: [], released: [], packs: new Map(), packed: 0 };
   for (const { workspace_id, destination_id, lease_id, parts } of reports) {
     const lane = ledger.workspaces.get(workspace_id)?.lanes.get(destination_id);
     const lease = lane?.leases.find((held) => held.id === lease_id && held.expires_ms > ledger.nowMs);
@@ -124,7 +156,7 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) {
       for (const lease of lane.leases.filter((held) => held.expires_ms <= ledger.nowMs)) {
-        const [members] = await ledger.tx.send(readLeased({ ...lease, destinationId: lane.destination_id }));
+        const members = await membersOf(ledger, lane, lease);
         removeLease(lane, lease);
         settlePart(ledger, lane, lease, { members, result: UNKNOWN, sent: true }, writes);
         ledger.tx.afterCommit(() => ledger.app.metrics.expiredLeases.inc());
@@ -133,7 +165,9 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   }
 
   if (writes.attempts.length > 0) ledger.tx.defer(recordAttempts(writes.attempts, { nowMs: ledger.nowMs }));
+  writePacks(ledger, writes.packs);
   ledger.tx.afterCommit(() => {
+    if (writes.packed > 0) ledger.app.metrics.attempts.inc({ outcome: "delivered" }, writes.packed);
     for (const [outcome, same] of Map.groupBy(writes.attempts, (attempt) => attempt.outcome)) {
       ledger.app.metrics.attempts.inc({ outcome }, same.length);
     }

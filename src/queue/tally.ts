@@ -7,7 +7,7 @@ function minuteOf(ms: number): number {
   return ms - (ms % 60_000);
 }
 
-export function countEvent(ledger: Ledger, workspace: Workspace): void {
+export function countEvents(ledger: Ledger, workspace: Workspace, count: number): void {
   const minute = minuteOf(ledger.nowMs);
   if (workspace.tally_ms !== minute) {
     const { workspace_id, tally_ms: minute_ms, tally_events: events } = workspace;
@@ -15,7 +15,7 @@ export function countEvent(ledger: Ledger, workspace: Workspace): void {
     workspace.tally_ms = minute;
     workspace.tally_events = 0;
   }
-  workspace.tally_events += 1;
+  workspace.tally_events += count;
 }
 
 export function closeLaneMinute(ledger: Ledger, lane: Lane): void {
@@ -26,7 +26,7 @@ export function closeLaneMinute(ledger: Ledger, lane: Lane): void {
   lane.tally = {};
 }
 
-export function countOnLane(ledger: Ledger, lane: Lane, what: keyof Tally): void {
+export function countOnLane(ledger: Ledger, lane: Lane, what: keyof Tally, count = 1): void {
   if (lane.tally_ms !== minuteOf(ledger.nowMs)) closeLaneMinute(ledger, lane);
-  lane.tally[what] = (lane.tally[what] ?? 0) + 1;
+  lane.tally[what] = (lane.tally[what] ?? 0) + count;
 }

@@ -1,77 +1,71 @@
-import { getTableColumns, sql } from "drizzle-orm";
-import { assignments, columnTypes, matching, overRows } from "../db/statement.ts";
-import { deliveries, events } from "../db/tables/history.ts";
+import { getTableColumns, sql, type Table } from "drizzle-orm";
+import { assignments, type ColumnTypes, columnTypes, matching, overRows, type Statement } from "../db/statement.ts";
 import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/live.ts";
-import type { NewEvent } from "../events/event.ts";
+import { blocks, events, payloads, postings } from "../db/tables/log.ts";
+import type { StoredEvent } from "../history/log.ts";
+import { insertLabels, type NewLabels } from "./labels.ts";
 import type { Lane, LaneRow, Ledger, Loaded, Workspace } from "./ledger.ts";
 import { closeLaneMinute } from "./tally.ts";
 
-const DELIVERY_COLUMNS = [
-  "workspace_id",
-  "id",
-  "destination_id",
-  "device_id",
-  "protocol",
-  "event_type",
-  "correlation_id",
-  "rendering",
-  "skipped_by",
-] as const;
-
-type NewDelivery = Pick<typeof deliveries.$inferSelect, (typeof DELIVERY_COLUMNS)[number]> & {
-  mac: string;
-  due_ms: number;
-  envelope_bytes: number;
-  is_alert: boolean;
+/** Bytes are in hex. */
+export type EventRow = Omit<StoredEvent, "device_id" | "profile_id" | "device_name" | "external_id"> & {
+  workspace: number;
+  labels: number | null;
 };
 
 export type NewRows = {
-  events: NewEvent[];
-  deliveries: NewDelivery[];
+  events: EventRow[];
+  payloads: (typeof payloads.$inferSelect)[];
+  blocks: (typeof blocks.$inferSelect)[];
+  postings: (typeof postings.$inferSelect)[];
+  /** By workspace and device ID. */
+  labels: Map<string, NewLabels>;
+  /** The envelopes of all the transaction's events, by ID. */
+  envelopes: Map<string, string>;
   workspaceMinutes: (typeof workspaceMinutes.$inferInsert)[];
   destinationMinutes: (typeof destinationMinutes.$inferInsert)[];
 };
 
 export function noNewRows(): NewRows {
-  return { events: [], deliveries: [], workspaceMinutes: [], destinationMinutes: [] };
+  return {
+    events: [],
+    payloads: [],
+    blocks: [],
+    postings: [],
+    labels: new Map(),
+    envelopes: new Map(),
+    workspaceMinutes: [],
+    destinationMinutes: [],
+  };
 }
 
 const list = (names: readonly string[]) => sql.raw(names.join(", "));
 
-const EVENT_COLUMNS = Object.keys(getTableColumns(events)) as (keyof typeof events.$inferSelect)[];
-const insertEvents = overRows<NewEvent>(
-  { ...columnTypes(events, EVENT_COLUMNS), envelope: "json", content: "json" },
-  (rows) => sql`
-    with r as (select * from ${rows}),
-    payload as (insert into payloads (workspace_id, event_id, envelope) select workspace_id, id, envelope from r),
-    reading as (
-      insert into readings (workspace_id, device_id, reading_ms, event_id, content, time_source, late)
-      select workspace_id, device_id, reading_ms, id, content, time_source, late from r where reading_ms is not null)
-    insert into events (${list(EVENT_COLUMNS)}) select ${list(EVENT_COLUMNS)} from r`,
-);
+/** Inserts whole rows of a table. Its `bytea` columns come in hex. */
+export function inserter<Row>(
+  table: Table,
+  overrides: ColumnTypes<Row> = {},
+  onConflict = sql``,
+): (rows: Row[]) => Statement {
+  const columns = Object.entries(getTableColumns(table)).map(([name, column]) => [name, column.getSQLType()] as const);
+  const types = Object.fromEntries(columns.map(([name, type]) => [name, type === "bytea" ? "hex" : type]));
+  const values = columns.map(([name, type]) => (type === "bytea" ? `decode(${name}, 'hex')` : name));
+  return overRows<Row>(
+    { ...types, ...overrides },
+    (rows) => sql`insert into ${table} (${list(Object.keys(types))}) select ${list(values)} from ${rows} ${onConflict}`,
+  );
+}
 
-const insertDeliveries = overRows<NewDelivery>(
-  {
-    ...columnTypes(deliveries, DELIVERY_COLUMNS),
-    mac: "hex",
-    due_ms: "float8",
-    envelope_bytes: "int",
-    is_alert: "bool",
-  },
-  (rows) => sql`
-    with r as (select *, decode(mac, 'hex') as mac_bytes from ${rows}),
-    queued as (
-      insert into queue (workspace_id, delivery_id, destination_id, due_ms, envelope_bytes, is_alert, rendering, mac)
-      select workspace_id, id, destination_id, due_ms, envelope_bytes, is_alert, rendering, mac_bytes
-      from r where skipped_by is null)
-    insert into deliveries (${list(DELIVERY_COLUMNS)}, mac, status, finished_at)
-    select ${list(DELIVERY_COLUMNS)}, mac_bytes,
-      case when skipped_by is null then 'pending' else 'skipped' end,
-      case when skipped_by is not null then to_timestamp(due_ms / 1000) end
-    from r`,
-);
+const insertEvents = inserter<EventRow>(events);
+const insertPayloads = inserter<NewRows["payloads"][number]>(payloads, { envelope: "json" });
+const insertBlocks = inserter<NewRows["blocks"][number]>(blocks);
+const insertPostings = inserter<NewRows["postings"][number]>(postings, {}, sql`on conflict do nothing`);
 
 const WORKSPACE_COLUMNS = [
+  "next_position",
+  "last_id",
+  "era",
+  "next_labels",
   "routing_version",
   "backlog",
   "reserved",
@@ -116,10 +110,14 @@ const insertDestinationMinutes = overRows<typeof destinationMinutes.$inferInsert
     do update set ${list(TALLIES.map((name) => `${name} = m.${name} + excluded.${name}`))}`,
 );
 
-/** Sends the events accepted so far with the next round trip, so that its reads find their deliveries. */
+/** Sends the events accepted so far with the next round trip, so that its reads find them. */
 export function flushNewRows({ tx, rows }: Ledger): void {
+  if (rows.labels.size > 0) tx.defer(insertLabels([...rows.labels.values()]));
+  rows.labels.clear();
   if (rows.events.length > 0) tx.defer(insertEvents(rows.events.splice(0)));
-  if (rows.deliveries.length > 0) tx.defer(insertDeliveries(rows.deliveries.splice(0)));
+  if (rows.payloads.length > 0) tx.defer(insertPayloads(rows.payloads.splice(0)));
+  if (rows.blocks.length > 0) tx.defer(insertBlocks(rows.blocks.splice(0)));
+  if (rows.postings.length > 0) tx.defer(insertPostings(rows.postings.splice(0)));
 }
 
 function hasChanged<Row extends Loaded>(row: Row, columns: readonly (keyof Row & string)[]): boolean {

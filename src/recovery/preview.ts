@@ -28,7 +28,7 @@ async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promis
   const counts = { failed: 0, skipped: 0 };
   for (const status of ["failed", "skipped"] as const) {
     if (counts.failed > MAX_TOTAL) break;
-    const selection = intersect(await retryable(snapshot, filter, [status]), HAS_MANUAL_CYCLE);
+    const selection = intersect(retryable(snapshot, filter, [status]), HAS_MANUAL_CYCLE);
     const oldest = await findIds(snapshot, selection, { newestFirst: false, limit: MAX_DELIVERY_IDS });
     delivery_ids.push(...oldest.slice(0, MAX_DELIVERY_IDS - delivery_ids.length));
     counts[status] =

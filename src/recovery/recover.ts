@@ -3,6 +3,7 @@ import type { App } from "../app.ts";
 import { Problem } from "../platform/errors.ts";
 import { ceilingProblem } from "../queue/ceiling.ts";
 import type { RecoveryAction } from "../queue/eligibility.ts";
+import { ensureRows } from "../queue/exceptions.ts";
 import { endWaiting } from "../queue/finish.ts";
 import { laneOf, type Workspace } from "../queue/ledger.ts";
 import { type Assessment, assess } from "./assess.ts";
@@ -56,6 +57,7 @@ export function recover(
       const deed = { action_id: id, action, actor_label: actor.label };
       const answer: Recovery = { id, request_id, action, status: "cancelled", delivery_ids, skipped_ids: [] };
       if (action === "cancel") {
+        ensureRows(ledger, workspace, eligible);
         await endWaiting(ledger, workspace, delivery_ids, null);
         recordDeed(performing, deed, eligible);
       } else {

@@ -3,6 +3,7 @@ import { overRows } from "../db/statement.ts";
 import type { deliveryActions } from "../db/tables/recovery.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import type { Standing } from "../queue/eligibility.ts";
+import { ensureRows } from "../queue/exceptions.ts";
 import type { Ledger, Workspace } from "../queue/ledger.ts";
 import { markSkipped } from "../queue/reconsider.ts";
 import { requeue } from "../queue/requeue.ts";
@@ -37,6 +38,7 @@ export async function restart(
 ): Promise<{ queued: string[]; skipped: string[] }> {
   const skipped = eligible.filter(({ id }) => excluded.has(id));
   const toSend = eligible.filter(({ id }) => !excluded.has(id));
+  ensureRows(locked.ledger, locked.workspace, eligible);
   await markSkipped(locked.snapshot, skipped);
   const queued = await requeue(locked.ledger, locked.workspace, toSend, { automatic: deed.action === "auto_recover" });
   recordDeed(locked, deed, [...queued, ...skipped]);

@@ -12,9 +12,9 @@ export type SweepRow = typeof sweeps.$inferSelect;
 type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;
 
 /** What a sweep has yet to retry or has passed over: the eligible deliveries that had ended when it began. */
-export async function sweepSelection(snapshot: Snapshot, sweep: Scope): Promise<Selection> {
+export function sweepSelection(snapshot: Snapshot, sweep: Scope): Selection {
   const filter = v.parse(deliveryFilter, sweep.filter);
-  const eligible = await retryable(snapshot, filter, sweep.include_skipped ? ["failed", "skipped"] : ["failed"]);
+  const eligible = retryable(snapshot, filter, sweep.include_skipped ? ["failed", "skipped"] : ["failed"]);
   return intersect(
     intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
     {

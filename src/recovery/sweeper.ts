@@ -27,7 +27,7 @@ type Chunk = { selection: Selection; ids: string[]; total: number };
 /** The search may be long, so it runs without the lock. */
 function findChunk(app: App, sweep: SweepRow): Promise<Chunk> {
   return inSnapshot(app, sweep.workspace_id, async (snapshot) => {
-    const all = await sweepSelection(snapshot, sweep);
+    const all = sweepSelection(snapshot, sweep);
     const { cursor } = sweep;
     const selection = cursor ? intersect(all, { from: cursor, where: [sql`d.id > ${cursor}`] }) : all;
     const ids = await findIds(snapshot, selection, { newestFirst: false, limit: CHUNK });
@@ -48,7 +48,7 @@ async function takeChunk(
   { selection, ids, total }: Chunk,
 ): Promise<Partial<SweepRow>> {
   const { snapshot, workspace } = locked;
-  const standings = await readStandings(snapshot, await stillIn(snapshot, selection, ids));
+  const standings = await stillIn(snapshot, selection, await readStandings(snapshot, ids));
   // A payload may have expired since the chunk was found.
   const eligible = standings.filter((standing) => standing.envelope_bytes !== null);
   let bytes = 0;

@@ -58,7 +58,7 @@ export async function startSweep(app: App, actor: Actor, input: SweepInput): Pro
   // Counted before the lock is taken, since there may be millions. The sweep begins at the moment of this count.
   const scope = await inSnapshot(app, workspace_id, async (snapshot) => {
     const begun = { filter, include_skipped, outage_from: null, created_at: new Date(snapshot.nowMs) };
-    return { ...begun, total: await countUpTo(snapshot, await sweepSelection(snapshot, begun), null) };
+    return { ...begun, total: await countUpTo(snapshot, sweepSelection(snapshot, begun), null) };
   });
   const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {

@@ -12,8 +12,8 @@ export type SecretKind = "root" | "signing_secret" | "auth";
 export type Keyring = {
   seal(kind: SecretKind, workspaceId: string, id: string | number, secret: Uint8Array | string): Buffer;
   unseal(kind: SecretKind, workspaceId: string, id: string | number, sealed: Uint8Array): Buffer;
-  /** 32 hex digits that tie a delivery to its workspace, destination and envelope. */
-  deliveryMac(workspaceId: string, destinationId: string, deliveryId: string, envelope: string): string;
+  /** 32 hex digits that tie an envelope to its workspace, ID, position and lane set. */
+  eventMac(workspaceId: string, event: { id: string; position: number; lanes: string }, envelope: string): string;
 };
 
 const KEYRING_PLACE = "keyring";
@@ -43,9 +43,9 @@ export async function openKeyring(db: Queries, masterKey: string): Promise<Keyri
   return {
     seal: (kind, workspaceId, id, secret) => seal(sealingKey, `${kind}/${workspaceId}/${id}`, secret),
     unseal: (kind, workspaceId, id, sealed) => unseal(sealingKey, `${kind}/${workspaceId}/${id}`, sealed),
-    deliveryMac: (workspaceId, destinationId, deliveryId, envelope) =>
+    eventMac: (workspaceId, { id, position, lanes }, envelope) =>
       new Bun.CryptoHasher("sha256", macKey)
-        .update(workspaceId + destinationId + deliveryId + envelope)
+        .update(`event ${workspaceId} ${id} ${position} ${lanes} ${envelope}`)
         .digest("hex")
         .slice(0, 32),
   };

@@ -31,7 +31,9 @@ export const readingRoutes: Route[] = [
     access: "viewer",
     summary: "List a device's readings by time",
     query: ReadingQuery,
-    response: listOf(v.object({ event_id: Id, ...readingTimes, values: v.record(v.string(), v.unknown()) })),
+    response: listOf(
+      v.object({ event_id: Id, ...readingTimes, slot: v.nullable(Count), values: v.record(v.string(), v.unknown()) }),
+    ),
     handle: ({ app, actor, params, query }) => listReadings(app, actor, params.id, query),
   }),
   route({

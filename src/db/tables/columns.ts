@@ -20,6 +20,9 @@ export const count = () => integer().notNull().default(0);
 /** Live state keeps times as Unix milliseconds, since the hot paths do arithmetic on them. */
 export const epochMs = () => doublePrecision();
 
+/** A position of the log in live state, where the driver must give a number. Positions stay below 2^53. */
+export const position = () => doublePrecision().notNull().default(0);
+
 export function oneOf(column: AnyPgColumn, values: readonly string[]): SQL {
   return sql`${column} in (${sql.raw(values.map((value) => `'${value}'`).join(", "))})`;
 }

@@ -25,14 +25,12 @@ export const profiles = pgTable(
   (t) => [index().on(t.workspace_id)],
 );
 
-/** A published slot never changes, so gateways cache it for good. */
+/** A published slot never changes, so processes cache it for good. It outlives its profile, to decode stored records. */
 export const slots = pgTable(
   "slots",
   {
     workspace_id: inWorkspace(),
-    profile_id: uuid()
-      .notNull()
-      .references(() => profiles.id, { onDelete: "cascade" }),
+    profile_id: uuid().notNull(),
     slot: smallint().notNull(),
     definition: jsonText<SlotDefinition>().notNull(),
     created_at: createdAt(),
@@ -55,6 +53,8 @@ export const devices = pgTable(
     expected_interval_seconds: integer(),
     offline: boolean().notNull().default(false),
     presence_version: count(),
+    /** The `device_labels` with its present names. Null until an event needs them: a change of name must clear it. */
+    labels: integer(),
     capture_from_ms: epochMs(),
     capture_until_ms: epochMs(),
     capture_frames_left: count(),

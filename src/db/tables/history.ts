@@ -3,8 +3,9 @@ import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, uu
 import { TIME_SOURCES } from "../../protocol/reading-time.ts";
 import { bytes, count, time, wide } from "./columns.ts";
 
-// These tables are written for each reading, so they have no foreign keys and as few indexes as will do.
+// History beside the log. An outage can write these for each event, so they have no foreign keys.
 
+/** The log stores an index into this, so the order is fixed. */
 export const PROTOCOLS = ["secure-v2", "http", "system"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
 
@@ -31,34 +32,7 @@ export const TERMINAL_REASONS = [
 ] as const;
 export type TerminalReason = (typeof TERMINAL_REASONS)[number];
 
-export const events = pgTable(
-  "events",
-  {
-    workspace_id: uuid().notNull(),
-    /** Holds the time of acceptance. */
-    id: uuid().notNull(),
-    device_id: uuid(),
-    /** A reading's place on the wire, and its key in `readings`. Its batch index is part of `id`. */
-    reading_ms: wide(),
-    wire_id: wide(),
-    sequence: wide(),
-    slot: smallint(),
-    time_source: text({ enum: TIME_SOURCES }),
-    late: boolean(),
-    protocol: text({ enum: PROTOCOLS }).notNull(),
-    type: text().notNull(),
-    /** Null for readings: theirs is the ID of their frame's first event. */
-    correlation_id: text(),
-  },
-  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
-);
-
-export const payloads = pgTable(
-  "payloads",
-  { workspace_id: uuid().notNull(), event_id: uuid().notNull(), envelope: text().notNull() },
-  (t) => [primaryKey({ columns: [t.workspace_id, t.event_id] })],
-);
-
+/** Readings that outlive their event. The others are in the log alone. */
 export const readings = pgTable(
   "readings",
   {
@@ -68,14 +42,18 @@ export const readings = pgTable(
     event_id: uuid().notNull(),
     /** The decoded values, as JSON. */
     content: text().notNull(),
-    /** As in `events`, which a reading may outlive. Both are null in rows from version 0.1.0. */
+    /** These three are null for a reading that outlived its event under version 0.1.0. */
+    slot: smallint(),
     time_source: text({ enum: TIME_SOURCES }),
     late: boolean(),
   },
   (t) => [primaryKey({ columns: [t.workspace_id, t.device_id, t.reading_ms, t.event_id] })],
 );
 
-/** `delivering` is stored as `pending`: the queue row's lease tells them apart. */
+/**
+ * The exceptions: deliveries to which anything but a first-attempt success has happened. The log implies the others.
+ * `delivering` is stored as `pending`: the queue row's lease tells them apart.
+ */
 export const deliveries = pgTable(
   "deliveries",
   {
@@ -104,7 +82,6 @@ export const deliveries = pgTable(
     rendering: text().notNull(),
     /** The rule that skipped it, as JSON. */
     skipped_by: text(),
-    mac: bytes().notNull(),
     // Indexes use these two in place of their sources, so that a first-attempt success changes no indexed column.
     undelivered: text().generatedAlwaysAs(
       (): SQL => sql`case when ${deliveries.status} in ('failed', 'cancelled') then ${deliveries.status} end`,
@@ -149,7 +126,7 @@ export const deliveries = pgTable(
 export const ATTEMPT_OUTCOMES = ["delivered", "retry", "failed", "unknown"] as const;
 export type AttemptOutcome = (typeof ATTEMPT_OUTCOMES)[number];
 
-/** Insert-only: the running attempt is the lease on the queue row. */
+/** Of deliveries that have a row. Insert-only: the running attempt is the lease on the queue row. */
 export const attempts = pgTable(
   "attempts",
   {

@@ -12,7 +12,7 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import { inWorkspace } from "./accounts.ts";
-import { bytes, count, epochMs, jsonText, time } from "./columns.ts";
+import { count, epochMs, jsonText, position, time } from "./columns.ts";
 import { ERROR_CATEGORIES, TERMINAL_REASONS } from "./history.ts";
 
 /** The row that the one lock rule locks. It holds all that a transaction must know at once about the workspace. */
@@ -26,6 +26,13 @@ export const workspaceState = pgTable(
     /** Null is 50 times `max_pending`. */
     outage_reserve: integer(),
     deleted_at: time(),
+    /** Stands for the workspace in the keys of the log. */
+    number: integer().notNull().generatedAlwaysAsIdentity(),
+    next_position: position(),
+    /** The last event ID that was given out. A new era begins when the clock has fallen well behind it. */
+    last_id: uuid(),
+    era: count(),
+    next_labels: count(),
     /** Changes with any destination, so that processes know when their cached settings are old. */
     routing_version: uuid().notNull().defaultRandom(),
     /** These four are the sums over the workspace's lanes. */
@@ -42,13 +49,17 @@ export const workspaceState = pgTable(
   (t) => [check("workspace_state_counters", sql`${t.reserved} between 0 and ${t.backlog} and ${t.in_flight} >= 0`)],
 );
 
-/** One request in flight. Its members are the lane's queue rows with its ID, due from `from_ms` to `to_ms`. */
+/**
+ * One request in flight. Its members are the lane's queue rows with its ID, due from `from_ms` to `to_ms`, and the
+ * lane's deliveries at `positions` that have no row.
+ */
 export type Lease = {
   id: string;
   started_ms: number;
   expires_ms: number;
   from_ms: number;
   to_ms: number;
+  positions?: { from: number; until: number };
   list_form: boolean;
   probe: boolean;
 };
@@ -68,6 +79,14 @@ export const lanes = pgTable(
   {
     workspace_id: uuid().notNull(),
     destination_id: uuid().notNull(),
+    /** Its place in events' lane sets and in delivery IDs. `lane_settings` says whose a number was at each position. */
+    number: count(),
+    /** First attempts wait in the log from `cursor` on and below `log_until`. */
+    cursor: position(),
+    log_until: position(),
+    /** No delivery from this position on has a row. `rows_version` changes when one ahead of the cursor gets one. */
+    rows_until: position(),
+    rows_version: count(),
     backlog: count(),
     reserved: count(),
     /** The part of the backlog that presence events added. It counts against neither the ceiling nor the reserve. */
@@ -79,8 +98,10 @@ export const lanes = pgTable(
     behind_alert_level: smallint().notNull().default(0),
     tests_waiting: count(),
     leases: jsonText<Lease[]>().notNull().default(sql`'[]'`),
-    /** No waiting delivery is due before this, tests aside, so a claim starts its index scan here. */
+    /** No waiting delivery is due before this, tests aside. */
     due_ms: epochMs(),
+    /** The same for those in `queue`, so a claim starts its index scan here. */
+    rows_due_ms: epochMs(),
     /** When the dispatcher next has something to do here. */
     ready_ms: epochMs(),
     /** Indexed in place of `ready_ms`, which changes too often. */
@@ -132,7 +153,7 @@ export const lanes = pgTable(
   ],
 );
 
-/** One row for each pending or delivering delivery. A claim changes no indexed column. */
+/** The pending and delivering rows of `deliveries`. A claim changes no indexed column. */
 export const queue = pgTable(
   "queue",
   {
@@ -160,7 +181,6 @@ export const queue = pgTable(
     dead_reason: text({ enum: TERMINAL_REASONS }),
     is_alert: boolean().notNull().default(false),
     rendering: text().notNull(),
-    mac: bytes().notNull(),
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.delivery_id] }),

@@ -4,6 +4,8 @@ import { ERROR_CATEGORIES, PROTOCOLS } from "../../db/tables/history.ts";
 import { READING_TYPE } from "../../events/event.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { integer, queryInteger, text, time, uuid } from "../../platform/input.ts";
+import { IMPLIED_STATUSES, type ImpliedStatus, type LiveSpan } from "../implied.ts";
+import type { ImpliedFilter } from "./implied-search.ts";
 import * as streams from "./index-scans.ts";
 import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
 
@@ -86,6 +88,31 @@ function byCorrelation(workspaceId: string, id: string): Part {
   };
 }
 
+/** An implied delivery has no error, and one attempt at most. Undefined if the filter does not narrow them. */
+function impliedStatuses(filter: DeliveryFilter): ImpliedStatus[] | undefined {
+  const { min_attempts = 0, max_attempts = MAX_ATTEMPTS } = filter;
+  const statuses = IMPLIED_STATUSES.filter((status) => {
+    const attempts = Number(status === "delivering" || status === "delivered");
+    return status === (filter.status ?? status) && attempts >= min_attempts && attempts <= max_attempts;
+  });
+  if (filter.error_category) return [];
+  const asksForState = filter.status !== undefined || min_attempts > 0 || max_attempts < MAX_ATTEMPTS;
+  return asksForState ? statuses : undefined;
+}
+
+function impliedFilters(filter: DeliveryFilter): ImpliedFilter[] {
+  const { device_id, destination_id, protocol, event_type: type, correlation_id } = filter;
+  const statuses = impliedStatuses(filter);
+  if (statuses?.length === 0) return [];
+  const lanes = destination_id ? (span: LiveSpan): boolean => span.destination_id === destination_id : undefined;
+  const filters: ImpliedFilter[] = [{ events: { device_id, protocol, type, correlation_id }, lanes, statuses }];
+  if (correlation_id && FRAME_ID.test(correlation_id) && (protocol ?? "secure-v2") === "secure-v2") {
+    const frame = { from: correlation_id, before: `${correlation_id.slice(0, 32)}ffff` };
+    filters.push({ ...frame, events: { device_id, protocol: "secure-v2", type }, lanes, statuses });
+  }
+  return filters;
+}
+
 export function selectionOf(workspaceId: string, filter: DeliveryFilter): Selection {
   const { device_id, destination_id, event_id, status, error_category, from, to, event_type, correlation_id } = filter;
   const { min_attempts, max_attempts } = filter;
@@ -111,6 +138,7 @@ export function selectionOf(workspaceId: string, filter: DeliveryFilter): Select
     destination_id && { where: [sql`d.destination_id = ${destination_id}`] },
     protocol && { where: [sql`d.protocol = ${protocol}`] },
     (destination_id ?? protocol) && { streams: [streams.ofDestinations(destinations, protocol)] },
+    { implied: impliedFilters(filter) },
   ];
   return parts.reduce<Selection>((all, part) => (part ? intersect(all, part) : all), EVERY_DELIVERY);
 }

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { PROTOCOLS, type Protocol } from "../../db/tables/history.ts";
 
-// Each function here names one index and the runs within it that hold a filter's matches, already in ID order.
+// Each function here names one index of the deliveries that have rows, and the runs within it that hold a filter's matches, already in ID order.
 // In every condition `d` is the delivery and `t` its destination.
 
 export type Scan = {
@@ -70,12 +70,12 @@ export function ofDestinations(destinations: SQL, protocol: Protocol | undefined
   );
 }
 
-/** Readings are not in this index. */
+/** The type index leaves out readings. */
 export function ofEventType(workspaceId: string, type: string): Stream {
   return runs(ONE_RUN, sql`d.workspace_id = ${workspaceId} and d.event_type = ${type} and d.protocol <> 'secure-v2'`);
 }
 
-/** Nor in this one. */
+/** The correlation index leaves out readings. */
 export function ofCorrelation(workspaceId: string, correlationId: string): Stream {
   return runs(ONE_RUN, sql`d.workspace_id = ${workspaceId} and d.correlation_id = ${correlationId}`);
 }

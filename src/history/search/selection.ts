@@ -1,26 +1,34 @@
 import { type SQL, sql } from "drizzle-orm";
+import { commonIds, type IdRange, keptPart } from "../log.ts";
+import type { StoredDelivery } from "../look-up.ts";
 import type { Snapshot } from "../snapshot.ts";
+import { type ImpliedFilter, isIn, searchImplied } from "./implied-search.ts";
 import { everything, type Scan, type Stream } from "./index-scans.ts";
 
-/** A set of deliveries. `where` and the range define it; each stream holds all of it, and is a way to find it. */
-export type Selection = { from: string; before: string; where: SQL[]; streams: Stream[] };
+/**
+ * A set of deliveries within a range of IDs. Of those with a row, `where` defines it, and each stream holds all of it
+ * and is a way to find it. Of the others, it has those of any `implied` filter.
+ */
+export type Selection = IdRange & { where: SQL[]; streams: Stream[]; implied: ImpliedFilter[] };
 
 export const EVERY_DELIVERY: Selection = {
   from: "00000000-0000-0000-0000-000000000000",
   before: "ffffffff-ffff-ffff-ffff-ffffffffffff",
   where: [],
   streams: [],
+  implied: [],
 };
 
 const PROBE_ROWS = 100;
 
+/** `other.where` must hold for every implied delivery, unless `other.implied` replaces the selection's. */
 export function intersect(selection: Selection, other: Partial<Selection>): Selection {
-  const { from = selection.from, before = selection.before, where = [], streams = [] } = other;
+  const { where = [], streams = [], implied = selection.implied } = other;
   return {
-    from: [from, selection.from].sort()[1] ?? from,
-    before: [before, selection.before].sort()[0] ?? before,
+    ...commonIds(selection, other),
     where: [...selection.where, ...where],
     streams: [...selection.streams, ...streams],
+    implied,
   };
 }
 
@@ -51,27 +59,51 @@ async function bestStream(snapshot: Snapshot, selection: Selection, newestFirst:
 
 export async function findIds(
   snapshot: Snapshot,
-  selection: Selection,
+  all: Selection,
   page: { newestFirst: boolean; limit: number },
 ): Promise<string[]> {
-  const stream = await bestStream(snapshot, selection, page.newestFirst);
-  return merge(snapshot, stream, { ...selection, ...page, where: conditionOf(snapshot.workspaceId, selection) });
+  const selection = { ...all, ...keptPart(snapshot, all) };
+  const scan = { ...selection, ...page, where: conditionOf(snapshot.workspaceId, selection) };
+  const found = await merge(snapshot, await bestStream(snapshot, selection, page.newestFirst), scan);
+  // A full page of rows bounds how far the log need be read.
+  const edge = found[page.limit - 1];
+  const rest = commonIds(selection, page.newestFirst ? { from: edge } : { before: edge });
+  for (const filter of selection.implied)
+    await searchImplied(snapshot, filter, { ...rest, ...page }, (ids) => found.push(...ids));
+  const sorted = [...new Set(found)].sort();
+  return (page.newestFirst ? sorted.reverse() : sorted).slice(0, page.limit);
 }
 
-/** Stops counting at `limit`. */
-export async function countUpTo(snapshot: Snapshot, selection: Selection, limit: number | null): Promise<number> {
+/** Stops counting at `limit`. Its implied filters must name statuses, or they would count rows again. */
+export async function countUpTo(snapshot: Snapshot, all: Selection, limit: number | null): Promise<number> {
+  const selection = { ...all, ...keptPart(snapshot, all) };
   const stream = await bestStream(snapshot, selection, false);
   const scan = { ...selection, newestFirst: false, limit, where: conditionOf(snapshot.workspaceId, selection) };
   const [row] = await snapshot.db.execute<{ count: number }>(
     sql`select count(*)::int as count from (select from (${stream(scan)}) found limit ${limit}) counted`,
   );
-  return row?.count ?? 0;
+  const most = limit ?? Infinity;
+  let count = row?.count ?? 0;
+  for (const filter of selection.implied) {
+    if (count >= most) break;
+    await searchImplied(snapshot, filter, { ...scan, limit: most - count }, (ids) => {
+      count += ids.length;
+    });
+  }
+  return Math.min(count, most);
 }
 
-/** Those of `ids` that still meet the selection's conditions. */
-export async function stillIn({ db, workspaceId }: Snapshot, selection: Selection, ids: string[]): Promise<string[]> {
+/** Those of the deliveries that are still in the selection in which they were found. */
+export async function stillIn<Delivery extends Pick<StoredDelivery, "id" | "implied">>(
+  { db, workspaceId }: Snapshot,
+  selection: Selection,
+  deliveries: Delivery[],
+): Promise<Delivery[]> {
   const rows = await db.execute<{ id: string }>(sql`
-    select wanted.id from unnest(${sql.param(ids)}::uuid[]) wanted(id)
+    select wanted.id from unnest(${sql.param(deliveries.map(({ id }) => id))}::uuid[]) wanted(id)
     where (select ${conditionOf(workspaceId, selection)} from deliveries d where d.workspace_id = ${workspaceId} and d.id = wanted.id)`);
-  return rows.map((row) => row.id);
+  const matching = new Set(rows.map((row) => row.id));
+  return deliveries.filter(({ id, implied }) =>
+    implied ? selection.implied.some((filter) => isIn(filter, implied)) : matching.has(id),
+  );
 }

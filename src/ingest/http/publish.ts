@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import { overRows, prepared } from "../../db/statement.ts";
 import { makeEvent, type NewEvent } from "../../events/event.ts";
-import { newId } from "../../events/ids.ts";
 import { Problem } from "../../platform/errors.ts";
+import { nextEventId } from "../../queue/append.ts";
 import { ceilingProblem } from "../../queue/ceiling.ts";
 import { acceptEvents, lanesWanting } from "../../queue/enqueue.ts";
 import type { Ledger, Workspace } from "../../queue/ledger.ts";
@@ -28,7 +28,6 @@ function keyConflict(field: string): Problem {
 
 /** A repeat makes no event, so it is answered even at the ceiling. */
 function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, used: UsedKeys): string[] | Problem {
-  const { stampMs } = ledger;
   const { workspace_id } = workspace;
   const newKeys: UsedKeys = new Map();
   const events: NewEvent[] = [];
@@ -38,10 +37,10 @@ function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, 
     if (first && first.digest !== idempotency.digest) {
       return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
     }
-    const id = first?.event_id ?? newId(stampMs);
+    const id = first?.event_id ?? nextEventId(ledger, workspace);
     ids.push(id);
     if (first) continue;
-    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", timeMs: stampMs }));
+    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http" }));
     if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
   }
   if (!acceptEvents(ledger, workspace, events)) {

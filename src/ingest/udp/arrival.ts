@@ -1,8 +1,12 @@
 import type { Refusal } from "../../db/tables/fleet.ts";
+import type { Slot } from "../../history/slots.ts";
 import type { Values } from "../../protocol/codec.ts";
 import type { FrameHeader } from "../../protocol/frame.ts";
 import type { Datagram } from "./datagram.ts";
-import type { Sender, Slot } from "./senders.ts";
+import type { Sender } from "./senders.ts";
+
+/** `packed` is the records as they came, end to end, in hex. */
+export type Decoded = { slot: Slot; records: Values[]; packed: string; decodedMs: number };
 
 /** An authenticated frame on its way to a commit. One that is already refused goes along to be recorded. */
 export type Arrival = {
@@ -12,7 +16,7 @@ export type Arrival = {
   /** This process has met the sequence before. */
   isCopy: boolean;
   authenticatedMs: number;
-  content: { slot: Slot; records: Values[]; decodedMs: number } | Refusal;
+  content: Decoded | Refusal;
 };
 
 /** What a commit made of an arrival. Its credential may have been deleted, and then `replaced` by an import. */

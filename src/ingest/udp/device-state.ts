@@ -18,6 +18,7 @@ export type DeviceState = StoredOrder & {
   id: string;
   name: string;
   external_id: string | null;
+  labels: number | null;
   enabled: boolean;
   offline: boolean;
   /** Null when no capture is on. */
@@ -36,8 +37,8 @@ export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, De
     select c.wire_id::float8, c.serial, c.generation, c.expires_ms,
       c.floor_sequence::float8 as floor, c.highest_sequence::float8 as highest,
       case when r.lowest <= c.highest_sequence then encode(c.digests, 'hex') end as digests,
-      d.workspace_id, d.id, d.name, d.external_id, d.enabled, d.offline, d.capture_from_ms, d.capture_until_ms, d.capture_frames_left,
-      stored_order.*
+      d.workspace_id, d.id, d.name, d.external_id, d.labels, d.enabled, d.offline,
+      d.capture_from_ms, d.capture_until_ms, d.capture_frames_left, stored_order.*
     from ${rows}
     cross join lateral (select * from credentials where wire_id = r.wire_id offset 0) as c
     cross join lateral (select * from devices where workspace_id = c.workspace_id and id = c.device_id offset 0) as d

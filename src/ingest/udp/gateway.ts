@@ -56,7 +56,7 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
       const outcomes = await commitGroup(app, turn, group, withClaims);
       stopTimer();
       app.metrics.commitFrames.observe(outcomes.length);
-      room.remove(group.slice(0, outcomes.length));
+      room.remove(group);
       acknowledge(group, outcomes);
       return true;
     } catch (err) {

@@ -1,17 +1,19 @@
 import type { App } from "../../app.ts";
 import { databaseNowMs } from "../../db/connection.ts";
 import type { Refusal } from "../../db/tables/fleet.ts";
-import { newId } from "../../events/ids.ts";
+import { timeOfId } from "../../events/ids.ts";
 import { markOnline } from "../../fleet/presence.ts";
 import type { Values } from "../../protocol/codec.ts";
 import { type ReadingOrder, readingFacts } from "../../protocol/reading-facts.ts";
 import { type ClockReport, clockReport } from "../../protocol/reading-time.ts";
 import { advance, digestOf, judge, type ReplayWindow } from "../../protocol/replay-window.ts";
+import { nextEventId } from "../../queue/append.ts";
 import { acceptEvents } from "../../queue/enqueue.ts";
+import { labelsOf } from "../../queue/labels.ts";
 import type { Ledger, Workspace } from "../../queue/ledger.ts";
 import { inTurn, type Turn, type WithClaims } from "../../queue/transaction-batcher.ts";
 import { raiseTop } from "./allowance.ts";
-import type { Arrival, Outcome } from "./arrival.ts";
+import type { Arrival, Decoded, Outcome } from "./arrival.ts";
 import {
   advanceWindows,
   type CaptureRow,
@@ -35,8 +37,6 @@ type Device = {
 };
 type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, RefusalRow>; captures: CaptureRow[] };
 
-/** Keeps the locks brief when each reading goes to many destinations. */
-const MAX_DELIVERIES = 5000;
 /** A group this small means a quiet process. Claiming in the same commit then spares a transaction before the webhook. */
 const FEW_FRAMES = 2;
 
@@ -105,22 +105,27 @@ function acceptReadings(
   ledger: Ledger,
   workspace: Workspace,
   arrival: Arrival,
-  { slot: { definition }, records }: Exclude<Arrival["content"], Refusal>,
+  content: Decoded,
   device: Device,
   frameId: string,
 ): boolean {
   const { state, timeline } = device;
+  const {
+    records,
+    slot: { definition },
+  } = content;
   const { facts, order } = readingFacts(
     {
       definition,
       records,
       generation: state.generation,
       sequence: arrival.header.sequence,
-      receivedMs: ledger.stampMs,
+      receivedMs: timeOfId(frameId),
     },
     timeline.order,
   );
-  if (!acceptEvents(ledger, workspace, readingEvents(arrival, records, facts, state, frameId))) return false;
+  const accepted = { frameId, facts, device: state, labels: labelsOf(ledger, workspace, state) };
+  if (!acceptEvents(ledger, workspace, readingEvents(arrival, content, accepted))) return false;
   timeline.order = order;
   device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;
   return true;
@@ -132,7 +137,7 @@ function decide(group: Group, workspace: Workspace, arrival: Arrival, device: De
   const { state } = device;
   const digest = digestOf(arrival.datagram.bytes);
   const verdict = judge(device.window, header.sequence, digest);
-  const frameId = newId(ledger.stampMs);
+  const frameId = nextEventId(ledger, workspace);
 
   const hasExpired = (state.expires_ms ?? Infinity) <= ledger.nowMs;
   // Its frames still authenticate, and whoever stole it must not be able to silence the device.
@@ -186,7 +191,6 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
   const outcomes: Outcome[] = [];
   const backOnline: { workspace_id: string; id: string }[] = [];
   for (const arrival of arrivals) {
-    if (ledger.rows.deliveries.length >= MAX_DELIVERIES) break;
     const { header, sender } = arrival;
     const workspace = ledger.workspaces.get(sender.profile.workspace_id);
     const device = devices.get(header.wireId);
@@ -223,10 +227,7 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
   return outcomes;
 }
 
-/**
- * Decides and stores frames in one transaction, and resolves only after its commit.
- * There may be fewer outcomes than arrivals: the rest were not looked at.
- */
+/** Decides and stores frames in one transaction, and resolves only after its commit. */
 export function commitGroup(app: App, turn: Turn, arrivals: Arrival[], withClaims?: WithClaims): Promise<Outcome[]> {
   const commit = (claim?: (ledger: Ledger) => Promise<void>): Promise<Outcome[]> =>
     inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {

@@ -1,10 +1,11 @@
 import type { App } from "../../app.ts";
+import type { Slot } from "../../history/slots.ts";
 import { decodePlaintext, RecordError } from "../../protocol/codec.ts";
 import { type FrameHeader, openFrame, readHeader } from "../../protocol/frame.ts";
 import { admit, type Rate } from "./allowance.ts";
 import type { Arrival, FrameResult } from "./arrival.ts";
 import type { Datagram } from "./datagram.ts";
-import type { Sender, Senders, Slot } from "./senders.ts";
+import type { Sender, Senders } from "./senders.ts";
 
 export type Intake = { receive(datagram: Datagram): void; drained(): Promise<void> };
 
@@ -20,7 +21,9 @@ const ONCE_A_SECOND_MS = 1000;
 function decode(slot: Slot | undefined, plaintext: Uint8Array, header: FrameHeader): Arrival["content"] {
   if (!slot) return "unknown_slot";
   try {
-    return { slot, records: decodePlaintext(slot.codec, plaintext, header.batch), decodedMs: Date.now() };
+    const records = decodePlaintext(slot.codec, plaintext, header.batch);
+    const packed = plaintext.subarray(plaintext.length - records.length * slot.codec.recordBytes).toHex();
+    return { slot, records, packed, decodedMs: Date.now() };
   } catch (error) {
     if (error instanceof RecordError) return error.reason;
     throw error;

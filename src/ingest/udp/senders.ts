@@ -3,15 +3,12 @@ import type { App } from "../../app.ts";
 import { NOW_MS } from "../../db/connection.ts";
 import { prepared } from "../../db/statement.ts";
 import { readByIndex } from "../../db/transaction.ts";
-import { type Codec, compileCodec } from "../../protocol/codec.ts";
+import { knownSlots, loadSlots, type Slots } from "../../history/slots.ts";
 import { deriveKeys, type FrameKeys } from "../../protocol/keys.ts";
-import type { SlotDefinition } from "../../protocol/schema.ts";
 import { type Allowance, newAllowance, shareBucket } from "./allowance.ts";
 
-export type Slot = { definition: SlotDefinition; codec: Codec };
-
 /** Shared by the profile's devices. */
-export type Profile = { id: string; workspace_id: string; slots: (Slot | undefined)[] };
+export type Profile = { id: string; workspace_id: string; slots: Slots };
 
 /** What never changes about a credential, and its rate limit. Whether it is still valid is for each commit to say. */
 export type Sender = Allowance & {
@@ -53,25 +50,19 @@ const readCredentials = prepared<{ wireIds: string }, CredentialRow>(sql`
           and coalesce(s.expires_ms > ${NOW_MS}, true)) end as siblings
     from credentials c where c.wire_id = wanted.wire_id offset 0) as found`);
 
-const readSlots = prepared<{ profileIds: string[] }, { profile_id: string; slot: number; definition: string }>(
-  sql`select profile_id, slot, definition from slots where profile_id = any(${sql.placeholder("profileIds")}::uuid[])`,
-);
-
 export function createSenders(app: App): Senders {
   const senders = new Map<number, Sender>();
   const profiles = new Map<string, Profile>();
 
   async function loadProfiles(rows: CredentialRow[]): Promise<void> {
-    const profileIds = [...new Set(rows.map((row) => row.profile_id))];
     for (const { profile_id: id, workspace_id } of rows) {
-      if (!profiles.has(id)) profiles.set(id, { id, workspace_id, slots: [] });
+      if (!profiles.has(id)) profiles.set(id, { id, workspace_id, slots: knownSlots(app, id) });
     }
-    for (const row of await readSlots({ profileIds })(app.hotDb.$client)) {
-      const profile = profiles.get(row.profile_id);
-      if (!profile || profile.slots[row.slot]) continue;
-      const definition: SlotDefinition = JSON.parse(row.definition);
-      profile.slots[row.slot] = { definition, codec: compileCodec(definition) };
-    }
+    await loadSlots(
+      app,
+      (statement) => readByIndex(app.hotDb, statement),
+      rows.map((row) => row.profile_id),
+    );
   }
 
   function remember(row: CredentialRow, profile: Profile): void {

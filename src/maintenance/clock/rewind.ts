@@ -90,8 +90,11 @@ async function rewindWorkspace(ledger: Ledger, workspace: Workspace, move: Move)
     if (isDone) rewindFields(row, move);
     else row.token_ms = Math.min(row.token_ms, nowMs);
   }
-  // A lane's `due_ms` is where its next claim starts to read, so too early is harmless and too late is not.
-  for (const lane of lanes) lane.due_ms &&= Math.min(lane.due_ms, nowMs);
+  // A lane's due times say where its next claim starts to read, so too early is harmless and too late is not.
+  for (const lane of lanes) {
+    lane.due_ms &&= Math.min(lane.due_ms, nowMs);
+    lane.rows_due_ms &&= Math.min(lane.rows_due_ms, nowMs);
+  }
   if (!isDone) return false;
 
   for (const lease of lanes.flatMap((lane) => lane.leases)) {

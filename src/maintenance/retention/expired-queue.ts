@@ -1,14 +1,15 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
-import { firstLiveId } from "../../history/envelopes.ts";
+import { firstIdAt } from "../../events/ids.ts";
 import { EVERY_DELIVERY } from "../../history/search/selection.ts";
-import { CHUNK, endWaiting } from "../../queue/finish.ts";
+import { payloadsExpiredUpToMs } from "../../history/snapshot.ts";
+import { CHUNK, endWaiting, failFromLog } from "../../queue/finish.ts";
 import { inWorkspace, underLock } from "../../queue/ledger.ts";
 import { keyAt } from "./key-ranges.ts";
 import { inTurns, lookUp, type Pass, whileMore } from "./pass.ts";
 
-function failExpired(app: App, workspaceId: string, before: string): Pass {
+function failExpiredRows(app: App, workspaceId: string, before: string): Pass {
   let after = EVERY_DELIVERY.from;
   return whileMore(() =>
     inWorkspace(app, workspaceId, async (ledger, workspace) => {
@@ -24,13 +25,33 @@ function failExpired(app: App, workspaceId: string, before: string): Pass {
   );
 }
 
+function failExpiredInLog(app: App, workspaceId: string, before: string): Pass {
+  return whileMore(() =>
+    inWorkspace(app, workspaceId, async (ledger, workspace) => {
+      for (const lane of workspace.lanes.values()) {
+        if (await failFromLog(ledger, lane, "payload_expired", (member) => member.delivery_id < before)) return true;
+      }
+      return false;
+    }),
+  );
+}
+
 /** A claim fails what has expired too, but none reaches a lane that is paused or tripped, or has no worker. */
 export async function* failExpiredQueue(app: App): Pass {
-  const range = { ...EVERY_DELIVERY, before: firstLiveId(app.settings, await trustedNowMs(app.db)) };
-  const due = await lookUp<{ workspace_id: string }>(
+  const before = firstIdAt(payloadsExpiredUpToMs(app, await trustedNowMs(app.db)) + 1);
+  const due = await lookUp<{ workspace_id: string; has_rows: boolean; in_log: boolean }>(
     app,
-    sql`select w.workspace_id from workspace_state w where w.deleted_at is null and w.backlog > 0
-      and ${keyAt({ queue: "delivery_id" }, sql`w.workspace_id`, range, 0)} is not null`,
+    sql`select * from (
+      select w.workspace_id,
+        ${keyAt({ queue: "delivery_id" }, sql`w.workspace_id`, { ...EVERY_DELIVERY, before }, 0)} is not null as has_rows,
+        exists (select from lanes l where l.workspace_id = w.workspace_id and l.cursor < l.log_until and (
+          select id < ${before} from events where workspace = w.number and position >= l.cursor::bigint
+          order by position limit 1)) as in_log
+      from workspace_state w where w.deleted_at is null and w.backlog > 0 offset 0) as backlogs
+    where has_rows or in_log`,
   );
-  yield* inTurns(due.map(({ workspace_id }) => failExpired(app, workspace_id, range.before)));
+  yield* inTurns([
+    ...due.flatMap(({ workspace_id, has_rows }) => (has_rows ? failExpiredRows(app, workspace_id, before) : [])),
+    ...due.flatMap(({ workspace_id, in_log }) => (in_log ? failExpiredInLog(app, workspace_id, before) : [])),
+  ]);
 }

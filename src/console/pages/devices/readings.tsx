@@ -18,7 +18,7 @@ import { useVisit } from "../../ui/context.ts";
 import { type Column, Pager, Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
 import { asSent, typeIn, valueText } from "../../ui/values.tsx";
-import { slotsFitting, slotsOfDevice } from "./slots.ts";
+import { slotOfReading, slotsOfDevice } from "./slots.ts";
 
 const RANGES = {
   hour: ["1 h", HOUR_MS],
@@ -102,16 +102,13 @@ const ReadingTable: FC<{ rows: Reading[]; slots: Slot[] }> = ({ rows, slots }) =
         },
         slots.length > 1 && {
           head: "Slot",
-          cell: (row) =>
-            slotsFitting(row, slots)
-              .map(({ slot }) => slot)
-              .join(" or "),
+          cell: (row) => row.slot,
           look: "number",
         },
         ...names.map(
           (name): Column<Reading> => ({
             head: name,
-            cell: (row) => valueText(row.values[name], typeIn(slotsFitting(row, slots), name)),
+            cell: (row) => valueText(row.values[name], typeIn(slotOfReading(row, slots), name)),
             look: "number",
           }),
         ),

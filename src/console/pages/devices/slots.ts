@@ -15,8 +15,6 @@ export async function slotsOfDevice(app: App, actor: Actor, deviceId: string): P
   }
 }
 
-/** A listed reading does not carry its slot, but has exactly that slot's fields, in its order. */
-export function slotsFitting({ values }: Reading, slots: Slot[]): Slot[] {
-  const names = Object.keys(values).join();
-  return slots.filter(({ fields }) => fields.map(({ name }) => name).join() === names);
+export function slotOfReading({ slot }: Reading, slots: Slot[]): Slot[] {
+  return slots.filter((each) => each.slot === (slot ?? each.slot));
 }

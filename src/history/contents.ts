@@ -1,0 +1,89 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../app.ts";
+import { overRows, prepared, type Read } from "../db/statement.ts";
+import { firstIdAt } from "../events/ids.ts";
+import { readingEnvelope, unpackOrigin } from "../events/reading.ts";
+import { parseExactly } from "../platform/json.ts";
+import { readEvents, type StoredEvent } from "./log.ts";
+import { decodeRecord, loadCodecs } from "./records.ts";
+import { CLEANED, type Cleaned, type LogHead, readerOf, type Snapshot } from "./snapshot.ts";
+
+/**
+ * An event's envelope, as far as it can be had.
+ * `altered`: it does not fit its MAC, or it is missing although no cleaning has reached it.
+ */
+export type Content =
+  | { state: "available"; envelope: string }
+  | { state: "altered"; envelope: string | null }
+  | { state: "expired"; envelope: null };
+
+export type EventOf = { log: Pick<LogHead, "workspace" | "workspace_id">; event: StoredEvent };
+
+export const EXPIRED: Content = { state: "expired", envelope: null };
+export const MISSING: Content = { state: "altered", envelope: null };
+
+const readTexts = overRows<{ index: number; workspace: number; position: number }, { index: number; envelope: string }>(
+  { index: "int", workspace: "int", position: "bigint" },
+  (rows) => sql`select r.index, p.envelope from ${rows} cross join lateral (
+    select envelope from payloads where workspace = r.workspace and position = r.position limit 1) as p`,
+);
+
+const readCleaned = prepared<Record<string, never>, Cleaned>(sql`select * from ${CLEANED}`)({});
+
+function rebuilt(app: App, { log, event }: EventOf): string | undefined {
+  const { id, reading_ms, origin, device_id, device_name, external_id } = event;
+  const values = decodeRecord(app, event);
+  if (!values || reading_ms === null || origin === null || device_id === null || device_name === null) return undefined;
+  const device = { id: device_id, name: device_name, external_id };
+  return readingEnvelope({
+    id,
+    workspace_id: log.workspace_id,
+    reading_ms,
+    device,
+    origin: unpackOrigin(origin),
+    values,
+  });
+}
+
+/** In the order of `wanted`, whatever their age. It reads nothing for readings whose slots are known. */
+export async function loadContents(app: App, read: Read, wanted: EventOf[]): Promise<Content[]> {
+  const asText = wanted.flatMap(({ log, event }, index) =>
+    event.record === null ? { index, workspace: log.workspace, position: event.position } : [],
+  );
+  const events = wanted.map(({ event }) => event);
+  const [texts] = await Promise.all([asText.length > 0 ? read(readTexts(asText)) : [], loadCodecs(app, read, events)]);
+  const textAt = new Map(texts.map(({ index, envelope }) => [index, envelope]));
+
+  const contents = wanted.map((each, index): Content => {
+    const envelope = textAt.get(index) ?? rebuilt(app, each);
+    if (envelope === undefined) return MISSING;
+    const isIntact = app.keyring.eventMac(each.log.workspace_id, each.event, envelope) === each.event.mac;
+    return isIntact ? { state: "available", envelope } : { state: "altered", envelope };
+  });
+  if (!contents.includes(MISSING)) return contents;
+  const [cleaned] = await read(readCleaned);
+  const firstKept = firstIdAt(cleaned?.payloads_before_ms ?? 0);
+  return contents.map((content, index) =>
+    content === MISSING && (events[index] as StoredEvent).id < firstKept ? EXPIRED : content,
+  );
+}
+
+/** By event ID. Events that the log does not have are left out. */
+export async function readContents(snapshot: Snapshot, ids: string[]): Promise<Map<string, Content>> {
+  const { app, log, firstLiveId } = snapshot;
+  const events = [...(await readEvents(snapshot, ids)).values()];
+  const live = events.filter(({ id }) => id >= firstLiveId).map((event) => ({ log, event }));
+  const loaded = await loadContents(app, readerOf(snapshot), live);
+  const contents = new Map(events.map(({ id }): [string, Content] => [id, EXPIRED]));
+  live.forEach(({ event }, index) => void contents.set(event.id, loaded[index] as Content));
+  return contents;
+}
+
+/** Undefined for an envelope that is gone or damaged, which must not stop a sweep or hide the rest of the evidence. */
+export function payloadOf(content: Content | undefined): unknown {
+  try {
+    return (parseExactly(content?.envelope ?? "{}") as { payload?: unknown }).payload;
+  } catch {
+    return undefined;
+  }
+}

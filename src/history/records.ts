@@ -1,0 +1,28 @@
+import type { App } from "../app.ts";
+import type { Read } from "../db/statement.ts";
+import { slotIn } from "../events/reading.ts";
+import type { Values } from "../protocol/codec.ts";
+import type { StoredEvent } from "./log.ts";
+import { knownSlots, loadSlots, type Slot } from "./slots.ts";
+
+export type Packed = Pick<StoredEvent, "origin" | "record" | "profile_id">;
+
+function slotOf(app: App, { profile_id, origin }: Packed): Slot | undefined {
+  return profile_id && origin ? knownSlots(app, profile_id)[slotIn(origin)] : undefined;
+}
+
+/** To be awaited before `decodeRecord`. */
+export async function loadCodecs(app: App, read: Read, events: Packed[]): Promise<void> {
+  const unknown = events.flatMap((event) => (event.record !== null && !slotOf(app, event) && event.profile_id) || []);
+  if (unknown.length > 0) await loadSlots(app, read, unknown);
+}
+
+/** Undefined if the record is gone or has been damaged. */
+export function decodeRecord(app: App, event: Packed): Values | undefined {
+  if (event.record === null) return undefined;
+  try {
+    return slotOf(app, event)?.codec.decode(Buffer.from(event.record, "hex"));
+  } catch {
+    return undefined;
+  }
+}

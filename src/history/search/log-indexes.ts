@@ -1,0 +1,108 @@
+import { type SQL, sql } from "drizzle-orm";
+import { termOf } from "../../events/lane-set.ts";
+import { BLOCK_SIZE, blockOf, isEmpty, overlap, type Span } from "../../events/positions.ts";
+import type { Snapshot } from "../snapshot.ts";
+
+/** `effort` is about how many blocks' worth of events the caller is willing to read. */
+export type Step = { within: Span; newestFirst: boolean; effort: number };
+
+/** `spans` hold every match within `covered`, which starts at the step's leading end. */
+export type Candidates = { spans: Span[]; covered: Span };
+
+/** A way to find where in the log some events may be. */
+export type LogIndex = (snapshot: Snapshot, step: Step) => Promise<Candidates>;
+
+/** One run of an index: its key after the workspace, and the positions to look at. */
+type Run = Span & { key: number | string };
+
+type Layout = { table: "events" | "postings" | "outcomes"; key: string; keyType: "int" | "text" };
+
+function coveredBy(spans: Span[], limit: number, { within, newestFirst }: Step): Span {
+  const last = spans[limit - 1];
+  if (!last) return within;
+  return newestFirst ? { from: last.from, until: within.until } : { from: within.from, until: last.until };
+}
+
+function merging({ table, key, keyType }: Layout, runs: Run[]): LogIndex {
+  const byBlock = table !== "events";
+  const column = sql.raw(byBlock ? "block" : "position");
+  return async ({ db, log }, step) => {
+    const open = runs.map((run) => ({ key: run.key, ...overlap(run, step.within) })).filter((run) => !isEmpty(run));
+    if (open.length === 0) return { spans: [], covered: step.within };
+    const limit = byBlock ? step.effort : step.effort * BLOCK_SIZE;
+    const order = sql`order by 1 ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${limit}`;
+    const array = (values: unknown[], type: string): SQL => sql`${sql.param(values)}::${sql.raw(type)}[]`;
+    const keys = array(
+      open.map((run) => run.key),
+      keyType,
+    );
+    const firsts = array(
+      open.map((run) => (byBlock ? blockOf(run.from) : run.from)),
+      "bigint",
+    );
+    const ends = array(
+      open.map((run) => run.until),
+      "bigint",
+    );
+    const rows = await db.execute<{ start: number }>(sql`
+      select distinct found.start::float8 from unnest(${keys}, ${firsts}, ${ends}) as run(key, first, until)
+      cross join lateral (
+        select ${column} as start from ${sql.raw(table)}
+        where workspace = ${log.workspace} and ${sql.raw(key)} = run.key and ${column} >= run.first and ${column} < run.until
+        ${order}) as found
+      ${order}`);
+    const spans = rows.map(({ start }) =>
+      overlap({ from: start, until: start + (byBlock ? BLOCK_SIZE : 1) }, step.within),
+    );
+    return { spans, covered: coveredBy(spans, limit, step) };
+  };
+}
+
+const WHOLE_LOG: Span = { from: 0, until: Number.MAX_SAFE_INTEGER };
+const everywhere = (key: Run["key"]): Run => ({ key, ...WHOLE_LOG });
+
+export function ofLabels(numbers: number[]): LogIndex {
+  return merging({ table: "events", key: "labels", keyType: "int" }, numbers.map(everywhere));
+}
+
+/** The type and correlation indexes leave out readings. */
+export function ofText(column: "type" | "correlation_id", text: string): LogIndex {
+  return merging({ table: "events", key: column, keyType: "text" }, [everywhere(text)]);
+}
+
+/** The events that have one of these bits in their lane set, within the bit's span. */
+export function ofBits(bits: (Partial<Span> & { bit: number })[], protocols: number[]): LogIndex {
+  const runs = bits.flatMap(({ bit, from = WHOLE_LOG.from, until = WHOLE_LOG.until }) =>
+    protocols.map((protocol) => ({ key: termOf(bit, protocol), from, until })),
+  );
+  return merging({ table: "postings", key: "term", keyType: "int" }, runs);
+}
+
+export function withOutcomes(lanes: (Span & { lane: number })[]): LogIndex {
+  const runs = lanes.map(({ lane, from, until }) => ({ key: lane, from, until }));
+  return merging({ table: "outcomes", key: "lane", keyType: "int" }, runs);
+}
+
+/** The log itself, for a search that no index narrows. Positions have gaps, so it asks where the next ones are. */
+export const everyEvent: LogIndex = async ({ db, log }, step) => {
+  const limit = step.effort * BLOCK_SIZE;
+  const rows = await db.execute<{ start: number }>(sql`
+    select e.position::float8 as start from events e
+    where workspace = ${log.workspace} and position >= ${step.within.from} and position < ${step.within.until}
+    order by e.position ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${limit}`);
+  const covered = coveredBy(
+    rows.map(({ start }) => ({ from: start, until: start + 1 })),
+    limit,
+    step,
+  );
+  return { spans: [covered], covered };
+};
+
+export function union(indexes: LogIndex[]): LogIndex {
+  return async (snapshot, step) => {
+    const all = await Promise.all(indexes.map((index) => index(snapshot, step)));
+    const covered = all.reduce((common, each) => overlap(common, each.covered), step.within);
+    const spans = all.flatMap((each) => each.spans.map((span) => overlap(span, covered)));
+    return { spans: spans.filter((span) => !isEmpty(span)), covered };
+  };
+}

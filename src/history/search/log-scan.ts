@@ -1,0 +1,89 @@
+import { type SQL, sql } from "drizzle-orm";
+import { PROTOCOLS, type Protocol } from "../../db/tables/history.ts";
+import { READING_TYPE } from "../../events/event.ts";
+import { isEmpty, type Span } from "../../events/positions.ts";
+import type { RoutedEvent } from "../implied.ts";
+import type { IdRange } from "../log.ts";
+import type { Snapshot } from "../snapshot.ts";
+import { type Candidates, everyEvent, type LogIndex, ofLabels, ofText } from "./log-indexes.ts";
+
+/** Conditions on an event's own columns. `correlation_id` is the stored one, which readings lack. */
+export type EventFilter = { device_id?: string; protocol?: Protocol; type?: string; correlation_id?: string };
+
+/** `where` is on the event `e` and decides. Each index holds all the matches, and is a way to find them. */
+export type EventSearch = { where: SQL[]; indexes: LogIndex[] };
+
+const FIRST_EFFORT = 2;
+const MOST_EFFORT = 128;
+
+export async function labelsOfDevice({ db, log }: Snapshot, deviceId: string): Promise<number[]> {
+  const rows = await db.execute<{ number: number }>(
+    sql`select number from device_labels where device_id = ${deviceId} and workspace = ${log.workspace}`,
+  );
+  return rows.map((row) => row.number);
+}
+
+/** The protocols by which the filter's events can have come, as they are stored. */
+export function protocolsOf({ protocol, type, correlation_id }: EventFilter): number[] {
+  const canBe = (each: Protocol): boolean =>
+    each === "secure-v2" ? (type ?? READING_TYPE) === READING_TYPE && !correlation_id : type !== READING_TYPE;
+  return PROTOCOLS.flatMap((each, index) => (each === (protocol ?? each) && canBe(each) ? index : []));
+}
+
+export async function eventSearchOf(snapshot: Snapshot, filter: EventFilter): Promise<EventSearch> {
+  const search: EventSearch = { where: [sql`e.protocol = any(${sql.param(protocolsOf(filter))}::int[])`], indexes: [] };
+  if (filter.device_id) {
+    const labels = await labelsOfDevice(snapshot, filter.device_id);
+    search.where.push(sql`e.labels = any(${sql.param(labels)}::int[])`);
+    search.indexes.push(ofLabels(labels));
+  }
+  for (const column of ["type", "correlation_id"] as const) {
+    const text = filter[column];
+    if (text === undefined || (column === "type" && text === READING_TYPE)) continue;
+    search.where.push(sql`e.${sql.raw(column)} = ${text}`);
+    search.indexes.push(ofText(column, text));
+  }
+  return search;
+}
+
+const sizeOf = (span: Span): number => span.until - span.from;
+const costOf = ({ spans }: Candidates): number => spans.reduce((sum, span) => sum + Math.max(0, sizeOf(span)), 0);
+
+async function readMatches({ db, log }: Snapshot, spans: Span[], where: SQL[]): Promise<RoutedEvent[]> {
+  if (spans.length === 0) return [];
+  const [firsts, ends] = [spans.map((span) => span.from), spans.map((span) => span.until)];
+  // `is true` hides the conditions from the planner, so that it can't prefer an index of theirs.
+  const rows = await db.execute<RoutedEvent>(sql`
+    select found.* from unnest(${sql.param(firsts)}::bigint[], ${sql.param(ends)}::bigint[]) as span(first, until)
+    cross join lateral (
+      select e.position::float8, e.id, encode(e.lanes, 'hex') as lanes from events e
+      where e.workspace = ${log.workspace} and e.position >= span.first and e.position < span.until
+        and (${sql.join(where, sql` and `)}) is true
+      offset 0) as found`);
+  return [...rows];
+}
+
+/**
+ * Yields the matching events of one era's span in order, a few blocks at a time. Each step asks every index, and
+ * follows the one that gets furthest, so the cost is that of the most selective index in each part of the log.
+ */
+export async function* scanLog(
+  snapshot: Snapshot,
+  { where, indexes }: EventSearch,
+  { span, ids, newestFirst }: { span: Span; ids: IdRange; newestFirst: boolean },
+): AsyncGenerator<RoutedEvent[]> {
+  const conditions = [...where, sql`e.id >= ${ids.from} and e.id < ${ids.before}`];
+  let within = span;
+  for (let effort = FIRST_EFFORT; !isEmpty(within); effort = Math.min(2 * effort, MOST_EFFORT)) {
+    snapshot.checkDeadline();
+    const step = { within, newestFirst, effort };
+    const offers = await Promise.all((indexes.length > 0 ? indexes : [everyEvent]).map((each) => each(snapshot, step)));
+    const [best] = offers.sort((a, b) => sizeOf(b.covered) - sizeOf(a.covered) || costOf(a) - costOf(b));
+    const { spans, covered } = best as Candidates;
+    const events = await readMatches(snapshot, spans, conditions);
+    // Spans from a union of indexes may overlap.
+    const distinct = [...new Map(events.map((event) => [event.position, event])).values()];
+    yield distinct.sort((a, b) => (newestFirst ? b.position - a.position : a.position - b.position));
+    within = newestFirst ? { from: within.from, until: covered.from } : { from: covered.until, until: within.until };
+  }
+}

@@ -1,0 +1,34 @@
+import { sql } from "drizzle-orm";
+import { type App, perApp } from "../app.ts";
+import { prepared, type Read } from "../db/statement.ts";
+import { type Codec, compileCodec } from "../protocol/codec.ts";
+import type { SlotDefinition } from "../protocol/schema.ts";
+
+export type Slot = { definition: SlotDefinition; codec: Codec };
+
+/** By number. */
+export type Slots = (Slot | undefined)[];
+
+const readSlots = prepared<{ profileIds: string[] }, { profile_id: string; slot: number; definition: string }>(
+  sql`select profile_id, slot, definition from slots where profile_id = any(${sql.placeholder("profileIds")}::uuid[])`,
+);
+
+/** A published slot never changes, so it is compiled once in each process. */
+const slotsByProfile = perApp(() => new Map<string, Slots>());
+
+/** The slots of a profile that have been loaded. `loadSlots` adds to the same array. */
+export function knownSlots(app: App, profileId: string): Slots {
+  const cache = slotsByProfile(app);
+  const slots = cache.get(profileId) ?? [];
+  cache.set(profileId, slots);
+  return slots;
+}
+
+export async function loadSlots(app: App, read: Read, profileIds: Iterable<string>): Promise<void> {
+  for (const row of await read(readSlots({ profileIds: [...new Set(profileIds)] }))) {
+    const slots = knownSlots(app, row.profile_id);
+    if (slots[row.slot]) continue;
+    const definition: SlotDefinition = JSON.parse(row.definition);
+    slots[row.slot] = { definition, codec: compileCodec(definition) };
+  }
+}

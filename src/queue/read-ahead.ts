@@ -1,0 +1,78 @@
+import { perApp } from "../app.ts";
+import type { Span } from "../events/positions.ts";
+import type { StoredEvent } from "../history/log.ts";
+import { readFromLog, type Wanted, waitsInLog } from "./cursor.ts";
+import type { Lane, Ledger } from "./ledger.ts";
+
+// Events don't change, so a process keeps what it has read beyond a claim, and most claims read nothing.
+
+/** All of a lane's events within the span that had no row when the lane's `rows_version` was this. */
+type Ahead = Span & { events: StoredEvent[]; rows_version: number };
+
+const READ_AT_LEAST = 64;
+/** For the whole process. Published events are kept without their payloads. */
+const MOST_EVENTS = 30_000;
+
+/** By destination, the least recently used first. */
+const cacheOf = perApp(() => ({ lanes: new Map<string, Ahead>(), events: 0 }));
+type Cache = ReturnType<typeof cacheOf>;
+
+function remove(cache: Cache, destinationId: string): Ahead | undefined {
+  const ahead = cache.lanes.get(destinationId);
+  cache.lanes.delete(destinationId);
+  cache.events -= ahead?.events.length ?? 0;
+  return ahead;
+}
+
+function keep(cache: Cache, lane: Lane, ahead: Ahead): void {
+  remove(cache, lane.destination_id);
+  const events = ahead.events.filter(({ position }) => position >= lane.cursor);
+  if (events.length === 0) return;
+  cache.lanes.set(lane.destination_id, { ...ahead, from: lane.cursor, events });
+  cache.events += events.length;
+  for (const oldest of cache.lanes.keys()) {
+    if (cache.events <= MOST_EVENTS) break;
+    remove(cache, oldest);
+  }
+}
+
+function takeValid(cache: Cache, lane: Lane): Ahead {
+  const { cursor, rows_version } = lane;
+  const known = remove(cache, lane.destination_id);
+  if (known?.rows_version !== rows_version || known.from > cursor || known.until < cursor) {
+    return { from: cursor, until: cursor, events: [], rows_version };
+  }
+  if ((known.events[0]?.position ?? cursor) < cursor)
+    known.events = known.events.filter((each) => each.position >= cursor);
+  return known;
+}
+
+/** The first `events` that wait in the log for each lane. Fewer mean that there are no more. */
+export async function readLogHeads(ledger: Ledger, heads: { lane: Lane; events: number }[]): Promise<StoredEvent[][]> {
+  const cache = cacheOf(ledger.app);
+  const aheads = heads.map(({ lane }) => takeValid(cache, lane));
+  const wanted: (Wanted & { ahead: Ahead })[] = [];
+  heads.forEach(({ lane, events }, index) => {
+    const ahead = aheads[index] as Ahead;
+    const missing = events - ahead.events.length;
+    if (!waitsInLog(lane) || missing <= 0 || ahead.until >= lane.log_until) return;
+    // Reading ahead pays only for a lane whose next claim comes soon.
+    const isSlow = lane.breaker_until_ms !== null || cache.events > MOST_EVENTS / 2;
+    wanted.push({
+      lane,
+      ahead,
+      from: ahead.until,
+      until: lane.log_until,
+      events: isSlow ? missing : Math.max(missing, READ_AT_LEAST),
+    });
+  });
+  const found = await readFromLog(ledger.tx, wanted);
+  wanted.forEach(({ ahead, until, events: asked }, index) => {
+    const events = found[index] as StoredEvent[];
+    ahead.events = ahead.events.concat(events);
+    ahead.until = events.length < asked ? until : (events.at(-1) as StoredEvent).position + 1;
+  });
+  // Only after the commit: it may have read its own new events, whose positions a rollback would give to others.
+  ledger.tx.afterCommit(() => heads.forEach(({ lane }, index) => void keep(cache, lane, aheads[index] as Ahead)));
+  return heads.map(({ events }, index) => (aheads[index] as Ahead).events.slice(0, events));
+}
