@@ -11,6 +11,8 @@ export const DEVICES = scaled(10_000);
 export const WORKSPACES = options.quick ? 10 : 100;
 export const BACKLOG = scaled(100_000);
 export const WIDE_OPEN = { concurrency: 256, rate_per_second: 100_000, max_pending: 100_000_000 };
+/** A rule that no reading passes. */
+export const NEVER = { key: "temperature", operator: ">", value: 1000 };
 
 export const range = (length) => Array.from({ length }, (_, index) => index);
 export const adminOf = (server, { id, key }) => workspaceClient(server.url, id, key);
@@ -67,7 +69,7 @@ export const fleet = once(async (workspaceCount = WORKSPACES, devices = DEVICES,
 });
 
 /** The usual fleet, with readings waiting for every destination. */
-export const backlog = once(async (eventsARequest) => {
+export const backlog = once(async (eventsARequest, readings) => {
   const fixture = await fleet();
   await using stage = await openStage(fixture);
   const server = await stage.serve({ roles: "gateway,web", profiled: false });
@@ -75,7 +77,9 @@ export const backlog = once(async (eventsARequest) => {
     const batch = { max_events: eventsARequest };
     await adminOf(server, workspace).patch(`/v1/destinations/${workspace.destinationId}`, { batch });
   }
-  await sendAll(await stage.load(server), BACKLOG);
-  equal(await stage.count("queue"), BACKLOG);
+  const load = await stage.load(server);
+  await load.call("stock", readings);
+  await sendAll(load, readings);
+  equal(await stage.backlog(), readings);
   return await stage.keep();
 });

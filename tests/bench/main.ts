@@ -1,6 +1,7 @@
 import { availableParallelism, machine, totalmem } from "node:os";
 import { options } from "./options.ts";
 import { table, tableLine } from "./report.ts";
+import { storedBytes } from "./rows/bytes.ts";
 import { defaultLimits } from "./rows/default-limits.ts";
 import { delay, far } from "./rows/distance.ts";
 import { batch, drain, https } from "./rows/drain.ts";
@@ -16,6 +17,7 @@ import { vacuum } from "./rows/vacuum.ts";
 import { cluster } from "./stage.ts";
 
 const ROWS = {
+  bytes: storedBytes,
   ingest,
   drain,
   batch,

@@ -9,7 +9,7 @@ import { clockMs, cpuMs } from "./system.ts";
 export const FRAME_WINDOW = 4000;
 const DELIVERY_WINDOW = 4000;
 /** More than an ingest measurement sends. */
-export const STOCK = scaled(300_000);
+export const STOCK = scaled(600_000);
 export const PATIENCE_MS = 300_000;
 
 export const percentile = (values, share) =>
@@ -50,8 +50,8 @@ export function compare(measureOurs, measureBaseline) {
   });
 }
 
-export async function sendAll(load, count) {
-  await load.call("saturate", FRAME_WINDOW, count);
+export async function sendAll(load, count, window = FRAME_WINDOW) {
+  await load.call("saturate", window, count);
   await until(async () => (await receiptsOf(load)()) === count, PATIENCE_MS);
   await load.call("stop");
 }
@@ -61,9 +61,8 @@ export async function verifyStored(stage, ...loads) {
   const counts = await Promise.all(loads.map((load) => load.call("stop")));
   const answered = counts.reduce((sum, each) => sum + each.answered, 0);
   ok(answered > 0, "No frame was acknowledged.");
-  for (const table of ["readings", "events where device_id is not null", "deliveries where device_id is not null"]) {
-    ok((await stage.count(table)) >= answered, `There are more receipts than rows of ${table}.`);
-  }
+  const stored = await stage.count("events where record is not null and length(lanes) > 0");
+  ok(stored >= answered, "There are more receipts than stored and routed readings.");
 }
 
 /** Checks that the receiver has this many different events, and that the signatures it sampled were right. */
@@ -74,10 +73,18 @@ export async function verifyReceived(count) {
   equal(badSignatures, 0, "Some signatures were wrong.");
 }
 
+/** Events a second as a backlog of `count` drains. Its first tenth is the warm-up. */
+export async function timeDrain(label, stage, count) {
+  await arrivalOf(count / 10);
+  const rate = await rateDuring(label, stage, arrivals, () => arrivalOf(count));
+  await verifyReceived(count);
+  return rate;
+}
+
 /** Receipts a second, with the gateway kept as busy as it can be. */
-export async function capacityOf(label, stage, load) {
+export async function capacityOf(label, stage, load, window = FRAME_WINDOW) {
   await load.call("stock", STOCK);
-  await load.call("saturate", FRAME_WINDOW);
+  await load.call("saturate", window);
   await Bun.sleep(WARM_UP_MS);
   const rate = await rateDuring(label, stage, receiptsOf(load));
   await load.call("stop");

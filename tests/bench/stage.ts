@@ -3,6 +3,7 @@ import { join } from "node:path";
 import postgres from "postgres";
 import { testClusterUrl } from "../support/cluster.ts";
 import { PROJECT_ROOT, serveWaybill } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { testEnv } from "../support/waybill.ts";
 import { startChild } from "./child.ts";
 import { options } from "./options.ts";
@@ -18,6 +19,7 @@ export const cluster = connect(clusterUrl);
 export const receiver = await startChild("receiver");
 export const receiverOrigin = await receiver.call("origin");
 
+const stockFolder = scratchFolder();
 let serial = 0;
 
 /** A copy of a fixture's database and the processes around it, for one measurement. */
@@ -60,7 +62,7 @@ export async function openStage(fixture = { database: "template0" }) {
 
   async function load(server, fleet = {}) {
     const sender = await child("load");
-    await sender.call("prepare", { port: server.udpPort, devices: fixture.devices, ...fleet });
+    await sender.call("prepare", { port: server.udpPort, devices: fixture.devices, stockFolder, ...fleet });
     return sender;
   }
 
@@ -79,6 +81,13 @@ export async function openStage(fixture = { database: "template0" }) {
     serve,
     load,
     count: async (from) => (await sql.unsafe(`select count(*)::int from ${from}`))[0].count,
+    backlog: async () => (await sql`select coalesce(sum(backlog), 0)::int as sum from lanes`)[0].sum,
+    /** Deliveries whose success is on record, packed or in a row. */
+    delivered: async () =>
+      (
+        await sql`select (select coalesce(sum(bit_count(delivered)), 0) from outcomes)::int
+          + (select count(*) from deliveries where status = 'delivered')::int as sum`
+      )[0].sum,
     /** Keeps the database as a fixture for later stages. */
     async keep(facts = {}) {
       kept = true;

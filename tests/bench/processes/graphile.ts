@@ -1,5 +1,7 @@
 import { Logger, run, runMigrations } from "graphile-worker";
+import { createAddressGuard } from "../../../src/destinations/address-guard.ts";
 import { buildRequest } from "../../../src/transports/http/request.ts";
+import { createSender } from "../../../src/transports/http/send.ts";
 import { SECRET } from "../../support/numbered.ts";
 import { serveParent } from "../child.ts";
 import { clockMs } from "../system.ts";
@@ -15,10 +17,20 @@ const TUNED = {
 
 let runner = null;
 
-async function deliver({ url, ...member }, { job }) {
+const sender = createSender({ guard: createAddressGuard(["127.0.0.0/8"]), maxConnections: 1024 });
+
+/** Each posts a request and gives the status of the answer. */
+const CLIENTS = {
+  fetch: async (url, request) => (await fetch(url, { method: "POST", ...request })).status,
+  waybill: async (url, request, events) =>
+    (await sender.send({ url, tls: null, timeoutMs: 10_000, events, ...request })).http_status,
+};
+
+async function deliver(post, { url, ...member }, { job }) {
+  const events = [{ ...member, attempt: job.attempts }];
   const request = buildRequest(
     {
-      events: [{ ...member, attempt: job.attempts }],
+      events,
       rendering: "json",
       listForm: false,
       secrets: { current: SECRET, previous: null },
@@ -26,15 +38,15 @@ async function deliver({ url, ...member }, { job }) {
     },
     Date.now(),
   );
-  const response = await fetch(url, { method: "POST", ...request });
-  if (!response.ok) throw new Error(`The receiver answered ${response.status}.`);
+  const status = await post(url, request, events);
+  if (status !== 204) throw new Error(`The receiver answered ${status}.`);
 }
 
 serveParent({
   migrate: (connectionString) => runMigrations({ connectionString, logger }),
-  async start(connectionString, tuned) {
+  async start(connectionString, { tuned = false, client = "fetch" } = {}) {
     const preset = { worker: { connectionString, logger, ...(tuned && TUNED) } };
-    runner = await run({ taskList: { deliver }, noHandleSignals: true, preset });
+    runner = await run({ taskList: { deliver: deliver.bind(null, CLIENTS[client]) }, noHandleSignals: true, preset });
   },
   /** Adds the jobs at a steady rate, and gives the time at which each `addJob` was called. */
   async addPaced(jobs, perSecond) {

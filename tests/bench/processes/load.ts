@@ -1,3 +1,5 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { enlargeReceiveBuffer } from "../../../src/ingest/udp/receive-buffer.ts";
 import { compileCodec } from "../../../src/protocol/codec.ts";
 import { FRAME_OVERHEAD_BYTES, sealFrame } from "../../../src/protocol/frame.ts";
@@ -15,6 +17,7 @@ const SILENCE_MS = 3000;
 const UNKNOWN_WIRE_IDS = 2 ** 31;
 
 const frames = Buffer.alloc(MAX_EVENTS * FRAME_BYTES);
+const tags = new Float64Array(MAX_EVENTS);
 const sentAt = new Float64Array(MAX_EVENTS);
 const answeredAt = new Float64Array(MAX_EVENTS);
 /** Frame numbers, by six bytes of the tag that their receipt must have. */
@@ -37,8 +40,25 @@ function sealUpTo(count) {
     const frame = sealFrame(keys[device], { slot: 0, wantsReceipt: true, batch: false, wireId, sequence }, record);
     if (fleet.spoiled) frame[FRAME_BYTES - 1] ^= 1;
     frames.set(frame, sealed * FRAME_BYTES);
-    expected.set(tagOf(makeReceipt(keys[device], sequence)), sealed);
+    tags[sealed] = tagOf(makeReceipt(keys[device], sequence));
+    expected.set(tags[sealed], sealed);
   }
+}
+
+/** A fleet's frames are the same every time, so the first process to seal them leaves them in a file for the next. */
+function stockUpTo(count) {
+  const { stockFolder, devices, firstWireId, spoiled } = fleet;
+  const path = join(stockFolder, [devices, firstWireId, spoiled].join("-"));
+  const saved = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
+  const savedCount = saved.length / (FRAME_BYTES + tags.BYTES_PER_ELEMENT);
+  const tagBytes = Buffer.from(tags.buffer);
+  saved.copy(frames, 0, 0, savedCount * FRAME_BYTES);
+  saved.copy(tagBytes, 0, savedCount * FRAME_BYTES);
+  for (; sealed < Math.min(count, savedCount); sealed++) expected.set(tags[sealed], sealed);
+  sealUpTo(count);
+  if (sealed <= savedCount) return;
+  const parts = [frames.subarray(0, sealed * FRAME_BYTES), tagBytes.subarray(0, sealed * tags.BYTES_PER_ELEMENT)];
+  writeFileSync(path, Buffer.concat(parts));
 }
 
 function sendUpTo(count) {
@@ -71,8 +91,8 @@ function every(ms, tick) {
 
 serveParent({
   /** `spoiled` makes half of the frames forged, and half from unknown devices. */
-  async prepare({ port, devices, firstWireId = 1, spoiled = false }) {
-    fleet = { firstWireId, spoiled };
+  async prepare({ port, devices, firstWireId = 1, spoiled = false, stockFolder }) {
+    fleet = { devices, firstWireId, spoiled, stockFolder };
     keys = Array.from({ length: devices }, (_, index) => deriveKeys(rootOf(firstWireId + index), firstWireId + index));
     socket = await Bun.udpSocket({
       hostname: "127.0.0.1",
@@ -83,7 +103,7 @@ serveParent({
     segmentSends(socket, FRAME_BYTES);
   },
   /** Seals frames ahead of a measurement. Any more are sealed as they go. */
-  stock: (count) => sealUpTo(Math.min(sent + count, MAX_EVENTS)),
+  stock: (count) => stockUpTo(Math.min(sent + count, MAX_EVENTS)),
   /** Keeps `window` frames unanswered, up to the frame number `limit`. */
   saturate(window, limit = Infinity) {
     allowed = limit;

@@ -29,7 +29,7 @@ async function addedRoundTripMs() {
 
 export async function delay() {
   const ingest = await compare(
-    () => ingestRate("ingest, delayed", NEAR_MS),
+    () => ingestRate("ingest, delayed", { delayMs: NEAR_MS }),
     () => ingestRate("ingest"),
   );
   const drain = await compare(

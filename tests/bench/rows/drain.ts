@@ -1,57 +1,38 @@
 import { createAuthority } from "../../support/certificates.ts";
 import { until } from "../../support/until.ts";
 import { adminOf, BACKLOG, backlog, once } from "../fixtures.ts";
-import { arrivalOf, arrivals, compare, rateDuring, verifyReceived } from "../measure.ts";
+import { graphileRate } from "../graphile.ts";
+import { compare, medians, timeDrain } from "../measure.ts";
 import { atLeast, compared, perSecond } from "../report.ts";
-import { openStage, receiver, receiverOrigin } from "../stage.ts";
+import { openStage, receiver } from "../stage.ts";
 
-/** The first tenth of the backlog is the warm-up. */
-async function timeDrain(label, stage) {
-  await arrivalOf(BACKLOG / 10);
-  const rate = await rateDuring(label, stage, arrivals, () => arrivalOf(BACKLOG));
-  await verifyReceived(BACKLOG);
-  return rate;
-}
+/** In batches the usual backlog would be gone in under a second. */
+const backlogSize = (eventsARequest) => (eventsARequest > 1 ? 4 * BACKLOG : BACKLOG);
 
 export async function drainRate(label, eventsARequest, delayMs = 0) {
-  await using stage = await openStage(await backlog(eventsARequest));
+  const count = backlogSize(eventsARequest);
+  await using stage = await openStage(await backlog(eventsARequest, count));
   await stage.serve({ roles: "worker", delayMs });
-  const rate = await timeDrain(label, stage);
-  await until(async () => (await stage.count("attempts where outcome = 'delivered'")) === BACKLOG);
-  return rate;
-}
-
-/** Waybill's own queued envelopes, as the payloads of Graphile Worker's jobs. */
-const QUEUED_AS_JOBS = `
-  select json_build_object('url', '${receiverOrigin}/healthy', 'delivery_id', delivery_id, 'event_id', event_id,
-    'envelope', envelope) as payload
-  from queue q join payloads p on p.workspace_id = q.workspace_id and p.event_id = (left(delivery_id::text, 34) || '00')::uuid`;
-
-const graphileBacklog = once(async () => {
-  await using stage = await openStage(await backlog(1));
-  await (await stage.child("graphile")).call("migrate", stage.url);
-  await stage.sql.unsafe(`select count(*) from graphile_worker.add_jobs(array(
-    select ('deliver', payload, null, null, null, null, null, null)::graphile_worker.job_spec from (${QUEUED_AS_JOBS}) jobs))`);
-  await stage.sql`drop schema public cascade`;
-  return await stage.keep();
-});
-
-async function graphileRate() {
-  await using stage = await openStage(await graphileBacklog());
-  await (await stage.child("graphile", "graphile")).call("start", stage.url, true);
-  const rate = await timeDrain("graphile", stage);
-  await until(async () => (await stage.count("graphile_worker.jobs")) === 0);
+  const rate = await timeDrain(label, stage, count);
+  await until(async () => (await stage.delivered()) === count);
   return rate;
 }
 
 export async function drain() {
-  const result = await compare(() => drainRate("waybill", 1), graphileRate);
-  return [compared("Drain, one event a request, against tuned Graphile Worker", result, perSecond, atLeast(0.6))];
+  const { ours, fetch, client, toFetch, toClient } = await medians(async () => {
+    const [fetch, ours, client] = [await graphileRate(), await drainRate("waybill", 1), await graphileRate("waybill")];
+    return { ours, fetch, client, toFetch: ours / fetch, toClient: ours / client };
+  });
+  const work = "Drain, one event a request, against tuned Graphile Worker with";
+  return [
+    compared(`${work} \`fetch\``, { ours, baseline: fetch, ratio: toFetch }, perSecond, atLeast(1.2)),
+    compared(`${work} Waybill's HTTP client`, { ours, baseline: client, ratio: toClient }, perSecond),
+  ];
 }
 
 export async function batch() {
   const result = await compare(() => drainRate("waybill", 100), graphileRate);
-  return [compared("Drain, 100 events a request, against the same", result, perSecond, atLeast(1.2))];
+  return [compared("Drain, 100 events a request, against tuned Graphile Worker", result, perSecond, atLeast(7))];
 }
 
 /** The usual backlog, with every destination moved to HTTPS by name. */
@@ -59,7 +40,7 @@ const secureBacklog = once(async () => {
   const authority = createAuthority();
   const port = await receiver.call("listenSecurely", authority.issue("receiver.localhost"));
   const changes = { url: `https://receiver.localhost:${port}/healthy`, tls: { ca_pem: authority.pem } };
-  const fixture = await backlog(1);
+  const fixture = await backlog(1, BACKLOG);
   await using stage = await openStage(fixture);
   const server = await stage.serve({ roles: "web", profiled: false });
   for (const workspace of fixture.workspaces) {
@@ -71,7 +52,7 @@ const secureBacklog = once(async () => {
 async function secureRate() {
   await using stage = await openStage(await secureBacklog());
   await stage.serve({ roles: "worker" });
-  return await timeDrain("https", stage);
+  return await timeDrain("https", stage, BACKLOG);
 }
 
 export async function https() {

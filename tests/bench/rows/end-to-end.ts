@@ -1,5 +1,5 @@
-import { until } from "../../support/until.ts";
 import { DEVICES, fleet, WIDE_OPEN } from "../fixtures.ts";
+import { graphileRate } from "../graphile.ts";
 import {
   arrivals,
   compare,
@@ -32,21 +32,15 @@ export async function oneWorkspace() {
   return [compared("End to end in one workspace, against 100", result, perSecond, atLeast(0.5))];
 }
 
-/** The queue is left out: its space is used again once a delivery has ended. */
-async function historyBytes(sql) {
-  const tables = ["events", "payloads", "readings", "deliveries", "attempts"];
-  return Number((await sql`select sum(pg_total_relation_size(name)) from unnest(${tables}::text[]) as name`)[0].sum);
-}
-
 async function measureFlow() {
+  const baseline = await graphileRate();
   await using stage = await openStage(await fleet());
   const load = await stage.load(await stage.serve());
-  const bytesBefore = await historyBytes(stage.sql);
   const rate = await endToEndRate("full rate", stage, load);
   const sent = await paced(load, rate / 2, () => rateDuring("half rate", stage, arrivals));
   const delays = { receipt: sent.receiptMs, webhook: await webhookDelays(sent) };
-  await until(async () => (await stage.count("queue")) === 0);
-  const result = { rate, bytes: ((await historyBytes(stage.sql)) - bytesBefore) / (await stage.count("readings")) };
+  await verifyStored(stage, load);
+  const result = { ours: rate, baseline, ratio: rate / baseline };
   for (const [name, values] of Object.entries(delays)) {
     for (const share of PERCENTILES) result[name + share] = percentile(values, share);
   }
@@ -60,9 +54,8 @@ export async function endToEnd() {
     ours: `${PERCENTILES.map((share) => figure(result[name + share])).join(", ")} ms`,
   });
   return [
-    { work: "End to end, one event a request", ours: perSecond(result.rate) },
+    compared("End to end, one event a request, against tuned Graphile Worker's drain", result, perSecond, atLeast(0.8)),
     spread("receipt"),
     spread("webhook"),
-    { work: "Stored for a delivered reading, indexes included", ours: `${figure(result.bytes)} bytes` },
   ];
 }

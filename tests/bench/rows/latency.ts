@@ -1,10 +1,9 @@
-import { makeEvent, READING_TYPE } from "../../../src/events/event.ts";
-import { deliveryIdOf, newId } from "../../../src/events/ids.ts";
 import { fleet, range } from "../fixtures.ts";
+import { jobOf } from "../graphile.ts";
 import { arrivals, compare, median, paced, rateDuring, webhookDelays } from "../measure.ts";
 import { WARM_UP_MS, WINDOW_MS } from "../options.ts";
 import { atMost, compared, millis } from "../report.ts";
-import { openStage, receiverOrigin } from "../stage.ts";
+import { openStage } from "../stage.ts";
 
 const PER_SECOND = 50;
 const WARM_UP = (PER_SECOND * WARM_UP_MS) / 1000;
@@ -20,26 +19,10 @@ async function waybillLatency() {
   return median((await webhookDelays(sent)).slice(WARM_UP));
 }
 
-function jobOf(number) {
-  const [id, timeMs] = [newId(Date.now()), Date.now()];
-  const { envelope } = makeEvent({
-    id,
-    workspace_id: id,
-    protocol: "secure-v2",
-    type: READING_TYPE,
-    timeMs,
-    device: { id, name: `sensor-${number}`, external_id: null },
-    resource: { type: "device", id, version: number },
-    correlation_id: id,
-    payload: { temperature: 4.2, number },
-  });
-  return { url: `${receiverOrigin}/healthy`, delivery_id: deliveryIdOf(id, 1), event_id: id, envelope };
-}
-
 async function graphileLatency() {
   await using stage = await openStage();
   const graphile = await stage.child("graphile", "graphile");
-  await graphile.call("start", stage.url, false);
+  await graphile.call("start", stage.url);
   const adding = graphile.call("addPaced", range(WARM_UP + (PER_SECOND * WINDOW_MS) / 1000).map(jobOf), PER_SECOND);
   await Bun.sleep(WARM_UP_MS);
   await rateDuring("graphile", stage, arrivals);

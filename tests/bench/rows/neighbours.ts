@@ -1,4 +1,4 @@
-import { equal, ok } from "node:assert/strict";
+import { ok } from "node:assert/strict";
 import { createWorkspace } from "../../support/client.ts";
 import { until } from "../../support/until.ts";
 import { addDestination, adminOf, DEVICES, fleet, publishNumbered, range, WIDE_OPEN } from "../fixtures.ts";
@@ -55,7 +55,7 @@ async function crowd(fixture) {
   for (const admin of admins) await addIdle(stage.sql, admin);
   await until(async () => (await stage.count("lanes where breaker_until_ms is not null")) === 1 + TROUBLED_OTHERS);
   await until(async () => (await receiver.call("counts")).hanging > 0);
-  equal(await stage.count(`(select from queue limit ${STUCK}) as stuck`), STUCK);
+  ok((await stage.backlog()) >= STUCK, "Too few deliveries are stuck.");
   return await stage.keep();
 }
 
