@@ -1,3 +1,5 @@
+import { PERIOD_SIZE } from "../db/partitions.ts";
+
 /*
  * A position is an event's place in its workspace's log. Positions rise under the workspace's lock, whatever the clock
  * does. The high bits name a period, and so a partition. The low bits count the workspace's events in that period.
@@ -5,7 +7,6 @@
 
 /** Indexes and outcomes are kept for blocks of positions. A block is named by its first. */
 export const BLOCK_SIZE = 64;
-export const PERIOD_SIZE = 2 ** 32;
 
 /** The positions from `from` on and below `until`. */
 export type Span = { from: number; until: number };
