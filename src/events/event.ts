@@ -22,10 +22,12 @@ export type EventContent = {
   device?: Labels & { labels: number };
   resource?: { type: string; id: string; version?: unknown };
   correlation_id?: string;
+  /** The API key that published it. It is no part of the envelope. */
+  key_id?: string | null;
 };
 
 /** An event on its way into the log. */
-export type NewEvent = Pick<EventContent, "id" | "protocol" | "type" | "payload"> & {
+export type NewEvent = Pick<EventContent, "id" | "protocol" | "type" | "payload" | "resource" | "key_id"> & {
   envelope: string;
   device_id: string | null;
   labels: number | null;
@@ -62,5 +64,7 @@ export function makeEvent(event: EventContent): NewEvent {
     device_id: device?.id ?? null,
     labels: device?.labels ?? null,
     correlation_id: event.correlation_id ?? null,
+    resource: event.resource,
+    key_id: event.key_id,
   };
 }

@@ -44,6 +44,7 @@ function asStored({ workspaceId, nowMs }: Snapshot, implied: Implied): StoredDel
     auto_recovered: false,
     error_category: null,
     terminal_reason: null,
+    dismissed_at: null,
     lease_id: lease?.id ?? null,
     due_ms: finishedMs === undefined ? Math.min(acceptedMs, nowMs) : null,
     implied,

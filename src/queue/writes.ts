@@ -11,6 +11,9 @@ import { closeLaneMinute } from "./tally.ts";
 export type EventRow = Omit<StoredEvent, "device_id" | "profile_id" | "device_name" | "external_id"> & {
   workspace: number;
   labels: number | null;
+  resource_type: string | null;
+  resource_id: string | null;
+  key_id: string | null;
 };
 
 export type NewRows = {

@@ -82,6 +82,8 @@ export const deliveries = pgTable(
     rendering: text().notNull(),
     /** The rule that skipped it, as JSON. */
     skipped_by: text(),
+    /** When someone accepted that this failure can't be sent again. A new cycle clears it. */
+    dismissed_at: time(),
     // Indexes use these two in place of their sources, so that a first-attempt success changes no indexed column.
     undelivered: text().generatedAlwaysAs(
       (): SQL => sql`case when ${deliveries.status} in ('failed', 'cancelled') then ${deliveries.status} end`,
@@ -109,6 +111,9 @@ export const deliveries = pgTable(
     index("deliveries_undelivered")
       .on(t.destination_id, t.undelivered, t.id.nullsFirst())
       .where(sql`${t.undelivered} is not null`),
+    index("deliveries_open_failures")
+      .on(t.destination_id, t.id.nullsFirst())
+      .where(sql`${t.undelivered} = 'failed' and ${t.dismissed_at} is null`),
     index("deliveries_skipped")
       .on(t.destination_id, sql`hashtextextended(${t.skipped_by}, 0)`, t.id.nullsFirst())
       .where(sql`${t.skipped_by} is not null`),

@@ -41,6 +41,11 @@ export const events = pgTable(
     /** Both are null for readings, whose type is fixed and whose correlation ID is part of `id`. */
     type: text(),
     correlation_id: text(),
+    /** Both are null for readings, whose resource is their device. */
+    resource_type: text(),
+    resource_id: text(),
+    /** The API key that published it. */
+    key_id: uuid(),
   },
   (t) => [
     primaryKey({ columns: [t.workspace, t.position] }),
@@ -50,6 +55,10 @@ export const events = pgTable(
     index("events_correlation")
       .on(t.workspace, t.correlation_id, t.position)
       .where(sql`${t.correlation_id} is not null`),
+    index("events_resource").on(t.workspace, t.resource_id, t.position).where(sql`${t.resource_id} is not null`),
+    index("events_resource_type")
+      .on(t.workspace, t.resource_type, t.position)
+      .where(sql`${t.resource_type} is not null`),
   ],
 );
 

@@ -27,7 +27,9 @@ const selectRoles = prepared<{ workspaceId: string; ids: (string | null)[] }, Ke
 async function decide(ledger: Ledger, workspaceId: string, calls: Call[], keys: KeyRole[]): Promise<Answer[]> {
   const roles = new Map<string | null, Role>(keys.map(({ id, role }) => [id, role]));
   const refusals = calls.map(({ actor }) => refusalUnderLock(actor, roles.get(actor.id), "publisher"));
-  const allowed = calls.filter((_, index) => !refusals[index]).map((call) => call.publication);
+  const allowed = calls
+    .filter((_, index) => !refusals[index])
+    .map(({ publication, actor }) => ({ ...publication, key_id: actor.id }));
   const answers = (await publishAll(ledger, lockedWorkspace(ledger, workspaceId), allowed)).values();
   return refusals.map((refusal) => refusal ?? (answers.next().value as Answer));
 }

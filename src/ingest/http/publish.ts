@@ -11,6 +11,9 @@ import type { Publication } from "./input.ts";
 type UsedKey = { key: string; event_id: string; digest: string };
 type UsedKeys = Map<string, UsedKey>;
 
+/** A request, with the API key that made it. */
+type Request = Publication & { key_id: string | null };
+
 const workspaceId = sql`${sql.placeholder("workspace_id")}::uuid`;
 const selectKeys = prepared<{ workspace_id: string; keys: string[] }, UsedKey>(sql`
   select key, event_id, encode(digest, 'hex') as digest from idempotency_keys
@@ -27,7 +30,7 @@ function keyConflict(field: string): Problem {
 }
 
 /** A repeat makes no event, so it is answered even at the ceiling. */
-function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, used: UsedKeys): string[] | Problem {
+function publishOne(ledger: Ledger, workspace: Workspace, request: Request, used: UsedKeys): string[] | Problem {
   const { workspace_id } = workspace;
   const newKeys: UsedKeys = new Map();
   const events: NewEvent[] = [];
@@ -40,7 +43,7 @@ function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, 
     const id = first?.event_id ?? nextEventId(ledger, workspace);
     ids.push(id);
     if (first) continue;
-    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http" }));
+    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", key_id: request.key_id }));
     if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
   }
   if (!acceptEvents(ledger, workspace, events)) {
@@ -54,7 +57,7 @@ function publishOne(ledger: Ledger, workspace: Workspace, request: Publication, 
 export async function publishAll(
   ledger: Ledger,
   workspace: Workspace,
-  requests: Publication[],
+  requests: Request[],
 ): Promise<(string[] | Problem)[]> {
   const { workspace_id } = workspace;
   const keys = requests.flatMap(({ events }) => events.flatMap(({ idempotency }) => idempotency?.key ?? []));
