@@ -1,9 +1,11 @@
+import { once } from "node:events";
 import { connect, type Database } from "./db/connection.ts";
 import { startEmbeddedPostgres } from "./db/embedded/server.ts";
 import { migrate } from "./db/migrate.ts";
 import type { DataStep } from "./db/migrations/data-step.ts";
 import type { Report } from "./db/migrations/progress.ts";
 import { refuseSharedBackends } from "./db/pooler.ts";
+import { createSignals, type Signals } from "./db/signals.ts";
 import { type ResolveHost, withTlsMode } from "./db/tls.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { createLog, type Log } from "./platform/log.ts";
@@ -23,8 +25,7 @@ export type App = {
   keyring: Keyring;
   log: Log;
   metrics: Metrics;
-  /** Called after a commit that leaves a workspace with work due in `delayMs`. The dispatcher sets it. */
-  wake(workspaceId: string, delayMs: number): void;
+  signals: Signals;
   close(): Promise<void>;
 };
 
@@ -72,7 +73,10 @@ export async function openApp(settings: Settings, options: OpenOptions): Promise
       });
   const db = connect(server.url);
   const hotDb = connect(server.url);
+  const signals = createSignals(db, log);
   async function close(): Promise<void> {
+    // A database that does not answer must not hold up the exit.
+    await Promise.race([signals.flush(), once(AbortSignal.timeout(1000), "abort")]);
     await Promise.all([db, hotDb].map((pool) => pool.$client.end({ timeout: 5 })));
     await server.stop();
   }
@@ -94,7 +98,7 @@ export async function openApp(settings: Settings, options: OpenOptions): Promise
       keyring,
       log,
       metrics: createMetrics(),
-      wake: () => {},
+      signals,
       close,
     };
   } catch (error) {

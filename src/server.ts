@@ -14,6 +14,7 @@ import { startLockWatch } from "./maintenance/lock-watch.ts";
 import { retentionJobs } from "./maintenance/retention/jobs.ts";
 import { backgroundStepsJob } from "./maintenance/upgrade/background.ts";
 import { DATA_STEPS } from "./maintenance/upgrade/steps.ts";
+import { startUpkeep } from "./maintenance/upkeep.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
@@ -37,18 +38,17 @@ const HTTP_DRAIN_MS = 20_000;
 /** Above every route's own limit, so that refusals come from the routes, which name it. */
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
-/** Every process runs these, whatever its roles, so they go on while any is alive. */
-function backgroundJobs(app: App): Job[] {
-  return [
-    accountsJob(app),
-    backgroundStepsJob(app, DATA_STEPS),
-    presenceJob(app),
-    memoryJob(),
-    closedLanesJob(app),
-    sweepJob(app),
-    gaugesJob(app),
-    ...retentionJobs(app),
-  ];
+/** Every process runs these, whatever its roles. */
+function ownJobs(app: App): Job[] {
+  return [backgroundStepsJob(app, DATA_STEPS), memoryJob(), gaugesJob(app)];
+}
+
+/** Only the elected process runs these. Any process may be elected, so they go on while one is alive. */
+function upkeepJobs(app: App): { sweeps: Job; others: Job[] } {
+  return {
+    sweeps: sweepJob(app),
+    others: [accountsJob(app), presenceJob(app), closedLanesJob(app), ...retentionJobs(app)],
+  };
 }
 
 function healthRoutes(app: App): Hono {
@@ -113,12 +113,13 @@ export async function startServer(
   };
 
   try {
+    await app.signals.listen();
     started(await startClockWatcher(app));
     const dispatcher = roles.includes("worker") ? started(startDispatcher(app, options)) : undefined;
     const gateway = roles.includes("gateway")
       ? started(
           await bound(`WAYBILL_UDP_HOST ${settings.udpHost}, WAYBILL_UDP_PORT ${settings.udpPort}`, () =>
-            startGateway(app, dispatcher?.withClaims),
+            startGateway(app, dispatcher && ((work) => work(dispatcher.claimIfQuiet))),
           ),
         )
       : undefined;
@@ -147,7 +148,8 @@ export async function startServer(
 
     started(startHeartbeat(app));
     started(startLockWatch(app));
-    for (const job of backgroundJobs(app)) started(startJob(job, app.log));
+    started(startUpkeep(app, upkeepJobs(app)));
+    for (const job of ownJobs(app)) started(startJob(job, app.log));
     return { app, url, publicUrl, httpPort: http.port, udpPort: gateway?.port, metricsPort: metrics?.port, stop };
   } catch (error) {
     await stop();

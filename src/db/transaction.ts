@@ -15,6 +15,8 @@ export type Transaction = Queries & {
   /** Holds a write back until the next round trip, which may be the commit's. */
   defer(statement: Statement): void;
   afterCommit(callback: () => void): void;
+  /** Called once the transaction is over, after any `afterCommit`. A commit whose answer was lost counts as none. */
+  afterEnd(callback: (committed: boolean) => void): void;
 };
 
 /** A `snapshot` only reads, and sees one state of the database throughout. */
@@ -64,6 +66,8 @@ export async function transaction<Result>(
   const deferred: Statement[] = [opening, (byIndex ? guardedByIndex : guarded)({ lockTimeout })];
   const unawaited: Promise<unknown>[] = [];
   const callbacks: (() => void)[] = [];
+  const endCallbacks: ((committed: boolean) => void)[] = [];
+  let committed = false;
 
   async function send(...statements: Statement[]): Promise<postgres.RowList<postgres.Row[]>[]> {
     const batch = [...deferred.splice(0), ...statements];
@@ -87,6 +91,7 @@ export async function transaction<Result>(
     send,
     defer: (statement: Statement): void => void deferred.push(statement),
     afterCommit: (callback: () => void): void => void callbacks.push(callback),
+    afterEnd: (callback: (committed: boolean) => void): void => void endCallbacks.push(callback),
   }) as unknown as Transaction;
 
   try {
@@ -94,6 +99,7 @@ export async function transaction<Result>(
     await Promise.all(unawaited);
     const [ending] = await send(commit);
     if (ending?.command !== "COMMIT") throw new Error("The transaction was rolled back.");
+    committed = true;
     for (const callback of callbacks) callback();
     return result;
   } catch (error) {
@@ -107,6 +113,7 @@ export async function transaction<Result>(
     throw cause;
   } finally {
     connection.release();
+    for (const callback of endCallbacks) callback(committed);
   }
 }
 

@@ -2,9 +2,9 @@ import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { claimDue } from "../queue/claim.ts";
-import { type Ledger, POLL_MS } from "../queue/ledger.ts";
+import { type Ledger, LOOK_AHEAD_MS } from "../queue/ledger.ts";
 import { type Report, settle } from "../queue/settle.ts";
-import { createScheduler, inTurn, type Turn, type WithClaims } from "../queue/transaction-batcher.ts";
+import { createScheduler, inTurn, type Turn } from "../queue/transaction-batcher.ts";
 import { flushNewRows } from "../queue/writes.ts";
 import type { Resolve } from "../transports/addresses.ts";
 import { dealShares } from "./fair-share.ts";
@@ -17,10 +17,16 @@ import { createWakeups, pollJob } from "./wakeups.ts";
 /** `held` are the permits that it has taken. */
 type Round = { held: [Holder, count: number][]; claimed?: Claimed };
 
+export type Dispatcher = Stoppable & {
+  /** Claims in another part's transaction, which saves a round. Does nothing while permits are scarce. */
+  claimIfQuiet(ledger: Ledger): Promise<void>;
+};
+
 const MAX_WORKSPACES_A_ROUND = 256;
+const RETRY_ROUND_MS = 250;
 
 /** One transaction settles the finished requests and claims more. None stays open during a request. */
-export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Stoppable & { withClaims: WithClaims } {
+export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): Dispatcher {
   const withQuickLanes = new Set<string>();
   const permits = createPermits(app.settings.concurrency, () => withQuickLanes.size > 0);
   const rounds = new Set<Promise<void>>();
@@ -76,43 +82,41 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     round.claimed = { claims, lanes, contents: loadClaimed(app, claims, ledger.rows.envelopes), clockOffsetMs };
   }
 
-  const withClaims: WithClaims = async (work) => {
+  /** Claims in the ledger's transaction. The requests start if it commits, and the permits go back if it does not. */
+  function claim(ledger: Ledger): Promise<void> {
     const round: Round = { held: [] };
     const { promise: ended, resolve: end } = Promise.withResolvers<void>();
     rounds.add(ended);
-    try {
-      const result = await work((ledger) => claimFor(round, ledger));
-      if (round.claimed) inFlight.launch(round.claimed);
-      return result;
-    } catch (error) {
-      hold(round, []);
-      throw error;
-    } finally {
+    ledger.tx.afterEnd((committed) => {
+      if (committed && round.claimed) inFlight.launch(round.claimed);
+      else hold(round, []);
       rounds.delete(ended);
       end();
       app.metrics.requestsInFlight.set(inFlight.count());
       callWaiters();
       wakeups.review();
-    }
-  };
+    });
+    return claimFor(round, ledger);
+  }
 
   async function serve(turn: Turn): Promise<boolean> {
     const finished = turn.workspaceIds.flatMap((id) => reports.get(id) ?? []);
     for (const id of turn.workspaceIds) reports.delete(id);
     if (finished.length === 0 && stopping) return true;
-    const only = { destinationIds: [...new Set(finished.map((report) => report.destination_id))], withinMs: POLL_MS };
+    const only = {
+      destinationIds: [...new Set(finished.map((report) => report.destination_id))],
+      withinMs: LOOK_AHEAD_MS,
+    };
     try {
-      await withClaims((claim) =>
-        inTurn(app, turn, { only }, async (ledger) => {
-          recordPace(ledger, finished);
-          await settle(ledger, finished);
-          // Permits that have come free go to those who wait, before this round can take them.
-          wakeups.handOn();
-          callWaiters(turn.workspaceIds);
-          permits.stopKeeping(turn.workspaceIds);
-          await claim(ledger);
-        }),
-      );
+      await inTurn(app, turn, { only }, async (ledger) => {
+        recordPace(ledger, finished);
+        await settle(ledger, finished);
+        // Permits that have come free go to those who wait, before this round can take them.
+        wakeups.handOn();
+        callWaiters(turn.workspaceIds);
+        permits.stopKeeping(turn.workspaceIds);
+        await claim(ledger);
+      });
       failing = false;
       return true;
     } catch (err) {
@@ -123,7 +127,10 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
       if (stopping && turn.apart) reports.clear();
       else for (const report of finished) file(report);
-      for (const id of turn.workspaceIds) if (reports.has(id)) scheduler.mark(id);
+      for (const id of turn.workspaceIds) {
+        if (reports.has(id)) scheduler.mark(id);
+        wakeups.note(id, RETRY_ROUND_MS);
+      }
       return false;
     }
   }
@@ -147,14 +154,19 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       wakeups.review();
     },
   });
-  app.wake = wakeups.note;
-  const poll = startJob(pollJob(app), app.log);
+  const poll = startJob(pollJob(app, wakeups), app.log);
+  app.signals.subscribe("deliveries", {
+    onSignal(workspaceId: string, delayMs: number): boolean {
+      wakeups.note(workspaceId, delayMs);
+      // A process that is full or stopping lets the others know too.
+      return permits.free() > 0;
+    },
+    onMissed: poll.wake,
+  });
   return {
-    // When permits are scarce, workspaces wait their turn for them.
-    withClaims: (work) =>
-      withClaims((claim) =>
-        work(async (ledger) => (permits.free() > app.settings.concurrency / 2 ? claim(ledger) : undefined)),
-      ),
+    async claimIfQuiet(ledger: Ledger): Promise<void> {
+      if (permits.free() > app.settings.concurrency / 2) await claim(ledger);
+    },
     async stop(): Promise<void> {
       stopping = true;
       permits.close();

@@ -4,7 +4,9 @@ import { NOW_MS } from "../db/connection.ts";
 import { prepared } from "../db/statement.ts";
 import { readByIndex } from "../db/transaction.ts";
 import type { Job } from "../platform/jobs.ts";
-import { POLL_MS } from "../queue/ledger.ts";
+import { LOOK_AHEAD_MS } from "../queue/ledger.ts";
+
+const POLL_MS = 1000;
 
 /** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
 export type Wakeups = {
@@ -71,15 +73,15 @@ const readSoonReady = prepared<Record<string, never>, { workspace_id: string; de
       limit 1) as lane)
   select * from (
     select workspace_id, min(ready_ms) - (select ${NOW_MS}) as delay_ms from found group by workspace_id) as soonest
-  where delay_ms <= ${sql.raw(String(POLL_MS))}`)({});
+  where delay_ms <= ${sql.raw(String(LOOK_AHEAD_MS))}`)({});
 
-/** Finds what other processes have queued, and what has fallen due by itself. */
-export function pollJob(app: App): Job {
+/** Finds what no signal announced: due times that have come near, a lost signal's work, and what a moved clock made due. */
+export function pollJob(app: App, wakeups: Wakeups): Job {
   return {
     name: "poll",
     everyMs: POLL_MS,
     async run(): Promise<boolean> {
-      for (const row of await readByIndex(app.hotDb, readSoonReady)) app.wake(row.workspace_id, row.delay_ms);
+      for (const row of await readByIndex(app.hotDb, readSoonReady)) wakeups.note(row.workspace_id, row.delay_ms);
       return false;
     },
   };

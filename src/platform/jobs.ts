@@ -2,6 +2,7 @@ import type { Log } from "./log.ts";
 
 export type Job = {
   name: string;
+  /** The pause between runs. It is read after each run, so it may be a getter. */
   everyMs: number;
   /** Does one bounded piece of work. `true` means that more is waiting, so it runs again at once. */
   run(): Promise<boolean>;
@@ -9,33 +10,52 @@ export type Job = {
 
 export type Stoppable = { stop(): Promise<void> };
 
-/** Runs a job now and then at its interval, never twice at once. A run of failures is logged once. */
-export function startJob(job: Job, log: Log): Stoppable {
+export type RunningJob = Stoppable & {
+  /** Runs the job now, or again as soon as the present run ends. */
+  wake(): void;
+};
+
+/**
+ * Runs a job now and then at its interval, never twice at once. A series of failures is logged once.
+ * A run is skipped while `onlyIf` returns false.
+ */
+export function startJob(job: Job, log: Log, { onlyIf = (): boolean => true } = {}): RunningJob {
   let stopped = false;
   let failing = false;
+  let woken = false;
+  /** Unset during a run. */
   let timer: Timer | undefined;
 
-  async function turn(): Promise<void> {
+  function runAfter(delayMs: number): void {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      running = runOnce();
+    }, delayMs);
+  }
+
+  async function runOnce(): Promise<void> {
+    timer = undefined;
+    woken = false;
     let more = false;
     try {
-      more = await job.run();
-      if (failing) log.info({ job: job.name }, "job works again");
-      failing = false;
+      if (onlyIf()) {
+        more = await job.run();
+        if (failing) log.info({ job: job.name }, "job works again");
+        failing = false;
+      }
     } catch (err) {
       if (!failing) log.warn({ err, job: job.name }, "job failed");
       failing = true;
     }
-    if (stopped) return;
-    timer = setTimeout(
-      () => {
-        running = turn();
-      },
-      more ? 0 : job.everyMs,
-    );
+    if (!stopped) runAfter(more || woken ? 0 : job.everyMs);
   }
 
-  let running = turn();
+  let running = runOnce();
   return {
+    wake(): void {
+      if (timer && !woken && !stopped) runAfter(0);
+      woken = true;
+    },
     stop(): Promise<void> {
       stopped = true;
       clearTimeout(timer);

@@ -12,6 +12,7 @@ export type Metrics = {
   cleanedRows: Counter<"table">;
   clockJumps: Counter<"direction">;
   clockOffsetSeconds: Gauge;
+  leader: Gauge;
   backlog: Gauge;
   backlogAgeSeconds: Gauge;
   openBreakers: Gauge;
@@ -39,6 +40,7 @@ export function createMetrics(): Metrics {
     cleanedRows: counter("cleaned_rows", "Rows removed by this process for retention, by table.", "table"),
     clockJumps: counter("clock_jumps", "Jumps of the database's clock that this process noticed first.", "direction"),
     clockOffsetSeconds: gauge("clock_offset_seconds", "The database's clock less the trusted time."),
+    leader: gauge("leader", "1 while this process is the one that does the upkeep."),
     backlog: gauge("backlog", "Deliveries pending or delivering, in the whole installation."),
     backlogAgeSeconds: gauge("backlog_age_seconds", "Longest time that a due delivery has waited, pauses aside."),
     openBreakers: gauge("open_breakers", "Destinations whose breaker is not closed, in the whole installation."),

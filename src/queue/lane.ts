@@ -97,10 +97,16 @@ export function reconcileLane(lane: Lane, { nowMs, trustedMs }: Times): void {
   }
 }
 
-/** When one of the workspace's loaded lanes may next be claimed. */
-export function nextTurnMs(workspace: Workspace): number {
-  if (workspace.in_flight >= workspace.concurrency) return Infinity;
-  let earliest = Infinity;
-  for (const lane of workspace.lanes.values()) if (!lane.capped) earliest = Math.min(earliest, claimableMs(lane));
-  return Math.max(earliest, workspace.token_ms - TOKEN_LEAD_MS);
+/** When a loaded lane of the workspace next needs a dispatcher: for a claim, or for an expired lease, probe or alert. */
+export function nextRoundMs(workspace: Workspace, nowMs: number): number {
+  let claimMs = Infinity;
+  let readyMs = Infinity;
+  for (const lane of workspace.lanes.values()) {
+    if (!lane.capped) claimMs = Math.min(claimMs, claimableMs(lane));
+    // A lane that is ready already may be held back by a limit, and would wake the dispatcher without end.
+    if (lane.ready_ms !== null && lane.ready_ms > nowMs && lane.ready_ms < claimableMs(lane))
+      readyMs = Math.min(readyMs, lane.ready_ms);
+  }
+  if (workspace.in_flight >= workspace.concurrency) return readyMs;
+  return Math.min(readyMs, Math.max(claimMs, workspace.token_ms - TOKEN_LEAD_MS));
 }

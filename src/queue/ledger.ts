@@ -8,12 +8,12 @@ import { withinPoolShare } from "../history/pool-share.ts";
 import { type Cleaned, type LogHead, planByOrder, type Snapshot, snapshotOf } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { type Alert, raiseAlerts } from "./alerts.ts";
-import { nextTurnMs, reconcileLane } from "./lane.ts";
+import { nextRoundMs, reconcileLane } from "./lane.ts";
 import { type LockRequest, lockWorkspaces } from "./lock.ts";
 import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
 
-/** How often a dispatcher looks for other processes' work. Anything due later than this is left to that poll. */
-export const POLL_MS = 250;
+/** Dispatchers set timers for what is due within this time. Their poll, which is more frequent, finds the rest. */
+export const LOOK_AHEAD_MS = 1500;
 
 export type WorkspaceRow = Omit<typeof workspaceState.$inferSelect, "deleted_at">;
 export type LaneRow = Omit<typeof lanes.$inferSelect, "scheduled">;
@@ -69,8 +69,8 @@ export async function withLedger<Result>(
   await raiseAlerts(ledger);
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) reconcileLane(lane, ledger);
-    const delayMs = nextTurnMs(workspace) - ledger.nowMs;
-    if (delayMs <= POLL_MS) tx.afterCommit(() => app.wake(workspace.workspace_id, delayMs));
+    const delayMs = nextRoundMs(workspace, ledger.nowMs) - ledger.nowMs;
+    if (delayMs <= LOOK_AHEAD_MS) tx.afterCommit(() => app.signals.send("deliveries", workspace.workspace_id, delayMs));
   }
   flushNewRows(ledger);
   flushLiveState(ledger);

@@ -106,15 +106,21 @@ async function step(app: App, seen: SweepRow): Promise<boolean> {
   });
 }
 
+/** How soon a sweep that waits for room is tried again. */
 const EVERY_MS = 250;
+/** A new sweep sends a signal, so this poll only makes up for a lost one. */
+const IDLE_EVERY_MS = 2000;
 
-/** Gives every running sweep one step in turn. */
+/** Gives every running sweep one step in each run. */
 export function sweepJob(app: App): Job {
-  /** Sweeps that can't go on sit out the quick turns of the others. */
+  let anyRunning = false;
+  /** Sweeps that can't go on. They are left out of the runs that follow at once for the sake of the others. */
   let resting = { ids: new Set<string>(), since: 0 };
   return {
     name: "sweeps",
-    everyMs: EVERY_MS,
+    get everyMs(): number {
+      return anyRunning ? EVERY_MS : IDLE_EVERY_MS;
+    },
     async run(): Promise<boolean> {
       if (performance.now() - resting.since >= EVERY_MS) resting = { ids: new Set(), since: performance.now() };
       const running = await app.db
@@ -123,6 +129,7 @@ export function sweepJob(app: App): Job {
         .innerJoin(workspaceState, eq(workspaceState.workspace_id, sweeps.workspace_id))
         .where(and(sql`${sweeps.status} = 'running'`, isNull(workspaceState.deleted_at)))
         .orderBy(sweeps.id);
+      anyRunning = running.length > 0;
       let more = false;
       for (const sweep of running.filter(({ id }) => !resting.ids.has(id))) {
         const goesOn = await step(app, sweep).catch((err: unknown) =>

@@ -64,6 +64,7 @@ export async function startSweep(app: App, actor: Actor, input: SweepInput): Pro
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
     audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
     await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label });
+    tx.afterCommit(() => app.signals.send("sweeps"));
     return readSweep(tx, workspace_id, id);
   });
 }

@@ -5,6 +5,8 @@ export async function stepClock(sql, ms) {
   const [{ ahead }] = await sql`select round(date_part('epoch', waybill_now() - clock_timestamp()) * 1000) as ahead`;
   await sql.unsafe(`create or replace function waybill_now() returns timestamptz language sql volatile
     as $$ select clock_timestamp() + interval '1 millisecond' * ${ahead + ms} $$`);
+  // Every process would notice at its next poll. This spares the test the wait.
+  await sql`notify waybill`;
 }
 
 /** Lets time really pass, for every process: the trusted time moves with the clock. `sql` may be a transaction. */
