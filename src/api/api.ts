@@ -10,8 +10,6 @@ import { readBody, readParams, readQuery, receiveUtf8, textOf } from "./request.
 import { type Route, statusOf } from "./route.ts";
 import { ROUTES } from "./routes.ts";
 
-const INTERNAL = { status: 500, code: "internal", message: "Waybill met a fault of its own. Its log has the place." };
-
 async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<Response> {
   const request = c.req.raw;
   const params = readParams(row, c.req.param());
@@ -63,7 +61,7 @@ export function createApi(app: App): Hono {
 
   for (const row of rows) {
     const refuse = (error: unknown): Response =>
-      problemResponse(problemOf(error, app.log.child({ route: `${row.method} ${row.path}` })) ?? INTERNAL);
+      problemResponse(problemOf(error, app.log.child({ route: `${row.method} ${row.path}` })));
     // The caller is checked first, so that strangers learn nothing from validation and can't have a body read.
     api.on(row.method, pattern(row), (c) =>
       asCaller(app, row, c.req.raw, (actor) => answer(app, row, c, actor))

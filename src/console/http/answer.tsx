@@ -19,8 +19,6 @@ import type { Answer, Route } from "./route.ts";
 import { earlierAnswer, submitOnce } from "./submit-once.ts";
 import { isHtmx, localPath, previousPage, type Site, type Visit, withQuery } from "./visit.ts";
 
-const FAULT = { status: 500, message: "Waybill met a fault of its own. Its log has the place." } as const;
-
 async function render(visit: Visit, answer: Answer, status?: ContentfulStatusCode): Promise<Response> {
   if (answer instanceof Response) return answer;
   const html = await (<VisitContext.Provider value={visit}>{answer}</VisitContext.Provider>).toString();
@@ -130,7 +128,7 @@ export async function answer(app: App, site: Site, route: Route, c: Context): Pr
   try {
     return await follow(route, visit);
   } catch (error) {
-    const refusal = problemOf(error, app.log.child({ route: `${route.method} ${route.path}` })) ?? FAULT;
+    const refusal = problemOf(error, app.log.child({ route: `${route.method} ${route.path}` }));
     announce(visit, refusal);
     return render(visit, <RefusalPage status={refusal.status} message={refusal.message} />, refusal.status);
   }
