@@ -11,8 +11,12 @@ import { ingest } from "./rows/ingest.ts";
 import { latency } from "./rows/latency.ts";
 import { neighbours, slowNeighbours } from "./rows/neighbours.ts";
 import { memory, noise, overload } from "./rows/pressure.ts";
+import { largeBodies, publish } from "./rows/publish.ts";
 import { search } from "./rows/search.ts";
+import { skipping } from "./rows/skipping.ts";
 import { soak } from "./rows/soak.ts";
+import { sparse } from "./rows/sparse.ts";
+import { idle, periods, upkeep } from "./rows/upkeep.ts";
 import { vacuum } from "./rows/vacuum.ts";
 import { cluster } from "./stage.ts";
 
@@ -27,15 +31,22 @@ const ROWS = {
   far,
   "end-to-end": endToEnd,
   "one-workspace": oneWorkspace,
+  publish,
   noise,
   overload,
   memory,
+  "large-bodies": largeBodies,
+  skipping,
   neighbours,
   "slow-neighbours": slowNeighbours,
   "default-limits": defaultLimits,
   import: importDevices,
   vacuum,
+  idle,
+  sparse,
   search,
+  periods,
+  upkeep,
   soak,
 };
 
@@ -44,7 +55,7 @@ const USAGE = `Usage: bun run bench [ROW...] [--skip ROW] [--runs N] [--quick] [
   ROW        ${Object.keys(ROWS).join(", ")}; all by default
   --skip     Leaves a row out; may be repeated
   --runs     How many runs give each median; 3 by default
-  --quick    One small run (search keeps its size), to try the benchmark itself. Its figures mean nothing
+  --quick    One small run, to try the benchmark itself. Its figures mean nothing
   --profile  Writes a CPU profile of each measured Waybill process into the folder`;
 
 const unknown = [...options.rows, ...options.skip].find((name) => !Object.hasOwn(ROWS, name));

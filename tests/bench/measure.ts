@@ -61,7 +61,8 @@ export async function verifyStored(stage, ...loads) {
   const counts = await Promise.all(loads.map((load) => load.call("stop")));
   const answered = counts.reduce((sum, each) => sum + each.answered, 0);
   ok(answered > 0, "No frame was acknowledged.");
-  const stored = await stage.count("events where record is not null and length(lanes) > 0");
+  const stored = await stage.count(`events where record is not null and length(lanes) > 0
+    and workspace in (select number from workspace_state where workspace_id = any('{${stage.workspaceIds}}'))`);
   ok(stored >= answered, "There are more receipts than stored and routed readings.");
 }
 
@@ -82,11 +83,11 @@ export async function timeDrain(label, stage, count) {
 }
 
 /** Receipts a second, with the gateway kept as busy as it can be. */
-export async function capacityOf(label, stage, load, window = FRAME_WINDOW) {
+export async function capacityOf(label, stage, load, { window = FRAME_WINDOW, wait = undefined } = {}) {
   await load.call("stock", STOCK);
   await load.call("saturate", window);
   await Bun.sleep(WARM_UP_MS);
-  const rate = await rateDuring(label, stage, receiptsOf(load));
+  const rate = await rateDuring(label, stage, receiptsOf(load), wait);
   await load.call("stop");
   return rate;
 }

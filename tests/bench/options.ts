@@ -20,3 +20,6 @@ export const scaled = (size) => (options.quick ? Math.ceil(size / 20) : size);
 /** A timed window, and what runs before it unmeasured. */
 export const WINDOW_MS = options.quick ? 1000 : 4000;
 export const WARM_UP_MS = options.quick ? 500 : 1500;
+
+/** The deliveries in the larger of the two histories. */
+export const LARGE_HISTORY = options.quick ? 1_000_000 : 10_000_000;

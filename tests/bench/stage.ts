@@ -52,6 +52,7 @@ export async function openStage(fixture = { database: "template0" }) {
         WAYBILL_ROLES: roles,
         WAYBILL_LOG_LEVEL: "warn",
         WAYBILL_DEVICE_RATE_PER_SECOND: "1000000",
+        WAYBILL_API_RATE_PER_SECOND: "1000000",
         ...env,
       },
       { command: [process.execPath, ...(options.profile && profiled ? flags : []), join(PROJECT_ROOT, "src/main.ts")] },
@@ -66,6 +67,8 @@ export async function openStage(fixture = { database: "template0" }) {
     return sender;
   }
 
+  const count = async (from) => (await sql.unsafe(`select count(*)::int from ${from}`))[0].count;
+
   async function close() {
     await parts.disposeAsync();
     await sql.end({ timeout: 1 });
@@ -74,13 +77,15 @@ export async function openStage(fixture = { database: "template0" }) {
   return {
     url,
     sql,
+    workspaceIds: fixture.workspaces?.map(({ id }) => id),
     processes,
     adopt,
     child,
     relayed,
     serve,
     load,
-    count: async (from) => (await sql.unsafe(`select count(*)::int from ${from}`))[0].count,
+    count,
+    readings: () => count("events where record is not null"),
     backlog: async () => (await sql`select coalesce(sum(backlog), 0)::int as sum from lanes`)[0].sum,
     /** Deliveries whose success is on record, packed or in a row. */
     delivered: async () =>

@@ -53,7 +53,10 @@ async function oneACommit() {
     await sendAll(load, count, 1);
     return settled(stage, count);
   });
-  equal(await stage.count("(select distinct xmin::text from events) as commits"), await stage.count("events"));
+  equal(
+    await stage.count("(select distinct xmin::text from events where record is not null) as commits"),
+    await stage.readings(),
+  );
   return growth;
 }
 
@@ -75,7 +78,7 @@ async function withFurther(state, further) {
     await sendAll(load, count);
     return settled(stage, count, state === "delivered" ? 1 + further : 1);
   });
-  equal(await stage.backlog(), state === "waiting" ? further * (await stage.count("events")) : 0);
+  equal(await stage.backlog(), state === "waiting" ? further * (await stage.readings()) : 0);
   return growth;
 }
 

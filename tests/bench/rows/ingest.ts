@@ -9,7 +9,7 @@ import { openStage } from "../stage.ts";
 export async function ingestRate(label, { delayMs = 0, window = undefined } = {}) {
   await using stage = await openStage(await fleet());
   const load = await stage.load(await stage.serve({ roles: "gateway", delayMs }));
-  const rate = await capacityOf(label, stage, load, window);
+  const rate = await capacityOf(label, stage, load, { window });
   await verifyStored(stage, load);
   return rate;
 }

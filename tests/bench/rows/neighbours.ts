@@ -40,8 +40,13 @@ async function addIdle(sql, admin) {
       insert into destinations
       select (jsonb_populate_record(d, jsonb_build_object('id', md5(d.id::text || n)))).*
       from destinations d, generate_series(2, ${IDLE_A_WORKSPACE}) n where d.id = ${id}
-      returning workspace_id, id)
-    insert into lanes (workspace_id, destination_id) select * from copies`;
+      returning workspace_id, id),
+    made as (
+      insert into lanes (workspace_id, destination_id, number)
+      select *, (select max(number) from lanes where workspace_id = ${admin.id}) + row_number() over () from copies
+      returning *)
+    insert into lane_settings (workspace, lane, from_position, destination_id, rendering)
+    select w.number, made.number, w.next_position, destination_id, 'json' from made join workspace_state w using (workspace_id)`;
   await sql`update workspace_state set routing_version = gen_random_uuid() where workspace_id = ${admin.id}`;
 }
 

@@ -18,7 +18,9 @@ async function measureMinute(number, stage, server) {
     }
   });
   const tables = await stage.sql`
-    select relname, pg_total_relation_size(relid) / 1e6::float8 as mb from pg_stat_user_tables order by 2 desc`;
+    select coalesce(pg_partition_root(relid), relid)::regclass::text as relname,
+      coalesce(sum(pg_total_relation_size(relid)), 0) / 1e6::float8 as mb
+    from pg_stat_user_tables group by 1 order by 2 desc`;
   const memory = memorySamples.reduce((sum, mb) => sum + mb) / memorySamples.length;
   const largest = tables.slice(0, 7).map(({ relname, mb }) => `${relname} ${megabytes(mb)}`);
   console.log(`    memory ${megabytes(memory)}; ${largest.join(", ")}`);

@@ -26,9 +26,9 @@ async function measureHeldVacuum() {
     });
     // Nobody vacuums by hand: recovery is left to the tables' own settings.
     const [{ released }] = await stage.sql`select now()::text as released`;
-    const cleaned = `pg_stat_user_tables where relname in ('lanes', 'workspace_state', 'queue', 'deliveries')
+    const cleaned = `pg_stat_user_tables where relname in ('lanes', 'workspace_state')
       and last_autovacuum > '${released}'`;
-    await until(async () => (await Bun.sleep(250).then(() => stage.count(cleaned))) === 4);
+    await until(async () => (await Bun.sleep(250).then(() => stage.count(cleaned))) === 2);
     const after = await rate("afterwards");
     return { baseline, passed, held, after, heldRatio: held / baseline, afterRatio: after / baseline };
   });
