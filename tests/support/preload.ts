@@ -1,5 +1,4 @@
-import { afterAll, setDefaultTimeout } from "bun:test";
-import { stopTestCluster } from "./cluster.ts";
+import { setDefaultTimeout } from "bun:test";
 
 // Tests wait on conditions, so a long limit costs nothing and spares a busy machine false failures.
 const TIMEOUT_MS = 120_000;
@@ -14,5 +13,3 @@ Bun.plugin({
     });
   },
 });
-
-afterAll(stopTestCluster, TIMEOUT_MS);
