@@ -73,7 +73,8 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s", async (name, rout
     given.push(...secretsIn(answer.text));
   }
 
-  const envelopes = await wb.sql`select envelope from payloads where workspace_id = ${home.ids.workspaces}`;
+  const envelopes = await wb.sql`select envelope from payloads
+    where workspace = (select number from workspace_state where workspace_id = ${home.ids.workspaces})`;
   const records = JSON.stringify([await auditOf(home), envelopes, wb.logs]);
   expect(found(records, [...secrets, ...given, home.pathSecret])).toEqual([]);
 });

@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Webhook } from "standardwebhooks";
 import { parsePublication } from "../../src/ingest/http/input.ts";
+import { deliveriesOf, eventsOf } from "../support/history.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
 
@@ -10,8 +11,7 @@ afterAll(wb.dispose);
 
 const order = (payload, fields = {}) => ({ type: "order.paid", payload, ...fields });
 const send = (ws, body) => ws.call("POST", "/v1/events", body);
-const stored = async (ws) =>
-  (await wb.sql`select count(*)::int from events where workspace_id = ${ws.id} and protocol = 'http'`)[0].count;
+const stored = async (ws) => (await eventsOf(ws, "http")).length;
 
 async function withCeiling(max_pending) {
   const ws = await wb.createWorkspace({ limits: { max_pending, outage_reserve: 0 } });
@@ -64,7 +64,7 @@ test("a rule compares a published wide integer exactly", async () => {
 
   await receiver.waitFor(1);
   expect(String(receiver.requests[0].body)).toContain('{"n":9007199254740993}');
-  expect(await wb.sql`select from deliveries where workspace_id = ${ws.id} and status = 'skipped'`).toHaveLength(1);
+  expect(await deliveriesOf(ws, { status: "skipped" })).toHaveLength(1);
 });
 
 test("a repeated key gives the first ID, other content is a conflict, and workspaces don't share keys", async () => {
@@ -129,7 +129,7 @@ test("requests that share a commit are each decided on their own", async () => {
 
   const accepted = answers.filter(({ status }) => status === 202).map(({ body }) => body.id);
   expect(answers.filter(({ status }) => status === 429)).toHaveLength(20);
-  const rows = await wb.sql`select id from events where workspace_id = ${ws.id} and protocol = 'http'`;
+  const rows = await eventsOf(ws, "http");
   expect(rows.map(({ id }) => id).sort()).toEqual(accepted.sort());
 });
 

@@ -156,8 +156,8 @@ test("a trace labels what was not captured, not reached or has expired, and give
   expect(absent(await user.get(`/deliveries/${captured}`))).toEqual(["Delivered WorkerNot reached"]);
   expect((await user.get(`/devices/${device.id}/capture`)).texts("tbody .badge")).toEqual(["Accepted"]);
 
+  await scene.patch("/v1/workspace", { reading_retention_seconds: 86_400 });
   await waybill.advanceClock(8 * DAY_MS);
-  await waybill.sql`delete from readings where device_id = ${device.id}`;
   const expired = await user.get(`/deliveries/${plain}`);
   expect(expired.text("#outbound")).toContain("The payload has expired");
   expect(expired.text("#reading")).toContain("The reading has expired");

@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, expect, test } from "bun:test";
 import { createAuthority } from "../support/certificates.ts";
+import { envelopesOf } from "../support/history.ts";
 import { startWaybill } from "../support/waybill.ts";
 
 // No worker runs, so nothing here is ever connected to.
@@ -99,7 +100,7 @@ test("credentials are write-only, and viewers and the audit log get only a URL's
   const viewer = wb.client((await ws.post("/v1/api-keys", { name: "reader", role: "viewer" })).key);
 
   expect(await viewer.get(path)).toMatchObject({ url: "https://example.com", auth: { type: "basic" } });
-  const envelopes = await wb.sql`select envelope from payloads where workspace_id = ${ws.id}`;
+  const envelopes = await envelopesOf(ws);
   const open = [await viewer.get("/v1/destinations"), await viewer.get("/v1/audit"), envelopes, wb.logs];
   expect(JSON.stringify(open)).not.toMatch(/hunter2|private-/);
   const rows =

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { openScene, sharedWaybill, withRecovery } from "../recovery/scene.ts";
+import { rowOf } from "../support/history.ts";
 import { hang } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
@@ -111,8 +112,8 @@ test("a stored event that is not sent says why: a retry to come, the breaker, a 
 test("a stored event that was altered is neither shown as a body nor as sent", async () => {
   await using scene = await openScene(waybill, { destination: { format: "ocsf" } });
   await scene.pause();
-  await scene.publish();
-  await waybill.sql`update payloads set envelope = 'altered' where workspace_id = ${scene.id}`;
+  const event = await scene.publish();
+  await waybill.sql`update payloads set envelope = 'altered' where ${rowOf(waybill.sql, event.id)}`;
   await scene.resume();
   const [id] = await scene.settled({ status: "failed" });
   const trace = await scene.trace(id);

@@ -57,5 +57,5 @@ test("a reading gets one delivery for each destination whose types, device and r
   expect(ids.map((id) => data.find((delivery) => delivery.destination_id === id)?.status)).toEqual(
     cases.map(([, status]) => status),
   );
-  expect(await wb.count("queue")).toBe(2);
+  expect((await ws.get("/v1/deliveries?status=pending")).data).toHaveLength(2);
 });

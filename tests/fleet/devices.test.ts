@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { deliveriesOf } from "../support/history.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
@@ -129,7 +130,7 @@ test("a destination that was limited to a deleted device gets nothing from other
   await udp.confirm(framesOf(staying.credential)(0));
 
   expect((await ws.patch(`/v1/destinations/${destination.id}`, { name: "renamed" })).device_id).toBe(gone.id);
-  expect(await wb.sql`select from deliveries where workspace_id = ${ws.id}`).toHaveLength(0);
+  expect(await deliveriesOf(ws)).toHaveLength(0);
   expect(await wb.sql`select from refusals where workspace_id = ${ws.id}`).toHaveLength(0);
   expect((await ws.call("GET", `/v1/devices/${gone.id}`)).status).toBe(404);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { declareOffline } from "../../src/fleet/presence.ts";
+import { eventsOf } from "../support/history.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
@@ -29,9 +30,7 @@ async function seenDevice(expected_interval_seconds) {
 }
 
 const presenceEvents = async (ws) =>
-  (await wb.sql`select type from events where workspace_id = ${ws.id} and type like 'device.%' order by id`).map(
-    ({ type }) => type,
-  );
+  (await eventsOf(ws)).map(({ type }) => type).filter((type) => type.startsWith("device."));
 
 test("three missed intervals make a device offline, and its next reading online", async () => {
   const { ws, udp, device, frame, state } = await seenDevice(1000);

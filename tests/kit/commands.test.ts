@@ -4,6 +4,7 @@ import { sampleReading } from "../../src/cli/send/sample-reading.ts";
 import { compileCodec } from "../../src/protocol/codec.ts";
 import { generateSecret } from "../../src/protocol/signature.ts";
 import { slots } from "../protocol/arbitrary-slots.ts";
+import { countReadings } from "../support/history.ts";
 import { runWaybill, spawnWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -76,7 +77,6 @@ test("listen prints what Waybill signed and refuses the rest", async () => {
 
 test("simulate reports what was stored, and reuses its devices", async () => {
   const workspace = await waybill.createWorkspace();
-  const before = await waybill.count("readings");
   const args = ["simulate", ...address, "--devices", "3", "--interval", "0.1", "--duration", "0.5"];
   let committed = 0;
   for (let run = 0; run < 2; run++) {
@@ -85,7 +85,7 @@ test("simulate reports what was stored, and reuses its devices", async () => {
     committed += Number([...stdout.matchAll(/(\d+) committed/g)].at(-1)[1]);
   }
   expect(committed).toBeGreaterThan(0);
-  expect((await waybill.count("readings")) - before).toBe(committed);
+  expect(await countReadings(workspace)).toBe(committed);
   expect((await workspace.get("/v1/devices")).data).toHaveLength(3);
   expect(await runWaybill([...args, "--api-key", "wrong"])).toMatchObject({ code: 1 });
 });

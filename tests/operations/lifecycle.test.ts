@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { apiClient, createWorkspace, workspaceClient } from "../support/client.ts";
 import { createTestDatabase } from "../support/database.ts";
+import { backlogOf, deliveriesOf } from "../support/history.ts";
 import { PROJECT_ROOT, runWaybill, serveWaybill } from "../support/process.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
 import { startRelay } from "../support/relay.ts";
@@ -100,7 +101,7 @@ test("a rolling restart under load loses nothing, repeats nothing and leaves no 
   // Slow answers keep requests in flight at every moment.
   await using receiver = startReceiver({ respond: () => Bun.sleep(40).then(() => 200) });
   const servers = await Promise.all([serveWaybill(env), serveWaybill(env)]);
-  const { frame } = await createFleet(observer, receiver);
+  const { workspace, frame } = await createFleet(observer, receiver);
   const udp = await observer.udp();
 
   let sequence = 0;
@@ -119,14 +120,14 @@ test("a rolling restart under load loses nothing, repeats nothing and leaves no 
     // The device goes on resending: after so many copies, a gateway may ignore any single one.
     isLast = true;
     await until(() => udp.replies.includes(next.receipt));
-    await until(async () => (await observer.count("queue")) === 0);
+    await until(async () => (await backlogOf(workspace)) === 0);
   } finally {
     clearInterval(device);
     await Promise.all(servers.map((server) => server.stop()));
   }
 
-  const attempts = await observer.sql`select outcome, count(*)::int from attempts group by outcome`;
-  expect([...attempts]).toEqual([{ outcome: "delivered", count: sequence + 1 }]);
+  const endings = (await deliveriesOf(workspace)).map(({ status, attempt_count }) => [status, attempt_count]);
+  expect(endings).toEqual(Array(sequence + 1).fill(["delivered", 1]));
   expect(new Set(receiver.accepted.map((event) => event.id)).size).toBe(sequence + 1);
   expect(receiver.requests).toHaveLength(sequence + 1);
 });

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { createAuthority } from "../support/certificates.ts";
+import { rowOf } from "../support/history.ts";
 import { hang } from "../support/receiver.ts";
 import { AT_ONCE, endings, startScene } from "../support/scene.ts";
 import { until } from "../support/until.ts";
@@ -88,7 +89,8 @@ test("what was altered in the database is not sent, and the rest of its batch is
   await using scene = await startScene({ batch: { max_events: 10 }, breaker: { failures: 1 } });
   await scene.ws.post(`${scene.path}/pause`);
   const [altered, ...intact] = await scene.publish(3);
-  await scene.wb.sql`update payloads set envelope = replace(envelope, '"n":1', '"n":7') where event_id = ${altered}`;
+  await scene.wb.sql`update payloads set envelope = replace(envelope, '"n":1', '"n":7')
+    where ${rowOf(scene.wb.sql, altered)}`;
   await scene.ws.post(`${scene.path}/resume`);
 
   const deliveries = await scene.drained();

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { createAuthority } from "../support/certificates.ts";
 import { createTestDatabase } from "../support/database.ts";
+import { deliveriesOf } from "../support/history.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -35,7 +36,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   }, 200_000);
   expect((await before.trace(last.id)).next_step).toMatchObject({ code: "certificate", action: "sweep" });
   const filter = { destination_id: id, error_category: "tls" };
-  const failed = await first.sql`select id, attempt_count from deliveries where status = 'failed' order by id`;
+  const failed = (await deliveriesOf(before, { status: "failed" })).reverse();
   expect(await before.preview({ filter })).toMatchObject({
     delivery_ids: failed.slice(0, 100).map((row) => row.id),
     total,

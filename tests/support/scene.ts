@@ -1,3 +1,4 @@
+import { deliveriesOf } from "./history.ts";
 import { startReceiver } from "./receiver.ts";
 import { until } from "./until.ts";
 import { startWaybill } from "./waybill.ts";
@@ -22,16 +23,7 @@ export function watchDestination(ws, id) {
   const health = () => ws.get(`${path}/health`);
 
   /** Oldest first. */
-  async function summaries() {
-    const all = [];
-    let cursor = null;
-    do {
-      const page = await ws.get(`/v1/deliveries?destination_id=${id}&limit=1000${cursor ? `&cursor=${cursor}` : ""}`);
-      all.push(...page.data);
-      cursor = page.next_cursor;
-    } while (cursor);
-    return all.reverse();
-  }
+  const summaries = async () => (await deliveriesOf(ws, { destination_id: id })).reverse();
 
   async function withAttempts(summary) {
     if (summary.attempt_count === 0) return { ...summary, attempts: [] };

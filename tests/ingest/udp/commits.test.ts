@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { backlogOf, countReadings, deliveriesOf, everyPage } from "../../support/history.ts";
 import { startReceiver } from "../../support/receiver.ts";
 import { framesOf } from "../../support/udp.ts";
 import { until } from "../../support/until.ts";
@@ -8,7 +9,7 @@ const NO_WORKER = { WAYBILL_ROLES: "gateway,web" };
 const NOWHERE = { url: "https://receiver.example/" };
 const REFUSE_AT_COMMIT = `
   create function refuse() returns trigger language plpgsql as $$ begin raise 'refused at commit'; end $$;
-  create constraint trigger refuse after insert on readings initially deferred for each row execute function refuse()`;
+  create constraint trigger refuse after insert on events initially deferred for each row execute function refuse()`;
 
 async function deviceWithDestination(wb, workspaceFields = {}) {
   const ws = await wb.createWorkspace(workspaceFields);
@@ -17,15 +18,12 @@ async function deviceWithDestination(wb, workspaceFields = {}) {
   return { ws, device, frame: framesOf(device.credential) };
 }
 
-async function ingested(wb) {
-  const [rows] = await wb.sql`select
-    (select count(*)::int from events where protocol = 'secure-v2') as events,
-    (select count(*)::int from readings) as readings,
-    (select count(*)::int from deliveries) as deliveries,
-    (select count(*)::int from queue) as queued,
-    (select sum(backlog)::int from lanes) as backlog,
+async function ingested(wb, { ws, device }) {
+  const [{ backlog, windows }] = await wb.sql`select (select sum(backlog)::int from lanes) as backlog,
     (select count(*)::int from credentials where highest_sequence >= 0) as windows`;
-  return Object.values(rows);
+  const readings = await everyPage(ws, `/v1/devices/${device.id}/readings`);
+  const [all, pending] = [await deliveriesOf(ws), await deliveriesOf(ws, { status: "pending" })];
+  return [await countReadings(ws), readings.length, all.length, pending.length, backlog, windows];
 }
 
 /** Keeps `statement`'s lock until it is disposed of. */
@@ -48,27 +46,27 @@ async function holding(wb, statement) {
 
 test("when the commit fails no receipt leaves, and the same frame succeeds afterwards", async () => {
   await using wb = await startWaybill({ env: NO_WORKER });
-  const { frame } = await deviceWithDestination(wb);
+  const { ws, device, frame } = await deviceWithDestination(wb);
   const udp = await wb.udp();
   await wb.sql.unsafe(REFUSE_AT_COMMIT);
   udp.send(frame(0));
   await until(() => wb.frames("commit_failed"));
-  expect(await ingested(wb)).toEqual([0, 0, 0, 0, 0, 0]);
+  expect(await ingested(wb, { ws, device })).toEqual([0, 0, 0, 0, 0, 0]);
 
-  await wb.sql`drop trigger refuse on readings`;
+  await wb.sql`drop trigger refuse on events`;
   expect(udp.replies).toEqual([]);
   await udp.confirm(frame(0));
-  expect(await ingested(wb)).toEqual([1, 1, 1, 1, 1, 1]);
+  expect(await ingested(wb, { ws, device })).toEqual([1, 1, 1, 1, 1, 1]);
 });
 
 test("a backend killed between two writes leaves no row and no receipt", async () => {
   await using wb = await startWaybill({ env: NO_WORKER });
-  const { frame } = await deviceWithDestination(wb);
+  const { ws, device, frame } = await deviceWithDestination(wb);
   const udp = await wb.udp();
   // The first frame prepares the statements, so that the second stops at a write and not at its description.
   await udp.confirm(frame(0));
   {
-    await using _lock = await holding(wb, "lock table queue in share mode");
+    await using _lock = await holding(wb, "lock table postings in share mode");
     udp.send(frame(1));
     // The gateway tries a failed group once more, so that backend is killed too.
     await until(async () => {
@@ -77,18 +75,18 @@ test("a backend killed between two writes leaves no row and no receipt", async (
       return wb.frames("commit_failed");
     });
   }
-  expect(await ingested(wb)).toEqual([1, 1, 1, 1, 1, 1]);
+  expect(await ingested(wb, { ws, device })).toEqual([1, 1, 1, 1, 1, 1]);
   expect(udp.replies).toHaveLength(1);
   await udp.confirm(frame(1));
-  expect(await ingested(wb)).toEqual([2, 2, 2, 2, 2, 1]);
+  expect(await ingested(wb, { ws, device })).toEqual([2, 2, 2, 2, 2, 1]);
 });
 
 test("a copy that comes during the original's commit is answered only after it", async () => {
   await using wb = await startWaybill({ env: NO_WORKER });
-  const { frame } = await deviceWithDestination(wb);
+  const { ws, frame } = await deviceWithDestination(wb);
   const udp = await wb.udp();
   {
-    await using lock = await holding(wb, "lock table queue in share mode");
+    await using lock = await holding(wb, "lock table postings in share mode");
     udp.send(frame(0));
     await lock.waiter();
     udp.send(frame(0));
@@ -97,7 +95,7 @@ test("a copy that comes during the original's commit is answered only after it",
     expect(udp.replies).toEqual([]);
   }
   await until(() => udp.replies.length === 2);
-  expect(await wb.count("readings")).toBe(1);
+  expect(await countReadings(ws)).toBe(1);
 });
 
 test("a workspace at its ceiling refuses whole frames, acknowledges duplicates and disturbs no other", async () => {
@@ -118,7 +116,7 @@ test("a workspace at its ceiling refuses whole frames, acknowledges duplicates a
 
   await wb.operator.patch(`/v1/workspaces/${full.ws.id}`, { limits: { max_pending: 4 } });
   await udp.confirm(tooMany);
-  expect(await wb.count("readings")).toBe(7);
+  expect([await countReadings(full.ws), await countReadings(other.ws)]).toEqual([4, 3]);
 });
 
 test("two gateways given the same frames store each reading once, and both acknowledge", async () => {
@@ -138,19 +136,19 @@ test("two gateways given the same frames store each reading once, and both ackno
     await until(() => udp.replies.length === 60);
     expect(udp.replies.toSorted()).toEqual(frames.map((each) => each.receipt));
   }
-  expect(await first.count("readings")).toBe(60);
-  await until(async () => (await first.count("queue")) === 0);
+  expect(await countReadings(ws)).toBe(60);
+  await until(async () => (await backlogOf(ws)) === 0);
   expect(receiver.accepted).toHaveLength(60);
 });
 
 test("frames that fan out to more than one commit may hold go in the next", async () => {
   await using wb = await startWaybill({ env: NO_WORKER });
-  const { ws, frame } = await deviceWithDestination(wb);
+  const { ws, device, frame } = await deviceWithDestination(wb);
   for (let count = 1; count < 20; count += 1) await ws.createDestination(NOWHERE);
   const udp = await wb.udp();
   for (const sequence of [0, 1, 2]) udp.send(frame(sequence, Array(255).fill({ temperature: 1 })));
   await until(() => udp.replies.length === 3);
-  expect(await ingested(wb)).toEqual([765, 765, 15_300, 15_300, 15_300, 1]);
+  expect(await ingested(wb, { ws, device })).toEqual([765, 765, 15_300, 15_300, 15_300, 1]);
 });
 
 test("a workspace whose lock is stuck holds up no other's receipts, webhooks or requests", async () => {
@@ -222,9 +220,9 @@ test("a commit that fails sends no webhook that it had claimed, and gives its re
   await wb.sql.unsafe(REFUSE_AT_COMMIT);
   udp.send(frame(0, { temperature: 1 }));
   await until(() => wb.frames("commit_failed"));
-  await wb.sql`drop trigger refuse on readings`;
+  await wb.sql`drop trigger refuse on events`;
   await udp.confirm(frame(1, { temperature: 2 }));
-  await until(async () => (await wb.count("attempts")) === 1);
+  await until(async () => (await deliveriesOf(ws, { status: "delivered" })).length === 1);
   expect(receiver.accepted.map((event) => event.payload)).toEqual([{ temperature: 2 }]);
 });
 

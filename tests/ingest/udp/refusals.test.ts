@@ -1,6 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { THERMOMETER } from "../../support/client.ts";
+import { countReadings } from "../../support/history.ts";
 import { framesOf } from "../../support/udp.ts";
 import { until } from "../../support/until.ts";
 import { startWaybill } from "../../support/waybill.ts";
@@ -19,7 +20,7 @@ async function newDevice(server = wb) {
     for (const frame of frames) udp.send(frame);
     await until(async () => (await server.frames()) === before + frames.length);
   }
-  const stored = async () => (await server.sql`select 1 from readings where device_id = ${device.id}`).length;
+  const stored = async () => (await ws.get(`${path}/readings?limit=1000`)).data.length;
   const refusal = async () => (await ws.get(path)).last_refusal;
   return { ws, device, path, udp, offer, stored, refusal, frame: framesOf(device.credential) };
 }
@@ -44,13 +45,13 @@ test("a flipped, cut or extended frame gives silence, no row and no trace", asyn
 });
 
 test("the same frame twice gives one reading, one event and two equal receipts", async () => {
-  const { device, udp, stored, frame, ws, path } = await newDevice();
+  const { udp, stored, frame, ws, path } = await newDevice();
   await udp.confirm(frame(0));
   const { last_seen_at } = await ws.get(path);
   await udp.confirm(frame(0));
   expect(udp.replies).toEqual([frame(0).receipt, frame(0).receipt]);
   expect(await stored()).toBe(1);
-  expect(await wb.sql`select 1 from events where device_id = ${device.id}`).toHaveLength(1);
+  expect(await countReadings(ws)).toBe(1);
   expect((await ws.get(path)).last_seen_at).toBe(last_seen_at);
 });
 

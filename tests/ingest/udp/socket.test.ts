@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { countReadings } from "../../support/history.ts";
 import { framesOf } from "../../support/udp.ts";
 import { until } from "../../support/until.ts";
 import { startWaybill } from "../../support/waybill.ts";
@@ -20,7 +21,7 @@ test("receipts to closed ports cost no other device its own", async () => {
     else udp.send(staying(sequence));
   }
   await until(() => new Set(udp.replies).size === 100);
-  expect(await wb.count("readings")).toBe(200);
+  expect(await countReadings(ws)).toBe(200);
 });
 
 test("a burst from 5,000 devices is fully acknowledged, at once if the kernel grants the buffer", async () => {
@@ -42,5 +43,5 @@ test("a burst from 5,000 devices is fully acknowledged, at once if the kernel gr
     for (const frame of unanswered.slice(0, 200)) udp.send(frame);
     return unanswered.length === 0;
   });
-  expect(await wb.count("readings")).toBe(5000);
+  expect(await countReadings(ws)).toBe(5000);
 });

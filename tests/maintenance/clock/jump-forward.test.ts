@@ -17,6 +17,9 @@ import {
   untilAll,
 } from "./scene.ts";
 
+/** A jump is measured between two looks at the clock, so a busy machine adds to it. */
+const about = (seconds) => expect.closeTo(seconds, -2);
+
 async function clean({ app }) {
   for (const job of retentionJobs(app)) while (await job.run());
 }
@@ -48,7 +51,7 @@ test("31 days ahead and corrected: nothing is erased, and everything is delivere
   await untilAll(ws, "delivered");
   expect(numbersAt(receiver)).toEqual([1, 2, 3]);
   expect(jumpsLogged(wb)).toMatchObject([
-    { direction: "forward", seconds: 31 * 86_400, hold_seconds: 3600 },
+    { direction: "forward", seconds: about(31 * 86_400), hold_seconds: 3600 },
     { direction: "back", offset_seconds: 0, hold_seconds: 0 },
   ]);
 });
@@ -138,5 +141,5 @@ test("time that really passes is no jump, and one of two processes logs a jump",
   await letPass(one, 40 * DAY);
   await jump(one, DAY);
   await letPass(one, MINUTE);
-  expect([one, other].flatMap(jumpsLogged)).toMatchObject([{ direction: "forward", seconds: 86_400 }]);
+  expect([one, other].flatMap(jumpsLogged)).toMatchObject([{ direction: "forward", seconds: about(86_400) }]);
 });
