@@ -25,7 +25,8 @@ export function nextEventId({ stampMs }: Ledger, workspace: Workspace): string {
   let id = newId(stampMs);
   if (last !== null && id <= last) {
     const lastMs = timeOfId(last);
-    if (lastMs - stampMs > WAITED_OUT_MS) {
+    // Only a transaction's first ID can begin an era: its earlier IDs may not have been appended yet.
+    if (lastMs - stampMs > WAITED_OUT_MS && last === workspace.stored.last_id) {
       workspace.era += 1;
       workspace.next_position = blockOf(workspace.next_position + BLOCK_SIZE - 1);
     } else {
