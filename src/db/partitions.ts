@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
-import type { Queries } from "./connection.ts";
+import { errorCode } from "../platform/errors.ts";
+import type { Database, Queries } from "./connection.ts";
 
 /** The positions that a period, and so a partition, has room for. */
 export const PERIOD_SIZE = 2 ** 32;
@@ -48,4 +49,43 @@ export async function createPartitions(db: Queries, period: number): Promise<voi
       perform set_config('lock_timeout', callers_timeout, true);
     end $$`),
   );
+}
+
+/** Above PostgreSQL's `deadlock_timeout` of 1 s, after which an autovacuum gives way. */
+const DROP_LOCK_TIMEOUT = "1500ms";
+const DROP_LOCK = "hashtextextended('waybill drop partition', 0)";
+const CONTENDED = /^(55P03|40P01)$/;
+
+/**
+ * Detaches a partition concurrently and then drops it, so that no lock is ever asked for which work on the parent would
+ * queue behind. While a long reader such as `pg_dump` has the table, the partition stays hidden and half detached, and
+ * a later call finishes the work.
+ */
+export async function dropPartition(
+  db: Database,
+  table: PartitionedTable,
+  period: number,
+): Promise<"dropped" | "absent" | "in use"> {
+  const partition = partitionName(table, period);
+  // A concurrent detach can't run in a transaction, so the timeout and the lock belong to the session.
+  using session = await db.$client.reserve();
+  try {
+    await session.unsafe(`set lock_timeout = '${DROP_LOCK_TIMEOUT}'`);
+    await session.unsafe(`select pg_advisory_lock(${DROP_LOCK})`);
+    // A table can have only one unfinished detach.
+    const [unfinished] = await session.unsafe(`select inhrelid::regclass::text as name from pg_inherits
+      where inhparent = '${table}'::regclass and inhdetachpending`);
+    if (unfinished) await session.unsafe(`alter table ${table} detach partition ${unfinished.name} finalize`);
+    const [found] = await session.unsafe(`select relispartition from pg_class where oid = to_regclass('${partition}')`);
+    if (!found) return "absent";
+    if (found.relispartition) await session.unsafe(`alter table ${table} detach partition ${partition} concurrently`);
+    await session.unsafe(`drop table ${partition}`);
+    return "dropped";
+  } catch (error) {
+    if (CONTENDED.test(errorCode(error) ?? "")) return "in use";
+    throw error;
+  } finally {
+    await session.unsafe(`select pg_advisory_unlock(${DROP_LOCK})`);
+    await session.unsafe("reset lock_timeout");
+  }
 }

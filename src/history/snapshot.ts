@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { CLOCK_READING, type ClockReading, type Times, timesOf } from "../db/clock.ts";
+import { CLOCK_READING, type ClockReading, SMALLEST_JUMP_MS, type Times, timesOf } from "../db/clock.ts";
 import { prepared, type Read } from "../db/statement.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { firstIdAt } from "../events/ids.ts";
@@ -65,8 +65,17 @@ export function payloadsExpiredUpToMs(app: App, trustedMs: number): number {
   return trustedMs - app.settings.payloadRetentionSeconds * 1000;
 }
 
+/** Where a horizon goes when a step back of the clock has left it in the future, where it would hide new events. */
+export function fallbackHorizonMs(trustedMs: number, termSeconds: number): number {
+  return trustedMs - Math.min(termSeconds * 1000, SMALLEST_JUMP_MS);
+}
+
 export function snapshotOf(app: App, db: Transaction, times: Times, cleaned: Cleaned, log: LogHead): Snapshot {
   const { nowMs, trustedMs, stampMs } = times;
+  const { payloadRetentionSeconds, historyRetentionSeconds } = app.settings;
+  const horizon = (ms: number, termSeconds: number): number =>
+    ms > trustedMs ? fallbackHorizonMs(trustedMs, termSeconds) : ms;
+  const payloadsBeforeMs = horizon(cleaned.payloads_before_ms, payloadRetentionSeconds);
   const deadline = performance.now() + LONGEST_READ_SECONDS * 1000;
   return {
     app,
@@ -76,8 +85,8 @@ export function snapshotOf(app: App, db: Transaction, times: Times, cleaned: Cle
     nowMs,
     trustedMs,
     stampMs,
-    firstLiveId: firstIdAt(Math.max(payloadsExpiredUpToMs(app, trustedMs) + 1, cleaned.payloads_before_ms)),
-    firstKeptId: firstIdAt(cleaned.history_before_ms),
+    firstLiveId: firstIdAt(Math.max(payloadsExpiredUpToMs(app, trustedMs) + 1, payloadsBeforeMs)),
+    firstKeptId: firstIdAt(horizon(cleaned.history_before_ms, historyRetentionSeconds)),
     checkDeadline(): void {
       if (performance.now() > deadline) throw tooSlow();
     },

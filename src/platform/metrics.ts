@@ -10,6 +10,7 @@ export type Metrics = {
   requestsInFlight: Gauge;
   expiredLeases: Counter;
   cleanedRows: Counter<"table">;
+  droppedPartitions: Counter<"table">;
   clockJumps: Counter<"direction">;
   clockOffsetSeconds: Gauge;
   leader: Gauge;
@@ -38,6 +39,7 @@ export function createMetrics(): Metrics {
     requestsInFlight: gauge("requests_in_flight", "Outbound requests running in this process."),
     expiredLeases: counter("expired_leases", "Leases that ran out and were taken back by this process."),
     cleanedRows: counter("cleaned_rows", "Rows removed by this process for retention, by table.", "table"),
+    droppedPartitions: counter("dropped_partitions", "Expired partitions dropped by this process, by table.", "table"),
     clockJumps: counter("clock_jumps", "Jumps of the database's clock that this process noticed first.", "direction"),
     clockOffsetSeconds: gauge("clock_offset_seconds", "The database's clock less the trusted time."),
     leader: gauge("leader", "1 while this process is the one that does the upkeep."),

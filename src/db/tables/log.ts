@@ -14,6 +14,8 @@ export const periods = pgTable("periods", {
   number: integer().primaryKey(),
   /** In trusted time. */
   opened_ms: epochMs().notNull(),
+  /** When its latest event was accepted, or 0 if it has none. Null while events may still be added. */
+  newest_ms: epochMs(),
 });
 
 /** Columns are ordered by alignment, so that a row has no padding. */
@@ -140,3 +142,10 @@ export const cleaning = pgTable("cleaning", {
   payloads_before_ms: epochMs().notNull().default(0),
   history_before_ms: epochMs().notNull().default(0),
 });
+
+/** How far the records of an era's readings have been cleared, where they expire before their events. */
+export const clearedRecords = pgTable(
+  "cleared_records",
+  { workspace: integer().notNull(), era: integer().notNull(), until_position: wide().notNull() },
+  (t) => [primaryKey({ columns: [t.workspace, t.era] })],
+);

@@ -36,7 +36,10 @@ function failExpiredInLog(app: App, workspaceId: string, before: string): Pass {
   );
 }
 
-/** A claim fails what has expired too, but none reaches a lane that is paused or tripped, or has no worker. */
+/**
+ * A claim fails what has expired too, but none reaches a lane that is paused or tripped, or has no worker.
+ * This also moves a cursor past expired deliveries that were cancelled, so that it holds back no cleaning.
+ */
 export async function* failExpiredQueue(app: App): Pass {
   const before = firstIdAt(payloadsExpiredUpToMs(app, await trustedNowMs(app.db)) + 1);
   const due = await lookUp<{ workspace_id: string; has_rows: boolean; in_log: boolean }>(
@@ -47,7 +50,8 @@ export async function* failExpiredQueue(app: App): Pass {
         exists (select from lanes l where l.workspace_id = w.workspace_id and l.cursor < l.log_until and (
           select id < ${before} from events where workspace = w.number and position >= l.cursor::bigint
           order by position limit 1)) as in_log
-      from workspace_state w where w.deleted_at is null and w.backlog > 0 offset 0) as backlogs
+      from workspace_state w where w.deleted_at is null and w.workspace_id = any(array(
+        select workspace_id from lanes where backlog > 0 or cursor < log_until)) offset 0) as backlogs
     where has_rows or in_log`,
   );
   yield* inTurns([

@@ -1,14 +1,12 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
-import { BATCH, exclusively, type Pass } from "./pass.ts";
+import { BATCH, countCleaned, exclusively, type Pass } from "./pass.ts";
 
 /** Tables, each with the UUID column that follows `workspace_id` in an index. Their rows go together. */
 export type Group = Record<string, string>;
 
-export const PAYLOADS: Group = { payloads: "event_id" };
-
+/** History beside the log. */
 export const HISTORY: Group = {
-  events: "id",
   deliveries: "id",
   attempts: "delivery_id",
   delivery_actions: "delivery_id",
@@ -53,7 +51,7 @@ function deleteBatch(app: App, group: Group, workspaceId: string, range: Range):
     const [gone = {}] = await db.execute<Record<string, number>>(
       sql`with ${sql.join(deletions, sql`, `)} select ${sql.raw(counts)}`,
     );
-    for (const [table, count] of Object.entries(gone)) if (count > 0) app.metrics.cleanedRows.inc({ table }, count);
+    for (const [table, count] of Object.entries(gone)) countCleaned(app, table, count);
     return before;
   });
 }

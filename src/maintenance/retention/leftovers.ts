@@ -3,18 +3,18 @@ import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
 import { retireExpiredCredentials } from "../../fleet/retire.ts";
 import { HOUR_MS } from "../../platform/time.ts";
-import { BATCH, exclusively, type Pass, whileMore } from "./pass.ts";
+import { BATCH, countCleaned, exclusively, type Pass, whileMore } from "./pass.ts";
 
 const MINUTES_KEPT_MS = 25 * HOUR_MS;
 
-/** `rows` selects their `ctid`. */
+/** `rows` selects their `ctid`, so the table must not be partitioned: a `ctid` repeats across partitions. */
 export function deleteRows(app: App, table: string, rows: SQL): Pass {
   return whileMore(() =>
     exclusively(app, table, async (db) => {
       const gone = await db.execute(
         sql`delete from ${sql.raw(table)} where ctid = any(array(${rows} limit ${BATCH})) returning 1`,
       );
-      if (gone.length > 0) app.metrics.cleanedRows.inc({ table }, gone.length);
+      countCleaned(app, table, gone.length);
       return gone.length === BATCH;
     }),
   );
@@ -36,11 +36,5 @@ export async function* deleteLeftovers(app: App): Pass {
     );
   }
   yield* deleteRows(app, "heartbeats", sql`select ctid from heartbeats where seen_at < ${ago(HOUR_MS)}`);
-  yield* deleteRows(
-    app,
-    "destinations",
-    sql`select ctid from destinations t where removed_at < ${ago(app.settings.historyRetentionSeconds * 1000)}
-      and (select true from deliveries where destination_id = t.id order by protocol limit 1) is null`,
-  );
   yield* whileMore(() => retireExpiredCredentials(app));
 }

@@ -1,7 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
-import type { Queries } from "../../db/connection.ts";
-import { transaction } from "../../db/transaction.ts";
+import { type Transaction, transaction } from "../../db/transaction.ts";
 import { planByOrder } from "../../history/snapshot.ts";
 import type { Job } from "../../platform/jobs.ts";
 
@@ -11,6 +11,9 @@ export const BATCH = 2000;
 /** One round of cleaning. It yields after each batch, where the process may stop or do other work. */
 export type Pass = AsyncGenerator<void, void>;
 
+const LONGEST_PAUSE_MS = 100;
+
+/** Pauses after each batch for as long as the batch took, which leaves the database to ingest half of the time. */
 export function passJob(name: string, everyMs: number, begin: () => Pass): Job {
   let pass: Pass | undefined;
   return {
@@ -20,8 +23,11 @@ export function passJob(name: string, everyMs: number, begin: () => Pass): Job {
       const current = pass ?? begin();
       // A pass that throws is over, and the next begins anew.
       pass = undefined;
-      if (!(await current.next()).done) pass = current;
-      return pass !== undefined;
+      const startedMs = performance.now();
+      if ((await current.next()).done) return false;
+      pass = current;
+      await sleep(Math.min(performance.now() - startedMs, LONGEST_PAUSE_MS));
+      return true;
     },
   };
 }
@@ -44,13 +50,26 @@ export async function* whileMore(batch: () => Promise<boolean>): Pass {
 export function exclusively<Result>(
   app: App,
   subject: string,
-  work: (db: Queries) => Promise<Result>,
+  work: (db: Transaction) => Promise<Result>,
 ): Promise<Result> {
   return transaction(app.db, async (tx) => {
     tx.defer(planByOrder);
     await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended(${`waybill clean ${subject}`}, 0))`);
     return work(tx);
   });
+}
+
+/** A transaction that changes the log of the workspace with this number. */
+export function onLogOf<Result>(
+  app: App,
+  workspace: number,
+  work: (tx: Transaction) => Promise<Result>,
+): Promise<Result> {
+  return exclusively(app, `log ${workspace}`, work);
+}
+
+export function countCleaned(app: App, table: string, rows: number): void {
+  if (rows > 0) app.metrics.cleanedRows.inc({ table }, rows);
 }
 
 export function lookUp<Row extends Record<string, unknown>>(app: App, query: SQL): Promise<Row[]> {

@@ -1,27 +1,33 @@
-import { and, eq, isNull, sql } from "drizzle-orm";
+import { and, eq, isNull, type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
 import { workspaces } from "../../db/tables/accounts.ts";
 import { workspaceState } from "../../db/tables/live.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { BATCH, exclusively, inTurns, lookUp, type Mark, type Pass, resume } from "./pass.ts";
+import { firstIdAtSql } from "./spans.ts";
 
 const DEVICES_AT_ONCE = 1000;
 const LONGEST_REST_MS = 60_000;
 
-/** From the readings themselves, since a deleted device's stay. Going backwards lands on each one's newest, live row. */
-async function devicesBelow(app: App, workspaceId: string, after: string | undefined): Promise<string[]> {
-  const next = (
-    below = sql`true`,
-  ) => sql`(select device_id from readings where workspace_id = ${workspaceId} and ${below}
+/**
+ * Selects the IDs of a workspace's devices from the readings themselves, since a deleted device's stay.
+ * Going backwards lands on each one's newest, live row.
+ */
+function devicesWithReadings(workspaceId: SQL, after?: string): SQL {
+  const next = (below: SQL): SQL => sql`(select device_id from readings where workspace_id = ${workspaceId} and ${below}
     order by device_id desc limit 1)`;
+  return sql`with recursive found(id) as (
+      select ${next(after ? sql`device_id < ${after}` : sql`true`)}
+      union all
+      select ${next(sql`device_id < found.id`)} from found where found.id is not null)
+    select id from found where id is not null`;
+}
+
+async function devicesBelow(app: App, workspaceId: string, after: string | undefined): Promise<string[]> {
   const rows = await lookUp<{ id: string }>(
     app,
-    sql`with recursive found(id) as (
-        select ${after ? next(sql`device_id < ${after}`) : next()}
-        union all
-        select ${next(sql`device_id < found.id`)} from found where found.id is not null)
-      select id from found where id is not null limit ${DEVICES_AT_ONCE}`,
+    sql`${devicesWithReadings(sql`${workspaceId}`, after)} limit ${DEVICES_AT_ONCE}`,
   );
   return rows.map((row) => row.id);
 }
@@ -77,7 +83,23 @@ async function* whileRetentionIs(app: App, workspaceId: string, seconds: number,
   while ((await app.db.$count(workspaces, isUnchanged)) > 0 && !(await pass.next()).done) yield;
 }
 
-/** Makes the passes that apply each workspace's own retention. */
+type Candidate = Times & { id: string; seconds: number };
+
+/** Those that have a reading to delete, in one statement. */
+async function withExpiredReadings(app: App, candidates: Candidate[]): Promise<Candidate[]> {
+  if (candidates.length === 0) return [];
+  return lookUp<Candidate>(
+    app,
+    sql`select c.* from json_to_recordset(${JSON.stringify(candidates)}::text::json)
+        as c(id uuid, seconds int, "fromMs" float8, "beforeMs" float8)
+      where (select true from (${devicesWithReadings(sql`c.id`)}) as d cross join lateral (
+        select from readings where workspace_id = c.id and device_id = d.id
+          and reading_ms >= c."fromMs"::bigint and reading_ms < c."beforeMs"::bigint
+          and event_id < ${firstIdAtSql(sql`c."beforeMs"`)} limit 1) as r limit 1)`,
+  );
+}
+
+/** Makes the passes that apply each workspace's own term to the readings that have outlived their events. */
 export function expiringReadings(app: App): () => Pass {
   let marks = new Map<string, Reached>();
   return async function* (): Pass {
@@ -86,9 +108,14 @@ export function expiringReadings(app: App): () => Pass {
       .select({ id: workspaces.id, seconds: workspaces.reading_retention_seconds })
       .from(workspaces)
       .innerJoin(workspaceState, eq(workspaceState.workspace_id, workspaces.id))
-      .where(isNull(workspaceState.deleted_at));
+      .where(
+        and(
+          isNull(workspaceState.deleted_at),
+          sql`(select true from readings where workspace_id = workspaces.id order by device_id desc limit 1)`,
+        ),
+      );
     const reached = new Map<string, Reached>();
-    const passes: Pass[] = [];
+    const candidates: Candidate[] = [];
     for (const { id, seconds } of all) {
       const retentionMs = seconds * 1000;
       const beforeMs = nowMs - retentionMs + 1;
@@ -100,10 +127,13 @@ export function expiringReadings(app: App): () => Pass {
         continue;
       }
       const start = resume(mark, 0, nowMs, retentionMs);
-      passes.push(whileRetentionIs(app, id, seconds, deleteReadings(app, id, { fromMs: start.upTo, beforeMs })));
+      candidates.push({ id, seconds, fromMs: start.upTo, beforeMs });
       reached.set(id, { ...start, upTo: beforeMs, seconds });
     }
-    yield* inTurns(passes);
+    const due = await withExpiredReadings(app, candidates);
+    yield* inTurns(
+      due.map(({ id, seconds, ...times }) => whileRetentionIs(app, id, seconds, deleteReadings(app, id, times))),
+    );
     marks = reached;
   };
 }
