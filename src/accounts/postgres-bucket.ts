@@ -9,6 +9,7 @@ export type Bucket = { burst: number; refill: number; seconds: number };
 
 const number = (name: string) => sql`${sql.placeholder(name)}::float8`;
 
+// Not `platform/token-bucket.ts`: all processes share these buckets with no lock, so the arithmetic must be in the SQL.
 // The stored count goes below zero by as many whole tokens as were refused, which tells the caller how many it got.
 // The next statement drops that part, so a refusal costs nothing. `updated_ms` goes back with the clock, but not for
 // a statement that only waited for the row.

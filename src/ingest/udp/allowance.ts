@@ -1,9 +1,7 @@
+import { FULL_BUCKET, type Rate, trySpending } from "../../platform/token-bucket.ts";
 import { WINDOW_SIZE } from "../../protocol/replay-window.ts";
 
-export type Rate = { perSecond: number; burst: number };
-
-/** A token bucket, as the time at which it will be full again. */
-type Bucket = { fullAtMs: number };
+type Bucket = { tokenMs: number };
 
 /** One credential's rate limit in this process. */
 export type Allowance = Bucket & {
@@ -23,18 +21,12 @@ const COPY_RATE: Rate = { perSecond: 10, burst: 32 };
 const BELOW_WINDOW = -1;
 
 export function newAllowance(highestStored: number): Allowance {
-  return { fullAtMs: 0, shared: null, top: highestStored, gaps: 0n, copies: null };
+  return { tokenMs: FULL_BUCKET, shared: null, top: highestStored, gaps: 0n, copies: null };
 }
 
 export function shareBucket(newcomer: Allowance, sibling: Allowance): void {
-  sibling.shared ??= { fullAtMs: sibling.fullAtMs };
+  sibling.shared ??= { tokenMs: sibling.tokenMs };
   newcomer.shared = sibling.shared;
-}
-
-/** The bucket after one more token is spent, or null when it has none. */
-function spend(fullAtMs: number, rate: Rate, nowMs: number): number | null {
-  const from = Math.max(fullAtMs, nowMs);
-  return ((from - nowMs) * rate.perSecond) / 1000 > rate.burst - 0.999 ? null : from + 1000 / rate.perSecond;
 }
 
 /** `skipped` says whether the sequences in between may still come as new frames. */
@@ -59,17 +51,17 @@ export function admit(allowance: Allowance, sequence: number, rate: Rate, nowMs:
   const gap = age > 0 && age < WINDOW_SIZE ? allowance.gaps & (1n << BigInt(age)) : 0n;
   if (age < 0 || gap !== 0n) {
     const bucket = allowance.shared ?? allowance;
-    const fullAtMs = spend(bucket.fullAtMs, rate, nowMs);
-    if (fullAtMs === null) return "over_rate";
-    bucket.fullAtMs = fullAtMs;
+    const tokenMs = trySpending(bucket.tokenMs, rate, nowMs);
+    if (tokenMs === null) return "over_rate";
+    bucket.tokenMs = tokenMs;
     if (gap !== 0n) allowance.gaps ^= gap;
     raiseTop(allowance, sequence, true);
     return "new";
   }
   const isBelowWindow = age >= WINDOW_SIZE;
   const key = isBelowWindow ? BELOW_WINDOW : sequence;
-  const fullAtMs = spend(allowance.copies?.get(key) ?? 0, isBelowWindow ? rate : COPY_RATE, nowMs);
-  if (fullAtMs === null) return "too_many_copies";
-  allowance.copies = (allowance.copies ?? new Map()).set(key, fullAtMs);
+  const tokenMs = trySpending(allowance.copies?.get(key) ?? FULL_BUCKET, isBelowWindow ? rate : COPY_RATE, nowMs);
+  if (tokenMs === null) return "too_many_copies";
+  allowance.copies = (allowance.copies ?? new Map()).set(key, tokenMs);
   return "copy";
 }

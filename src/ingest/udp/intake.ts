@@ -1,8 +1,9 @@
 import type { App } from "../../app.ts";
 import type { Slot } from "../../history/slots.ts";
+import type { Rate } from "../../platform/token-bucket.ts";
 import { decodePlaintext, RecordError } from "../../protocol/codec.ts";
 import { type FrameHeader, openFrame, readHeader } from "../../protocol/frame.ts";
-import { admit, type Rate } from "./allowance.ts";
+import { admit } from "./allowance.ts";
 import type { Arrival, FrameResult } from "./arrival.ts";
 import type { Datagram } from "./datagram.ts";
 import type { Sender, Senders } from "./senders.ts";
