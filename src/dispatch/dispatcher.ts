@@ -112,7 +112,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
         recordPace(ledger, finished);
         await settle(ledger, finished);
         // Permits that have come free go to those who wait, before this round can take them.
-        wakeups.handOn();
+        wakeups.releaseDue();
         callWaiters(turn.workspaceIds);
         permits.stopKeeping(turn.workspaceIds);
         await claim(ledger);

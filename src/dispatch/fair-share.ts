@@ -8,13 +8,13 @@ import type { Waiter } from "./permits.ts";
 /** Keeps one transaction, and so its locks, brief. */
 const MAX_EVENTS_A_CLAIM = 4000;
 
-/** Each lane in a round costs about as much as a request does, so a quick lane's turn is worth several. */
-const REQUESTS_A_TURN = 4;
+/** Loading and writing a lane costs a round about as much as one request, so a quick lane is granted several at a time. */
+const REQUESTS_A_GRANT = 4;
 
-/** `held` counts requests in flight and those granted in this round. Whoever was served longest ago has the oldest token. */
+/** `held` counts requests in flight and those granted in this round. The lowest `tokenMs` was served longest ago. */
 type Contender = { held: number; tokenMs: number };
 type LaneContender = Contender & { share: Share; pace: Pace };
-type WorkspaceContender = Contender & { room: ByPace; lanes: LaneContender[]; line: LaneContender[]; perTurn: number };
+type WorkspaceContender = Contender & { room: ByPace; lanes: LaneContender[]; line: LaneContender[]; perGrant: number };
 
 export type Deal = {
   grants: { share: Share; pace: Pace }[];
@@ -24,7 +24,7 @@ export type Deal = {
 
 const byNeed = (a: Contender, b: Contender): number => a.held - b.held || a.tokenMs - b.tokenMs;
 
-/** Puts one that has had its turn behind all who hold no more than it does. */
+/** Puts a contender back in line after a grant, behind all that hold no more requests than it does. */
 function rejoin<Kind extends Contender>(line: Kind[], contender: Kind): void {
   line.splice(line.findLastIndex((other) => other.held <= contender.held) + 1, 0, contender);
 }
@@ -53,20 +53,27 @@ function contenderOf(workspace: Workspace, nowMs: number, anyQuick: boolean): Wo
     if (claimableMs(lane) <= nowMs)
       lanes.push({ share: shareOf(lane, nowMs), pace, held: lane.leases.length, tokenMs: lane.token_ms });
   }
-  // One permit for each other destination is room enough, so a lone destination may have them all.
+  // At most one permit is reserved for each other destination, so a lone destination may use the whole limit.
   const room = roomUnder(workspace.concurrency, held, anyQuick, Math.max(0, workspace.openDestinations - 1));
   room.quick = Math.min(room.quick, tokensWithinReach(workspace.token_ms, workspace.rate_per_second, nowMs));
-  const perTurn = Math.max(1, Math.min(REQUESTS_A_TURN, Math.floor(room.quick / lanes.length)));
-  return { held: workspace.in_flight, tokenMs: workspace.token_ms, room, lanes, line: lanes.toSorted(byNeed), perTurn };
+  const perGrant = Math.max(1, Math.min(REQUESTS_A_GRANT, Math.floor(room.quick / lanes.length)));
+  return {
+    held: workspace.in_flight,
+    tokenMs: workspace.token_ms,
+    room,
+    lanes,
+    line: lanes.toSorted(byNeed),
+    perGrant,
+  };
 }
 
-/** Grants one turn to the neediest of the workspace's lanes that may have one. Gives how many events that may carry. */
-function takeTurn(workspace: WorkspaceContender, process: ByPace): number | null {
+/** Grants requests to the workspace's first lane in line that has room. Returns the most events that they carry, or null. */
+function grantOnce(workspace: WorkspaceContender, process: ByPace): number | null {
   const { room, line } = workspace;
   for (let lane = line.shift(); lane && room.quick > 0; lane = line.shift()) {
     const { share, pace } = lane;
     const requests = Math.min(
-      pace === "quick" ? workspace.perTurn : 1,
+      pace === "quick" ? workspace.perGrant : 1,
       share.wanted - share.granted,
       room.quick,
       process.quick,
@@ -85,7 +92,7 @@ function takeTurn(workspace: WorkspaceContender, process: ByPace): number | null
   return null;
 }
 
-/** Marks the lanes that only a cap on slower lanes holds back. Gives the quickest that the process's cap does. */
+/** Marks the lanes that only a cap on slower lanes holds back. Returns the quickest lane that the process's cap holds back. */
 function markCapped({ room, lanes }: WorkspaceContender, process: ByPace): LaneContender | undefined {
   let quickest: LaneContender | undefined;
   for (const lane of lanes) {
@@ -101,8 +108,8 @@ function markCapped({ room, lanes }: WorkspaceContender, process: ByPace): LaneC
 }
 
 /**
- * Deals out the process's room. Each turn goes to the workspace that holds the fewest requests, and in it to the lane
- * that does. Holding equally many is what shares the time equally, however long each one's requests take.
+ * Deals out the process's room. Each grant goes to the workspace that holds the fewest requests, and in it to the lane
+ * that does. Equal numbers of requests in flight mean equal shares of time, however long each request takes.
  */
 export function dealShares(ledger: Ledger, room: ByPace, withQuickLanes: ReadonlySet<string>): Deal {
   const process = { ...room };
@@ -113,7 +120,7 @@ export function dealShares(ledger: Ledger, room: ByPace, withQuickLanes: Readonl
   const line = [...workspaces];
   let events = 0;
   for (let next = line.shift(); next && process.quick > 0 && events < MAX_EVENTS_A_CLAIM; next = line.shift()) {
-    const carried = takeTurn(next, process);
+    const carried = grantOnce(next, process);
     if (carried === null) continue;
     events += carried;
     rejoin(line, next);

@@ -26,7 +26,7 @@ export function recordPace(ledger: Ledger, reports: Report[]): void {
   }
 }
 
-/** Adds the workspaces that have a quick lane. Once that lane is idle no round loads it, so they are remembered. */
+/** Adds to the set the workspaces that have a quick lane. It outlives the round, because rounds don't load idle lanes. */
 export function noteQuickLanes(ledger: Ledger, withQuickLanes: Set<string>): void {
   for (const [id, { lanes }] of ledger.workspaces) {
     if (!withQuickLanes.has(id) && lanes.values().some((lane) => paceOf(lane, ledger.nowMs) === "quick"))

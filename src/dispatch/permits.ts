@@ -8,19 +8,19 @@ export type Waiter = Holder & { servedMs: number };
 
 /** The requests that this process may have in flight. */
 export type Permits = {
-  /** Those that are neither taken nor kept. */
+  /** How many permits are neither taken nor kept. */
   free(): number;
   room(): ByPace;
   take(holder: Holder, count: number): void;
   giveBack(holder: Holder, count: number): void;
-  /** Keeps one for a workspace that has waited. Otherwise a permit would go to whichever round reached it first. */
+  /** Keeps a permit for a workspace that has waited. Otherwise it would go to whichever round reached it first. */
   keepFor(workspaceId: string): void;
   wait(waiter: Waiter): void;
-  /** Keeps what has come free under the caps for the waiters that hold least, and names them. */
+  /** Keeps the free room under the caps for the waiters that hold the fewest permits. Returns their workspaces. */
   offerToWaiters(): Set<string>;
-  /** These workspaces' round has come: nothing is kept for them any more, and they no longer wait. */
+  /** Call it when these workspaces' round begins: frees what was kept for them, and removes them from the waiters. */
   stopKeeping(workspaceIds: string[]): void;
-  /** Leaves none free from now on. */
+  /** From now on no permit is free. */
   close(): void;
 };
 

@@ -8,14 +8,14 @@ import { LOOK_AHEAD_MS } from "../queue/ledger.ts";
 
 const POLL_MS = 1000;
 
-/** Which workspaces this process should look at, and when, by its own clock. The order of entry is their turn. */
+/** The workspaces that need a round, and when, by this process's clock. Those that are due go in order of arrival. */
 export type Wakeups = {
   note(workspaceId: string, delayMs: number): void;
-  /** It has had its turn, and joins the end of the line when it is next noted. */
+  /** Forgets a workspace that was granted requests, so that it joins the end of the line when it is next noted. */
   served(workspaceId: string): void;
-  /** Hands on what is due, for as long as there is room. */
-  handOn(): void;
-  /** Plans to hand on. To be called when room has come free. */
+  /** Passes the workspaces that are due to `onDue`, while permits are free. */
+  releaseDue(): void;
+  /** Schedules `releaseDue`. Call it when permits have come free. */
   review(): void;
   close(): void;
 };
@@ -25,7 +25,7 @@ export function createWakeups(room: () => number, onDue: (workspaceId: string) =
   let timer: Timer | undefined;
   let planned = false;
 
-  function handOn(): void {
+  function releaseDue(): void {
     planned = false;
     clearTimeout(timer);
     const now = performance.now();
@@ -38,11 +38,11 @@ export function createWakeups(room: () => number, onDue: (workspaceId: string) =
         onDue(workspaceId);
       }
     }
-    if (next < Infinity) timer = setTimeout(handOn, Math.ceil(next - now));
+    if (next < Infinity) timer = setTimeout(releaseDue, Math.ceil(next - now));
   }
 
   function review(): void {
-    if (!planned) setImmediate(handOn);
+    if (!planned) setImmediate(releaseDue);
     planned = true;
   }
 
@@ -52,13 +52,13 @@ export function createWakeups(room: () => number, onDue: (workspaceId: string) =
       review();
     },
     served: (workspaceId: string): void => void times.delete(workspaceId),
-    handOn,
+    releaseDue,
     review,
     close: (): void => clearTimeout(timer),
   };
 }
 
-// Backwards and one lane at a time, which passes over dead row versions as the ledger's own reads do.
+// Reads the index backwards, one lane at a time. A lane's live row version comes last, so its dead ones are skipped.
 const lastScheduled = (among: SQL): SQL => sql`(
   select workspace_id, destination_id, ready_ms from lanes where scheduled and ${among}
   order by workspace_id desc, destination_id desc limit 1)`;

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { pipeline } from "node:stream/promises";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { CsvError, parse } from "csv-parse";
 import { parse as parseAtOnce } from "csv-parse/sync";
 import { Problem } from "../platform/errors.ts";
@@ -82,7 +82,7 @@ export async function readSheet(
     for (let start = 0; start < file.length; start += SLICE_BYTES) {
       const before = rowsRead();
       yield file.subarray(start, start + SLICE_BYTES);
-      await nextTurn();
+      await yieldToEventLoop();
       if (rowsRead() === before && start + SLICE_BYTES < file.length) {
         throw unreadable("The row is too long, or a quotation mark in it is never closed.", before + 1);
       }

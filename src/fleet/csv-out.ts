@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { stringify } from "csv-stringify/sync";
 
 export type Cell = string | number | bigint | boolean | null | undefined;
@@ -10,7 +10,7 @@ export function textStream(pieces: Iterator<string> | AsyncIterator<string>): Re
   return new ReadableStream({
     async pull(controller): Promise<void> {
       // A fast reader would otherwise keep the event loop to itself.
-      await nextTurn();
+      await yieldToEventLoop();
       const piece = await pieces.next();
       if (piece.done) controller.close();
       else controller.enqueue(Buffer.from(piece.value));

@@ -39,7 +39,7 @@ function* slicesOf<Item>(items: Item[], size: number): Generator<Item[]> {
 const lines = perApp(() => ({ last: Promise.resolve() as Promise<unknown> }));
 
 /** A process works on one file at a time, which bounds its memory. */
-function inTurn<Result>(app: App, work: () => Promise<Result>): Promise<Result> {
+function oneAtATime<Result>(app: App, work: () => Promise<Result>): Promise<Result> {
   const line = lines(app);
   const result = line.last.then(work);
   line.last = Promise.allSettled([result]).then(() => {});
@@ -123,7 +123,7 @@ export async function previewImport(
   file: Uint8Array,
 ): Promise<ImportPreview> {
   requireRole(actor, "admin");
-  return inTurn(app, async () => summarise(app, actor, profileId, await check(app, actor, profileId, file)));
+  return oneAtATime(app, async () => summarise(app, actor, profileId, await check(app, actor, profileId, file)));
 }
 
 /** The workspace's lock is taken only for the role check and the audit entry. */
@@ -157,7 +157,7 @@ export async function importInto(
   keep: Keep,
 ): Promise<number> {
   requireRole(actor, "admin");
-  return inTurn(app, async () => store(app, actor, profileId, await check(app, actor, profileId, file), keep));
+  return oneAtATime(app, async () => store(app, actor, profileId, await check(app, actor, profileId, file), keep));
 }
 
 /** An import whose credentials are kept only in memory, for the answer to its request. */
@@ -168,7 +168,7 @@ export async function importDevices(
   file: Uint8Array,
 ): Promise<{ result: ImportResult; warnings: ImportWarning[] }> {
   requireRole(actor, "admin");
-  return inTurn(app, async () => {
+  return oneAtATime(app, async () => {
     const sheet = await check(app, actor, profileId, file);
     // Before the commit, since a failure after it would lose the credentials.
     const warnings = await importWarnings(app, actor.workspace_id, sheet.readingsPerSecond);

@@ -14,7 +14,7 @@ function collectIfLarge(): void {
   restsUntilMs = endMs + REST_FACTOR * (endMs - startMs);
 }
 
-/** Runs `check` after every few megabytes, in the next turn, when the caller no longer refers to them. */
+/** Runs `check` after every few megabytes, in the next pass of the event loop, when the caller no longer refers to them. */
 function byteCounter(check: () => void): (bytes: number) => void {
   let counted = 0;
   return (bytes) => {

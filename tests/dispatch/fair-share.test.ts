@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { dealShares } from "../../src/dispatch/fair-share.ts";
 import { noteQuickLanes } from "../../src/dispatch/pace.ts";
 import { createPermits } from "../../src/dispatch/permits.ts";
-import { nextTurnMs } from "../../src/queue/lane.ts";
+import { nextRoundMs } from "../../src/queue/lane.ts";
 
 const NOW_MS = 1_000_000;
 const [QUICK, UNTRIED, SLOW] = [5, null, 7000].map((request_ms) => ({ request_ms }));
@@ -68,7 +68,7 @@ describe("within a workspace", () => {
 
   test("lanes that wait under the cap don't wake the dispatcher", () => {
     const { workspaces, waiters } = deal([{ lanes: [...times(6, { ...SLOW, held: 1 }), SLOW, SLOW] }]);
-    expect(nextTurnMs(workspaces[0])).toBe(Infinity);
+    expect(nextRoundMs(workspaces[0], NOW_MS)).toBe(Infinity);
     expect(waiters).toBeEmpty();
   });
 });

@@ -64,20 +64,20 @@ export function createSender({
     const routes = found instanceof Promise ? await withinTimeout(found, timeoutMs) : found;
 
     if (typeof routes !== "string") {
-      const { turn, path } = target;
+      const { firstRoute, path } = target;
       const isRepeat = crossOffRepeats(request);
       for (let tried = 0; tried < routes.length; tried++) {
-        const route = routes[(turn + tried) % routes.length] as Route;
+        const route = routes[(firstRoute + tried) % routes.length] as Route;
         const connection = isRepeat ? pool.open(route) : pool.take(route);
         const ending = await connection.post({ path, headers, body }, startedMs, timeoutMs);
         pool.giveBack(connection);
         if (ending === "unreachable") {
-          target.turn = turn + tried + 1;
+          target.firstRoute = firstRoute + tried + 1;
           continue;
         }
         // Once a connection was made the receiver may have the event, and sending it again is another attempt.
         if (ending.stale_connection) noteStale(route, request);
-        else if (ending.http_status === null) target.turn = turn + tried + 1;
+        else if (ending.http_status === null) target.firstRoute = firstRoute + tried + 1;
         if (ending.outcome !== "delivered") target.forgetLookup();
         return ending;
       }

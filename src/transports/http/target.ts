@@ -14,7 +14,7 @@ export type Routes = Route[] | "dns" | "configuration";
 export interface Target {
   path: string;
   /** Rises when an address does not answer, so that a dead one is not first in line for ever. */
-  turn: number;
+  firstRoute: number;
   /** A promise only while a lookup is under way. */
   routes(nowMs: number): Routes | Promise<Routes>;
   /** Makes the next request look the name up again. */
@@ -68,7 +68,7 @@ export function createTargets(guard: AddressGuard, resolve: Resolve): (url: stri
 
     return {
       path: url.pathname + url.search,
-      turn: 0,
+      firstRoute: 0,
       routes(nowMs) {
         if (fixed) return fixed;
         if (nowMs >= expiresMs) {

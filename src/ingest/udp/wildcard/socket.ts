@@ -5,7 +5,7 @@ import { type AddressedDatagram, Messages } from "./messages.ts";
 
 const DATAGRAMS_A_CALL = 64;
 /** So that a flood leaves the event loop time for commits. */
-const CALLS_A_TURN = 16;
+const CALLS_AT_ONCE = 16;
 const FULL_BUFFER_WAIT_MS = 1;
 
 /** A descriptor of the same bound socket that reports each datagram's local address. Bun's own is closed. */
@@ -46,9 +46,9 @@ export function takeOverWildcardSocket(
   let retry: Timer | undefined;
   let closing: Promise<void> | undefined;
 
-  /** Hands over what has arrived, up to a turn's worth. Returns whether more may be waiting. */
+  /** Hands over what has arrived, in at most `CALLS_AT_ONCE` calls. Returns whether more may be waiting. */
   function readSome(): boolean {
-    for (let call = 0; call < CALLS_A_TURN; call++) {
+    for (let call = 0; call < CALLS_AT_ONCE; call++) {
       const count = libc.recvmmsg(fd, incoming.headers, incoming.capacity, LINUX.MSG_DONTWAIT, null);
       const receivedMs = Date.now();
       for (let index = 0; index < count; index++) receive(incoming.take(index, receivedMs));
@@ -57,7 +57,7 @@ export function takeOverWildcardSocket(
     return true;
   }
 
-  /** Runs again in the next turn, or when the poller says that there is more. */
+  /** Runs again in the next pass of the event loop, or when the poller says that there is more. */
   function read(): void {
     if (closing) readingEnded.resolve();
     else if (readSome()) setImmediate(read);
