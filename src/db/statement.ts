@@ -1,4 +1,4 @@
-import { fillPlaceholders, getTableColumns, type SQL, sql, type Table } from "drizzle-orm";
+import { fillPlaceholders, getTableColumns, type Placeholder, type SQL, sql, type Table } from "drizzle-orm";
 import { PgDialect } from "drizzle-orm/pg-core";
 import type postgres from "postgres";
 
@@ -21,6 +21,11 @@ export function prepared<Values extends Record<string, unknown>, Row = unknown>(
     >;
 }
 
+/** For a query that is built for each use, in one of a few forms. Each connection prepares each form once. */
+export function preparedForm<Row>(query: SQL): Statement<Row> {
+  return prepared<Record<string, never>, Row>(query)({});
+}
+
 /** Column names with their SQL types. `json` (an object or its JSON) and `hex` (digits) arrive as text. */
 export type ColumnTypes<Row> = { [Name in keyof Row & string]?: string };
 
@@ -40,10 +45,18 @@ function toParameter<Input>(type: string, rows: readonly Input[], name: keyof In
   return `{${rows.map(({ [name]: value }) => (value === "" ? '""' : (value ?? "NULL"))).join()}}`;
 }
 
+/**
+ * Hides an array's length from the planner. Given a short one, it finds a plan made for those values cheaper than the
+ * generic one, and so plans every execution anew, which over 30 partitions takes longer than running it.
+ */
+export function opaqueArray(values: unknown[] | Placeholder, type: string): SQL {
+  return sql`(select ${Array.isArray(values) ? sql.param(values) : values}::${sql.raw(type)}[])`;
+}
+
 function fromParameter(name: string, type: string): SQL {
   const parameter = sql.placeholder(`rows.${name}`);
   if (type === "json") return sql`string_to_array(${parameter}::text, chr(10))`;
-  return sql`${parameter}::${sql.raw(type === "hex" ? "text" : type)}[]`;
+  return opaqueArray(parameter, type === "hex" ? "text" : type);
 }
 
 /**

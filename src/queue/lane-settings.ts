@@ -21,13 +21,19 @@ async function addLane({ tx }: Ledger, workspace: Workspace, destination_id: str
   return number;
 }
 
-/** Events from the next position on are rendered and skipped by these settings, and earlier ones keep theirs. */
+/** Events from the next position on are routed, rendered and skipped by these settings, and earlier ones keep theirs. */
 async function pinSettings(ledger: Ledger, workspace: Workspace, destination: Destination): Promise<void> {
   const lane = workspace.lanes.get(destination.id);
   const rule = destination.rule && JSON.stringify(destination.rule);
-  const pinned = { destination_id: destination.id, rendering: renderingOf(destination), rule };
+  const pinned = {
+    destination_id: destination.id,
+    rendering: renderingOf(destination),
+    rule,
+    event_types: JSON.stringify(destination.event_types),
+    device_id: destination.device_id,
+  };
   const last = lane?.spans.at(-1);
-  if (last?.rendering === pinned.rendering && last.rule === rule) return;
+  if (last && Bun.deepEquals(last, { ...last, ...pinned })) return;
   const number = lane?.number ?? (await addLane(ledger, workspace, destination.id));
   await ledger.tx
     .insert(laneSettings)

@@ -117,11 +117,11 @@ export const deliveries = pgTable(
     index("deliveries_skipped")
       .on(t.destination_id, sql`hashtextextended(${t.skipped_by}, 0)`, t.id.nullsFirst())
       .where(sql`${t.skipped_by} is not null`),
-    index("deliveries_error")
-      .on(t.workspace_id, t.error_category, t.id.nullsFirst())
+    index("deliveries_error_category")
+      .on(t.destination_id, t.error_category, t.id.nullsFirst())
       .where(sql`${t.error_category} is not null`),
-    index("deliveries_attempts")
-      .on(t.workspace_id, t.rare_attempts, t.id.nullsFirst())
+    index("deliveries_rare_attempts")
+      .on(t.destination_id, t.rare_attempts, t.id.nullsFirst())
       .where(sql`${t.rare_attempts} is not null`),
     check("deliveries_failure_has_reason", sql`(${t.status} = 'failed') = (${t.terminal_reason} is not null)`),
     check("deliveries_finished", sql`(${t.status} = 'pending') = (${t.finished_at} is null)`),

@@ -52,6 +52,9 @@ export const events = pgTable(
   (t) => [
     primaryKey({ columns: [t.workspace, t.position] }),
     index("events_device").on(t.workspace, t.labels, t.position).where(sql`${t.labels} is not null`),
+    index("events_device_other")
+      .on(t.workspace, t.labels, t.position)
+      .where(sql`${t.labels} is not null and ${t.type} is not null`),
     index("events_reading").on(t.workspace, t.labels, t.reading_ms).where(sql`${t.record} is not null`),
     index("events_type").on(t.workspace, t.type, t.position).where(sql`${t.type} is not null`),
     index("events_correlation")
@@ -132,6 +135,9 @@ export const laneSettings = pgTable(
     rendering: text().notNull(),
     /** The rule as JSON. */
     rule: text(),
+    /** What it subscribed to, with the types as JSON. Searches skip the spans that can hold no match. */
+    event_types: text().notNull(),
+    device_id: uuid(),
   },
   (t) => [primaryKey({ columns: [t.workspace, t.lane, t.from_position] })],
 );

@@ -69,7 +69,7 @@ function byStatus(workspaceId: string, status: DeliveryStatus, destinations: SQL
 /** The running attempt counts. A range that takes in one attempt takes in most deliveries, and needs no index. */
 function byAttempts(workspaceId: string, min: number, max: number, destinations: SQL): Part {
   const where = [sql`d.attempt_count + (${streams.IS_LEASED})::int between ${min} and ${max}`];
-  const rare = streams.withRareAttempts(workspaceId, min, max);
+  const rare = streams.withRareAttempts(destinations, min, max);
   if (min > 1 || min > max) return { where, streams: [streams.together(rare, streams.leased(workspaceId))] };
   if (max > 0) return { where };
   const skipped = streams.skipped(destinations, { byEarlierRules: false });
@@ -130,7 +130,7 @@ export function selectionOf(workspaceId: string, filter: DeliveryFilter): Select
     },
     error_category && {
       where: [sql`d.error_category = ${error_category}`],
-      streams: [streams.withError(workspaceId, error_category)],
+      streams: [streams.withError(destinations, error_category)],
     },
     status && byStatus(workspaceId, status, destinations),
     (min_attempts ?? max_attempts) !== undefined &&

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { overRows } from "../../db/statement.ts";
+import { READING_TYPE } from "../../events/event.ts";
 import { eventIdOf } from "../../events/ids.ts";
 import { ANY_LANE, queuedBit, skippedBit } from "../../events/lane-set.ts";
 import { overlap } from "../../events/positions.ts";
@@ -13,10 +14,11 @@ import {
   routedTo,
   withStates,
 } from "../implied.ts";
+import { mayHold } from "../lane-spans.ts";
 import { commonIds, type IdRange, locate } from "../log.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type LogIndex, ofBits, union, withOutcomes } from "./log-indexes.ts";
-import { type EventFilter, eventSearchOf, protocolsOf, scanLog } from "./log-scan.ts";
+import { type EventFilter, eventSearchOf, protocolsOf, READING_PROTOCOL, scanLog } from "./log-scan.ts";
 
 /** A set of the deliveries that the log implies. */
 export type ImpliedFilter = Partial<IdRange> & {
@@ -45,8 +47,7 @@ function indexOfStatus(status: ImpliedStatus, spans: LiveSpan[], protocols: numb
   return ofBits(bits, protocols);
 }
 
-function indexesOf({ events, lanes, statuses }: ImpliedFilter, spans: LiveSpan[]): LogIndex[] {
-  const protocols = protocolsOf(events);
+function indexesOf({ lanes, statuses }: ImpliedFilter, spans: LiveSpan[], protocols: number[]): LogIndex[] {
   const bits = lanes
     ? spans.flatMap((span) => [queuedBit, skippedBit].map((bitOf) => ({ ...span, bit: bitOf(span.lane) })))
     : [{ bit: ANY_LANE }];
@@ -84,14 +85,14 @@ export async function searchImplied(
   const { newestFirst, limit } = page;
   const { from, before } = commonIds(page, filter);
   const ids = { from: eventIdOf(from), before };
-  const [all, eras, search] = await Promise.all([
-    readLiveSpans(snapshot),
-    locate(snapshot, ids),
-    eventSearchOf(snapshot, filter.events),
-  ]);
-  const spans = all.filter(filter.lanes ?? (() => true));
-  if (spans.length === 0) return;
-  search.indexes.push(...indexesOf(filter, spans));
+  const [all, eras] = await Promise.all([readLiveSpans(snapshot), locate(snapshot, ids)]);
+  // No index pairs a lane with a type or a device. What the lane subscribed to rules out the pairs that match nothing.
+  const spans = all.filter((span) => (filter.lanes?.(span) ?? true) && mayHold(span, filter.events));
+  const takesReadings = spans.some((span) => mayHold(span, { type: READING_TYPE }));
+  const protocols = protocolsOf(filter.events).filter((protocol) => takesReadings || protocol !== READING_PROTOCOL);
+  if (spans.length === 0 || protocols.length === 0) return;
+  const search = await eventSearchOf(snapshot, filter.events, protocols);
+  search.indexes.push(...indexesOf(filter, spans, protocols));
   const inOrder = newestFirst ? spans.toReversed() : spans;
   // Events from before the first span, which a conversion put there, imply nothing.
   const implying = { from: Math.min(...spans.map((span) => span.from)), until: Number.MAX_SAFE_INTEGER };

@@ -86,8 +86,8 @@ export function ofFrame(workspaceId: string, frameId: string): Stream {
   return (scan) => run(key, narrowed(scan, sql`d.protocol = 'secure-v2'`), scan.newestFirst ? "desc" : "asc");
 }
 
-export function withError(workspaceId: string, category: string): Stream {
-  return runs(ONE_RUN, sql`d.workspace_id = ${workspaceId} and d.error_category = ${category}`);
+export function withError(destinations: SQL, category: string): Stream {
+  return runs(destinations, sql`d.destination_id = t.id and d.error_category = ${category}`);
 }
 
 export function undelivered(destinations: SQL, status: "failed" | "cancelled"): Stream {
@@ -105,10 +105,13 @@ export function skipped(destinations: SQL, { byEarlierRules }: { byEarlierRules:
 }
 
 /** Those with several finished attempts, and those that failed or were cancelled with none. It leaves out `leased`. */
-export function withRareAttempts(workspaceId: string, min: number, max: number): Stream {
-  const scope = sql`d.workspace_id = ${workspaceId}`;
+export function withRareAttempts(destinations: SQL, min: number, max: number): Stream {
+  const scope = sql`d.destination_id = t.id`;
   const counts = valuesOf(sql`d.rare_attempts`, sql`${scope} and d.rare_attempts between ${min} and ${max}`);
-  const stream = runs(counts, sql`${scope} and d.rare_attempts = v.value`);
+  const stream = runs(
+    sql`(select t.id, v.value from ${destinations} cross join ${counts} offset 0) t`,
+    sql`${scope} and d.rare_attempts = t.value`,
+  );
   return (scan) => stream(narrowed(scan, sql`not ${IS_LEASED}`));
 }
 

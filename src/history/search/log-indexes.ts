@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import { opaqueArray, preparedForm } from "../../db/statement.ts";
 import { termOf } from "../../events/lane-set.ts";
 import { BLOCK_SIZE, blockOf, isEmpty, overlap, type Span } from "../../events/positions.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -15,7 +16,8 @@ export type LogIndex = (snapshot: Snapshot, step: Step) => Promise<Candidates>;
 /** One run of an index: its key after the workspace, and the positions to look at. */
 type Run = Span & { key: number | string };
 
-type Layout = { table: "events" | "postings" | "outcomes"; key: string; keyType: "int" | "text" };
+/** `only` is the condition of a partial index, where the key does not imply it. */
+type Layout = { table: "events" | "postings" | "outcomes"; key: string; keyType: "int" | "text"; only?: SQL };
 
 function coveredBy(spans: Span[], limit: number, { within, newestFirst }: Step): Span {
   const last = spans[limit - 1];
@@ -23,34 +25,36 @@ function coveredBy(spans: Span[], limit: number, { within, newestFirst }: Step):
   return newestFirst ? { from: last.from, until: within.until } : { from: within.from, until: last.until };
 }
 
-function merging({ table, key, keyType }: Layout, runs: Run[]): LogIndex {
+function merging({ table, key, keyType, only = sql`true` }: Layout, runs: Run[]): LogIndex {
   const byBlock = table !== "events";
   const column = sql.raw(byBlock ? "block" : "position");
   return async ({ db, log }, step) => {
     const open = runs.map((run) => ({ key: run.key, ...overlap(run, step.within) })).filter((run) => !isEmpty(run));
     if (open.length === 0) return { spans: [], covered: step.within };
     const limit = byBlock ? step.effort : step.effort * BLOCK_SIZE;
-    const order = sql`order by 1 ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${limit}`;
-    const array = (values: unknown[], type: string): SQL => sql`${sql.param(values)}::${sql.raw(type)}[]`;
-    const keys = array(
+    const order = sql`order by 1 ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${sql.raw(String(limit))}`;
+    const keys = opaqueArray(
       open.map((run) => run.key),
       keyType,
     );
-    const firsts = array(
+    const firsts = opaqueArray(
       open.map((run) => (byBlock ? blockOf(run.from) : run.from)),
       "bigint",
     );
-    const ends = array(
+    const ends = opaqueArray(
       open.map((run) => run.until),
       "bigint",
     );
-    const rows = await db.execute<{ start: number }>(sql`
+    const [rows] = await db.send(
+      preparedForm<{ start: number }>(sql`
       select distinct found.start::float8 from unnest(${keys}, ${firsts}, ${ends}) as run(key, first, until)
       cross join lateral (
         select ${column} as start from ${sql.raw(table)}
         where workspace = ${log.workspace} and ${sql.raw(key)} = run.key and ${column} >= run.first and ${column} < run.until
+          and ${only}
         ${order}) as found
-      ${order}`);
+      ${order}`),
+    );
     const spans = rows.map(({ start }) =>
       overlap({ from: start, until: start + (byBlock ? BLOCK_SIZE : 1) }, step.within),
     );
@@ -61,8 +65,10 @@ function merging({ table, key, keyType }: Layout, runs: Run[]): LogIndex {
 const WHOLE_LOG: Span = { from: 0, until: Number.MAX_SAFE_INTEGER };
 const everywhere = (key: Run["key"]): Run => ({ key, ...WHOLE_LOG });
 
-export function ofLabels(numbers: number[]): LogIndex {
-  return merging({ table: "events", key: "labels", keyType: "int" }, numbers.map(everywhere));
+/** A device's other events have an index of their own, since they are few among its readings. */
+export function ofLabels(numbers: number[], { readings }: { readings: boolean }): LogIndex {
+  const only = readings ? undefined : sql`type is not null`;
+  return merging({ table: "events", key: "labels", keyType: "int", only }, numbers.map(everywhere));
 }
 
 /** The type and correlation indexes leave out readings. */
@@ -86,10 +92,12 @@ export function withOutcomes(lanes: (Span & { lane: number })[]): LogIndex {
 /** The log itself, for a search that no index narrows. Positions have gaps, so it asks where the next ones are. */
 export const everyEvent: LogIndex = async ({ db, log }, step) => {
   const limit = step.effort * BLOCK_SIZE;
-  const rows = await db.execute<{ start: number }>(sql`
+  const [rows] = await db.send(
+    preparedForm<{ start: number }>(sql`
     select e.position::float8 as start from events e
     where workspace = ${log.workspace} and position >= ${step.within.from} and position < ${step.within.until}
-    order by e.position ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${limit}`);
+    order by e.position ${sql.raw(step.newestFirst ? "desc" : "asc")} limit ${sql.raw(String(limit))}`),
+  );
   const covered = coveredBy(
     rows.map(({ start }) => ({ from: start, until: start + 1 })),
     limit,

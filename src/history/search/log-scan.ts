@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import { opaqueArray, preparedForm } from "../../db/statement.ts";
 import { PROTOCOLS, type Protocol } from "../../db/tables/history.ts";
 import { READING_TYPE } from "../../events/event.ts";
 import { isEmpty, type Span } from "../../events/positions.ts";
@@ -12,6 +13,8 @@ export type EventFilter = { device_id?: string; protocol?: Protocol; type?: stri
 
 /** `where` is on the event `e` and decides. Each index holds all the matches, and is a way to find them. */
 export type EventSearch = { where: SQL[]; indexes: LogIndex[] };
+
+export const READING_PROTOCOL: number = PROTOCOLS.indexOf("secure-v2");
 
 const FIRST_EFFORT = 2;
 const MOST_EFFORT = 128;
@@ -30,12 +33,17 @@ export function protocolsOf({ protocol, type, correlation_id }: EventFilter): nu
   return PROTOCOLS.flatMap((each, index) => (each === (protocol ?? each) && canBe(each) ? index : []));
 }
 
-export async function eventSearchOf(snapshot: Snapshot, filter: EventFilter): Promise<EventSearch> {
-  const search: EventSearch = { where: [sql`e.protocol = any(${sql.param(protocolsOf(filter))}::int[])`], indexes: [] };
+/** `protocols` may be fewer than the filter allows. */
+export async function eventSearchOf(
+  snapshot: Snapshot,
+  filter: EventFilter,
+  protocols: number[] = protocolsOf(filter),
+): Promise<EventSearch> {
+  const search: EventSearch = { where: [sql`e.protocol = any(${sql.param(protocols)}::int[])`], indexes: [] };
   if (filter.device_id) {
     const labels = await labelsOfDevice(snapshot, filter.device_id);
     search.where.push(sql`e.labels = any(${sql.param(labels)}::int[])`);
-    search.indexes.push(ofLabels(labels));
+    search.indexes.push(ofLabels(labels, { readings: protocols.includes(READING_PROTOCOL) }));
   }
   for (const column of ["type", "correlation_id"] as const) {
     const text = filter[column];
@@ -53,13 +61,15 @@ async function readMatches({ db, log }: Snapshot, spans: Span[], where: SQL[]): 
   if (spans.length === 0) return [];
   const [firsts, ends] = [spans.map((span) => span.from), spans.map((span) => span.until)];
   // `is true` hides the conditions from the planner, so that it can't prefer an index of theirs.
-  const rows = await db.execute<RoutedEvent>(sql`
-    select found.* from unnest(${sql.param(firsts)}::bigint[], ${sql.param(ends)}::bigint[]) as span(first, until)
+  const [rows] = await db.send(
+    preparedForm<RoutedEvent>(sql`
+    select found.* from unnest(${opaqueArray(firsts, "bigint")}, ${opaqueArray(ends, "bigint")}) as span(first, until)
     cross join lateral (
       select e.position::float8, e.id, encode(e.lanes, 'hex') as lanes from events e
       where e.workspace = ${log.workspace} and e.position >= span.first and e.position < span.until
         and (${sql.join(where, sql` and `)}) is true
-      offset 0) as found`);
+      offset 0) as found`),
+  );
   return [...rows];
 }
 

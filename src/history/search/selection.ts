@@ -63,15 +63,19 @@ export async function findIds(
   page: { newestFirst: boolean; limit: number },
 ): Promise<string[]> {
   const selection = { ...all, ...keptPart(snapshot, all) };
-  const scan = { ...selection, ...page, where: conditionOf(snapshot.workspaceId, selection) };
-  const found = await merge(snapshot, await bestStream(snapshot, selection, page.newestFirst), scan);
-  // A full page of rows bounds how far the log need be read.
+  let found: string[] = [];
+  function keepFirst(ids: string[]): void {
+    const sorted = [...new Set([...found, ...ids])].sort();
+    found = (page.newestFirst ? sorted.reverse() : sorted).slice(0, page.limit);
+  }
+  for (const filter of selection.implied) await searchImplied(snapshot, filter, { ...selection, ...page }, keepFirst);
+
+  // The log goes first, since a full page from it bounds the scan of rows. No index finds the delivered ones among them.
   const edge = found[page.limit - 1];
-  const rest = commonIds(selection, page.newestFirst ? { from: edge } : { before: edge });
-  for (const filter of selection.implied)
-    await searchImplied(snapshot, filter, { ...rest, ...page }, (ids) => found.push(...ids));
-  const sorted = [...new Set(found)].sort();
-  return (page.newestFirst ? sorted.reverse() : sorted).slice(0, page.limit);
+  const rest = { ...selection, ...commonIds(selection, page.newestFirst ? { from: edge } : { before: edge }) };
+  const scan = { ...rest, ...page, where: conditionOf(snapshot.workspaceId, selection) };
+  keepFirst(await merge(snapshot, await bestStream(snapshot, rest, page.newestFirst), scan));
+  return found;
 }
 
 /** Stops counting at `limit`. Its implied filters must name statuses, or they would count rows again. */

@@ -45,8 +45,9 @@ async function addIdle(sql, admin) {
       insert into lanes (workspace_id, destination_id, number)
       select *, (select max(number) from lanes where workspace_id = ${admin.id}) + row_number() over () from copies
       returning *)
-    insert into lane_settings (workspace, lane, from_position, destination_id, rendering)
-    select w.number, made.number, w.next_position, destination_id, 'json' from made join workspace_state w using (workspace_id)`;
+    insert into lane_settings (workspace, lane, from_position, destination_id, rendering, event_types)
+    select w.number, made.number, w.next_position, destination_id, 'json', '["order.refunded"]'
+    from made join workspace_state w using (workspace_id)`;
   await sql`update workspace_state set routing_version = gen_random_uuid() where workspace_id = ${admin.id}`;
 }
 
