@@ -31,10 +31,17 @@ const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ende
     select id as delivery_id, destination_id, due_ms, is_alert from gone`,
 );
 
-export function countDeadLetter(ledger: Ledger, lane: Lane, reason: TerminalReason, isAlert: boolean): void {
+/** A failed test is no dead letter: nobody misses it. */
+export function countDeadLetter(
+  ledger: Ledger,
+  lane: Lane,
+  reason: TerminalReason,
+  ended: Pick<Ended, "due_ms" | "is_alert">,
+): void {
+  if (ended.due_ms === TEST_DUE_MS) return;
   countOnLane(ledger, lane, "failed");
   // An admin who closes a destination needs no alert about it.
-  if (!isAlert && !closedReason(lane.destination)) lane.unreported_failures += 1;
+  if (!ended.is_alert && !closedReason(lane.destination)) lane.unreported_failures += 1;
   ledger.tx.afterCommit(() => ledger.app.metrics.deadLetters.inc({ reason }));
 }
 
@@ -54,7 +61,7 @@ export async function endWaiting(
     const lane = laneOf(workspace, row.destination_id);
     if (row.due_ms === TEST_DUE_MS) lane.tests_waiting -= 1;
     removeFromBacklog(lane);
-    if (reason) countDeadLetter(ledger, lane, reason, row.is_alert);
+    if (reason) countDeadLetter(ledger, lane, reason, row);
   }
   return ended.map((row) => row.delivery_id);
 }

@@ -8,11 +8,12 @@ import { recordFailure, recordSuccess } from "./breaker.ts";
 import { isFromLog, readFromLog, toMember } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { countDeadLetter } from "./finish.ts";
-import { laneClockMs, markRowDue, removeLease } from "./lane.ts";
+import { laneClockMs, markRowDue, removeLease, TEST_DUE_MS } from "./lane.ts";
 import { type FinishedAttempt, type Member, type Released, readLeased, recordAttempts, releaseRows } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 import { type Packs, packDelivered, writePacks } from "./outcomes.ts";
 import { deadProbeMs } from "./probes.ts";
+import { noteResult } from "./recent-results.ts";
 import { countOnLane } from "./tally.ts";
 import { endingOf, judge, type Part, progressOf, type Result, type Verdict } from "./verdict.ts";
 
@@ -128,9 +129,12 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
     if (ending) failed.push([member, ending]);
   }
   if (part.sent) applyToLane(ledger, lane, lease, part, verdict);
+  // A probe or a test is expected to fail while something is wrong, so it says nothing about reliability.
+  const isTrial = lease.probe || members[0]?.due_ms === TEST_DUE_MS;
+  if (part.sent && !isTrial && verdict.kind !== "stale") noteResult(lane, !delivered);
   for (const [member, reason] of failed) {
     // A dead letter that was the probe has been counted before.
-    if (!member.dead_reason) countDeadLetter(ledger, lane, reason, member.is_alert);
+    if (!member.dead_reason) countDeadLetter(ledger, lane, reason, member);
     noteDeadLetter(ledger, lane, member, reason);
   }
 }

@@ -112,6 +112,8 @@ export const lanes = pgTable(
     paused: boolean().notNull().default(false),
     held_until_ms: epochMs(),
     failures_in_row: count(),
+    /** Which of its last requests failed. See `queue/recent-results.ts`. */
+    recent_results: integer().notNull().default(1),
     /** The first unsuccessful request since the last success. */
     failing_since_ms: epochMs(),
     /** Null while the breaker is closed. Once this has passed it is half open. */

@@ -1,0 +1,1 @@
+ALTER TABLE "lanes" ADD COLUMN "recent_results" integer DEFAULT 1 NOT NULL;
