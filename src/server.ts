@@ -119,7 +119,7 @@ export async function startServer(
     const gateway = roles.includes("gateway")
       ? started(
           await bound(`WAYBILL_UDP_HOST ${settings.udpHost}, WAYBILL_UDP_PORT ${settings.udpPort}`, () =>
-            startGateway(app, dispatcher && ((work) => work(dispatcher.claimIfQuiet))),
+            startGateway(app, dispatcher?.claimIfQuiet),
           ),
         )
       : undefined;

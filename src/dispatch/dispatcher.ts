@@ -4,7 +4,7 @@ import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { claimDue } from "../queue/claim.ts";
 import { type Ledger, LOOK_AHEAD_MS } from "../queue/ledger.ts";
 import { type Report, settle } from "../queue/settle.ts";
-import { createScheduler, inTurn, type Turn } from "../queue/transaction-batcher.ts";
+import { createBatcher, inGroup, type WorkspaceGroup } from "../queue/transaction-batcher.ts";
 import { flushNewRows } from "../queue/writes.ts";
 import type { Resolve } from "../transports/addresses.ts";
 import { dealShares } from "./fair-share.ts";
@@ -14,7 +14,7 @@ import { createPermits, type Holder } from "./permits.ts";
 import { loadClaimed } from "./prepare.ts";
 import { createWakeups, pollJob } from "./wakeups.ts";
 
-/** `held` are the permits that it has taken. */
+/** One claiming transaction. `held` are the permits that it has taken. */
 type Round = { held: [Holder, count: number][]; claimed?: Claimed };
 
 export type Dispatcher = Stoppable & {
@@ -34,9 +34,9 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
   let stopping = false;
   let failing = false;
 
-  function file(report: Report): void {
-    const filed = reports.get(report.workspace_id);
-    if (filed) filed.push(report);
+  function queueReport(report: Report): void {
+    const queued = reports.get(report.workspace_id);
+    if (queued) queued.push(report);
     else reports.set(report.workspace_id, [report]);
   }
 
@@ -47,13 +47,13 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     round.held = held;
   }
 
-  /** Gives a round to the workspaces whose slower lanes may go on. Those of `beingServed` have theirs now. */
+  /** Schedules a round for the workspaces whose capped lanes have room again, except those in the running round. */
   function callWaiters(beingServed: string[] = []): void {
     for (const id of permits.offerToWaiters()) {
       if (beingServed.includes(id)) continue;
-      // One that is set apart may be blocked for long, and its room would lie idle meanwhile.
-      if (scheduler.isApart(id)) permits.stopKeeping([id]);
-      scheduler.mark(id);
+      // An isolated workspace may be blocked for long, so no room is kept for it.
+      if (batcher.isIsolated(id)) permits.stopKeeping([id]);
+      batcher.mark(id);
     }
   }
 
@@ -77,7 +77,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     const lanes = [...Map.groupBy(claims, (claim) => holders.get(claim.destination) as Holder)];
     hold(
       round,
-      lanes.map(([holder, own]) => [holder, own.length]),
+      lanes.map(([holder, ofLane]) => [holder, ofLane.length]),
     );
     round.claimed = { claims, lanes, contents: loadClaimed(app, claims, ledger.rows.envelopes), clockOffsetMs };
   }
@@ -99,22 +99,22 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     return claimFor(round, ledger);
   }
 
-  async function serve(turn: Turn): Promise<boolean> {
-    const finished = turn.workspaceIds.flatMap((id) => reports.get(id) ?? []);
-    for (const id of turn.workspaceIds) reports.delete(id);
+  async function serve(group: WorkspaceGroup): Promise<boolean> {
+    const finished = group.workspaceIds.flatMap((id) => reports.get(id) ?? []);
+    for (const id of group.workspaceIds) reports.delete(id);
     if (finished.length === 0 && stopping) return true;
     const only = {
       destinationIds: [...new Set(finished.map((report) => report.destination_id))],
       withinMs: LOOK_AHEAD_MS,
     };
     try {
-      await inTurn(app, turn, { only }, async (ledger) => {
+      await inGroup(app, group, { only }, async (ledger) => {
         recordPace(ledger, finished);
         await settle(ledger, finished);
         // Permits that have come free go to those who wait, before this round can take them.
         wakeups.releaseDue();
-        callWaiters(turn.workspaceIds);
-        permits.stopKeeping(turn.workspaceIds);
+        callWaiters(group.workspaceIds);
+        permits.stopKeeping(group.workspaceIds);
         await claim(ledger);
       });
       failing = false;
@@ -122,35 +122,35 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
     } catch (err) {
       if (!failing) app.log.warn({ err }, "a dispatch round failed");
       failing = true;
-      permits.stopKeeping(turn.workspaceIds);
+      permits.stopKeeping(group.workspaceIds);
       callWaiters();
       // Recording a report twice is harmless, since its lease is gone by then. A stop waits for one more try only.
-      if (stopping && turn.apart) reports.clear();
-      else for (const report of finished) file(report);
-      for (const id of turn.workspaceIds) {
-        if (reports.has(id)) scheduler.mark(id);
+      if (stopping && group.isolated) reports.clear();
+      else for (const report of finished) queueReport(report);
+      for (const id of group.workspaceIds) {
+        if (reports.has(id)) batcher.mark(id);
         wakeups.note(id, RETRY_ROUND_MS);
       }
       return false;
     }
   }
 
-  const scheduler = createScheduler(app, {
+  const batcher = createBatcher(app, {
     sharedAtOnce: 2,
     pick: (ids) => ids.slice(0, MAX_WORKSPACES_A_ROUND),
     serve,
   });
   const wakeups = createWakeups(permits.free, (workspaceId) => {
-    // One that is set apart may be blocked for long, and its permit would lie idle meanwhile.
-    if (!scheduler.isApart(workspaceId)) permits.keepFor(workspaceId);
-    scheduler.mark(workspaceId);
+    // An isolated workspace may be blocked for long, so no permit is kept for it.
+    if (!batcher.isIsolated(workspaceId)) permits.keepFor(workspaceId);
+    batcher.mark(workspaceId);
   });
   const inFlight = createInFlight(app, {
     permits,
     resolve: options.resolve,
-    onReport: file,
+    onReport: queueReport,
     onEnded(workspaceId: string): void {
-      scheduler.mark(workspaceId);
+      batcher.mark(workspaceId);
       wakeups.review();
     },
   });
@@ -174,7 +174,7 @@ export function startDispatcher(app: App, options: { resolve?: Resolve } = {}): 
       // A round that had claimed before the stop still starts its requests.
       await Promise.all([poll.stop(), ...rounds]);
       await inFlight.stop();
-      await scheduler.idle();
+      await batcher.idle();
     },
   };
 }

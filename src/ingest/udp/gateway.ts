@@ -1,10 +1,10 @@
 import type { App } from "../../app.ts";
 import type { Stoppable } from "../../platform/jobs.ts";
 import { makeReceipt } from "../../protocol/receipt.ts";
-import { createScheduler, type Turn, type WithClaims } from "../../queue/transaction-batcher.ts";
+import { createBatcher, type WorkspaceGroup } from "../../queue/transaction-batcher.ts";
 import type { Arrival, FrameResult, Outcome } from "./arrival.ts";
 import type { Datagram, Reply } from "./datagram.ts";
-import { commitGroup } from "./group-commit.ts";
+import { type ClaimAtOnce, commitGroup } from "./group-commit.ts";
 import { createIntake } from "./intake.ts";
 import { createSenders } from "./senders.ts";
 import { openSocket } from "./socket.ts";
@@ -12,13 +12,13 @@ import { createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
 
-export async function startGateway(app: App, withClaims?: WithClaims): Promise<Gateway> {
+export async function startGateway(app: App, claim?: ClaimAtOnce): Promise<Gateway> {
   const senders = createSenders(app);
   const room = createWaitingRoom();
   const counts = new Map<FrameResult, number>();
   let stopping = false;
 
-  // A labelled counter costs more than checking a frame does, so counts are handed over once a turn of the event loop.
+  // A labelled counter costs more than checking a frame does, so counts are handed over once in each pass of the event loop.
   function count(result: FrameResult, frames = 1): void {
     if (counts.size === 0) {
       setImmediate(() => {
@@ -33,10 +33,10 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
     if (!stopping) intake.receive(datagram);
   }
 
-  function acknowledge(group: Arrival[], outcomes: Outcome[]): void {
+  function acknowledge(arrivals: Arrival[], outcomes: Outcome[]): void {
     const receipts: Reply[] = [];
     outcomes.forEach((outcome, index) => {
-      const { header, sender, datagram } = group[index] as Arrival;
+      const { header, sender, datagram } = arrivals[index] as Arrival;
       const isOutdated = outcome === "unknown_credential" || outcome === "replaced";
       if (isOutdated && senders.get(header.wireId) === sender) senders.forget(header.wireId);
       // The new credential may have the same root.
@@ -48,34 +48,34 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
     socket.send(receipts);
   }
 
-  async function serve(turn: Turn): Promise<boolean> {
-    const group = room.groupOf(turn.workspaceIds);
-    if (group.length === 0) return true;
+  async function serve(group: WorkspaceGroup): Promise<boolean> {
+    const arrivals = room.groupOf(group.workspaceIds);
+    if (arrivals.length === 0) return true;
     const stopTimer = app.metrics.commitSeconds.startTimer();
     try {
-      const outcomes = await commitGroup(app, turn, group, withClaims);
+      const outcomes = await commitGroup(app, group, arrivals, claim);
       stopTimer();
       app.metrics.commitFrames.observe(outcomes.length);
-      room.remove(group);
-      acknowledge(group, outcomes);
+      room.remove(arrivals);
+      acknowledge(arrivals, outcomes);
       return true;
     } catch (err) {
-      app.log.warn({ err, frames: group.length }, "a group was not committed, so it gets no receipts");
-      // Frames of a shared group are tried once more, apart. That is safe even if the commit did go through.
-      if (turn.apart || stopping) count("commit_failed", room.drop(stopping ? undefined : turn.workspaceIds));
+      app.log.warn({ err, frames: arrivals.length }, "a group was not committed, so it gets no receipts");
+      // Frames of a shared group are tried once more, each workspace alone. That is safe even if the commit did go through.
+      if (group.isolated || stopping) count("commit_failed", room.drop(stopping ? undefined : group.workspaceIds));
       return false;
     } finally {
-      for (const id of turn.workspaceIds) if (room.has(id)) scheduler.mark(id);
+      for (const id of group.workspaceIds) if (room.has(id)) batcher.mark(id);
     }
   }
 
   // Two commits at once keep this process and the database busy at the same time.
-  const scheduler = createScheduler(app, { sharedAtOnce: 2, pick: room.enoughOf, serve });
+  const batcher = createBatcher(app, { sharedAtOnce: 2, pick: room.enoughOf, serve });
   const intake = createIntake(app, senders, {
     hasRoom: (sender) => room.hasRoom(sender.profile.workspace_id),
     add(arrival: Arrival): void {
       room.add(arrival);
-      scheduler.mark(arrival.sender.profile.workspace_id);
+      batcher.mark(arrival.sender.profile.workspace_id);
     },
     count,
   });
@@ -86,7 +86,7 @@ export async function startGateway(app: App, withClaims?: WithClaims): Promise<G
     async stop(): Promise<void> {
       stopping = true;
       await intake.drained();
-      await scheduler.idle();
+      await batcher.idle();
       await socket.close();
     },
   };

@@ -11,7 +11,7 @@ import { nextEventId } from "../../queue/append.ts";
 import { acceptEvents } from "../../queue/enqueue.ts";
 import { labelsOf } from "../../queue/labels.ts";
 import type { Ledger, Workspace } from "../../queue/ledger.ts";
-import { inTurn, type Turn, type WithClaims } from "../../queue/transaction-batcher.ts";
+import { inGroup, type WorkspaceGroup } from "../../queue/transaction-batcher.ts";
 import { raiseTop } from "./allowance.ts";
 import type { Arrival, Decoded, Outcome } from "./arrival.ts";
 import {
@@ -227,13 +227,19 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
   return outcomes;
 }
 
+/** Lets this process's dispatcher claim in the transaction that stores the frames. */
+export type ClaimAtOnce = (ledger: Ledger) => Promise<void>;
+
 /** Decides and stores frames in one transaction, and resolves only after its commit. */
-export function commitGroup(app: App, turn: Turn, arrivals: Arrival[], withClaims?: WithClaims): Promise<Outcome[]> {
-  const commit = (claim?: (ledger: Ledger) => Promise<void>): Promise<Outcome[]> =>
-    inTurn(app, turn, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {
-      const outcomes = await decideAll(ledger, arrivals, states as DeviceState[]);
-      await claim?.(ledger);
-      return outcomes;
-    });
-  return withClaims && !turn.apart && arrivals.length <= FEW_FRAMES ? withClaims(commit) : commit();
+export function commitGroup(
+  app: App,
+  group: WorkspaceGroup,
+  arrivals: Arrival[],
+  claim?: ClaimAtOnce,
+): Promise<Outcome[]> {
+  return inGroup(app, group, { alongside: readDeviceStates(lowestSequences(arrivals)) }, async (ledger, states) => {
+    const outcomes = await decideAll(ledger, arrivals, states as DeviceState[]);
+    if (!group.isolated && arrivals.length <= FEW_FRAMES) await claim?.(ledger);
+    return outcomes;
+  });
 }

@@ -167,7 +167,7 @@ test("a workspace whose lock is stuck holds up no other's receipts, webhooks or 
     renames = Array.from({ length: 30 }, () => stuck.patch("/v1/workspace", { name: "renamed" }));
     await lock.waiter();
     udp.send(frames[0](0));
-    for (const ws of [stuck, healthy]) wb.app.wake(ws.id, 0);
+    for (const ws of [stuck, healthy]) wb.app.signals.send("deliveries", ws.id);
     await udp.confirm(frames[1](0));
     await healthy.publish();
     await receiver.waitFor(2);
