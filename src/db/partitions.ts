@@ -70,8 +70,8 @@ export async function dropPartition(
   // A concurrent detach can't run in a transaction, so the timeout and the lock belong to the session.
   using session = await db.$client.reserve();
   try {
-    await session.unsafe(`set lock_timeout = '${DROP_LOCK_TIMEOUT}'`);
     await session.unsafe(`select pg_advisory_lock(${DROP_LOCK})`);
+    await session.unsafe(`set lock_timeout = '${DROP_LOCK_TIMEOUT}'`);
     // A table can have only one unfinished detach.
     const [unfinished] = await session.unsafe(`select inhrelid::regclass::text as name from pg_inherits
       where inhparent = '${table}'::regclass and inhdetachpending`);

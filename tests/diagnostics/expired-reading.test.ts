@@ -1,15 +1,14 @@
 import { expect, test } from "bun:test";
 import { signedIn } from "../console/visitor.ts";
+import { storedEvents } from "../maintenance/cleaning.ts";
 import { openScene } from "../recovery/scene.ts";
 import { framesOf } from "../support/udp.ts";
 import { startWaybill } from "../support/waybill.ts";
 
 const HOUR_MS = 3_600_000;
 
-test("every view treats a reading past its retention as gone, although the cleaner has not come", async () => {
+test("every view treats a reading past its retention as gone, although its record is still kept as a payload", async () => {
   await using waybill = await startWaybill();
-  await waybill.sql`create function keep() returns trigger language plpgsql as 'begin return null; end'`;
-  await waybill.sql`create trigger keep before delete on readings for each row execute function keep()`;
   await using scene = await openScene(waybill, { status: 200 });
   const device = await scene.createDevice();
   await (await waybill.udp()).confirm(framesOf(device.credential)(0, [{ temperature: 4.2 }]));
@@ -48,5 +47,5 @@ test("every view treats a reading past its retention as gone, although the clean
     charted: 0,
     exported: false,
   });
-  expect(await waybill.count("readings")).toBe(1);
+  expect((await storedEvents(waybill)).records).toBe(1);
 });

@@ -1,9 +1,8 @@
 import { expect, test } from "bun:test";
 import { parse } from "csv-parse/sync";
-import { expiringReadings } from "../../src/maintenance/retention/readings.ts";
+import { afterDays } from "../maintenance/cleaning.ts";
 import { THERMOMETER } from "../support/client.ts";
 import { framesOf } from "../support/udp.ts";
-import { until } from "../support/until.ts";
 import { allPages, sharedWaybill } from "./support.ts";
 
 const wb = sharedWaybill();
@@ -132,12 +131,15 @@ test("readings past the workspace's retention are gone from every view", async (
 
 test("a deleted device's readings are cleaned when their retention ends", async () => {
   const { ws, device } = await deviceWith(THERMOMETER, [{ temperature: 1 }]);
-  const stored = async () => (await wb.sql`select from readings where device_id = ${device.id}`).length;
+  await ws.patch("/v1/workspace", { reading_retention_seconds: 40 * 86_400 });
+  const stored = async () => [
+    (await wb.sql`select from device_labels where device_id = ${device.id}`).length,
+    (await wb.sql`select from readings where device_id = ${device.id}`).length,
+  ];
   await ws.delete(`/v1/devices/${device.id}`);
-  expect(await stored()).toBe(1);
-  await wb.advanceClock(31 * 86_400_000);
-  await until(async () => {
-    await Array.fromAsync(expiringReadings(wb.app)());
-    return (await stored()) === 0;
-  });
+  expect(await stored()).toEqual([1, 0]);
+  await afterDays(wb, 32);
+  expect(await stored()).toEqual([0, 1]);
+  await afterDays(wb, 9);
+  expect(await stored()).toEqual([0, 0]);
 });

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
-import { retentionJobs } from "../../src/maintenance/retention/jobs.ts";
 import { addMember } from "../accounts/people.ts";
 import { DAY_MS, openScene, troublesOf } from "../recovery/scene.ts";
 import { hang } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
+import { afterDays, clean, firstPartitions, keysOf, storedEvents, tablesWithRowsOf } from "./cleaning.ts";
 
 const HISTORY = [
   "events",
@@ -18,28 +18,6 @@ const HISTORY = [
   "actions",
   "sweeps",
 ];
-
-/** One whole pass of each job, as three processes would run it at once, beside the server's own. */
-function cleaners(waybill, processes = 3) {
-  const jobs = Array.from({ length: processes }, () => retentionJobs(waybill.app)).flat();
-  return () =>
-    Promise.all(
-      jobs.map(async (job) => {
-        while (await job.run());
-      }),
-    );
-}
-
-async function tablesWithRowsOf({ sql }, workspaceId) {
-  const tables =
-    await sql`select table_name as name from information_schema.tables where table_schema = 'public' order by 1`;
-  const found = [];
-  for (const { name } of tables) {
-    if ((await sql`select from ${sql(name)} t where strpos(t::text, ${workspaceId}) > 0 limit 1`).length)
-      found.push(name);
-  }
-  return found;
-}
 
 /** Leaves a row in every table of history. Gives a reading's delivery, which failed and was retried. */
 async function makeHistory(waybill, scene) {
@@ -66,27 +44,24 @@ test("readings, payloads and history each expire on their own schedule, and the 
     await waybill.sql`update workspaces set reading_retention_seconds = ${days * 86_400} where id = ${scene.id}`;
   }
   const [{ id, device, udp }, kept] = [await makeHistory(waybill, short), await makeHistory(waybill, long)];
-  const clean = cleaners(waybill);
-  async function afterDays(days) {
-    await waybill.advanceClock(days * DAY_MS);
-    await clean();
-    return tablesWithRowsOf(waybill, short.id);
+  const keys = await keysOf(waybill, short);
+  async function tablesAfterDays(days) {
+    await afterDays(waybill, days, 3);
+    return tablesWithRowsOf(waybill, keys);
   }
-  expect(await afterDays(0.99)).toEqual(expect.arrayContaining(["readings", "payloads", ...HISTORY]));
+  expect(await tablesAfterDays(0.99)).toEqual(expect.arrayContaining(["payloads", ...HISTORY]));
+  expect((await short.trace(id)).reading.state).toBe("available");
 
-  expect(await afterDays(0.01)).not.toContain("readings");
+  await afterDays(waybill, 0.01, 3);
   expect(await short.trace(id)).toMatchObject({
     reading: { state: "expired", values: null, sequence: 0 },
     outbound: { state: "available" },
   });
-  // Alerts about the dead letters may have been raised since, and are younger.
-  const payloadsLeft = async () =>
-    (await waybill.sql`select from payloads where envelope not like '%waybill.alert.%'`).length;
-  await afterDays(5.99);
-  expect(await payloadsLeft()).toBeGreaterThanOrEqual(4);
+  await afterDays(waybill, 5.99, 3);
+  expect(await storedEvents(waybill)).toEqual({ events: 4, records: 2, payloads: 2 });
 
-  await afterDays(0.01);
-  expect(await payloadsLeft()).toBe(0);
+  await afterDays(waybill, 0.01, 3);
+  expect(await storedEvents(waybill)).toMatchObject({ events: 4, records: 1 });
   const trace = await long.trace(kept.id);
   expect(trace).toMatchObject({
     reading: { state: "available" },
@@ -95,14 +70,22 @@ test("readings, payloads and history each expire on their own schedule, and the 
     next_step: { code: "payload_expired" },
   });
   expect(await long.get(`/v1/events/${trace.event_id}`)).toMatchObject({ payload_state: "expired", envelope: null });
-  expect(await afterDays(22.99)).toEqual(expect.arrayContaining(HISTORY));
+  await afterDays(waybill, 1.1, 3);
+  expect(await storedEvents(waybill)).toEqual({ events: 4, records: 1, payloads: 0 });
+  expect(await tablesAfterDays(21.89)).toEqual(expect.arrayContaining(HISTORY));
+  const readings = () => long.get(`/v1/devices/${kept.device.id}/readings`);
+  const before = await readings();
+  expect([before.data.length, await waybill.count("readings")]).toEqual([1, 0]);
 
-  await afterDays(0.01);
+  await afterDays(waybill, 0.01, 3);
   expect((await short.call("GET", `/v1/deliveries/${id}`)).status).toBe(404);
   for (const table of HISTORY.filter((name) => name !== "events"))
     expect([table, await waybill.count(table)]).toEqual([table, 0]);
-  expect((await waybill.sql`select from events where protocol <> 'system'`).length).toBe(0);
-  expect((await long.get(`/v1/devices/${kept.device.id}/readings`)).data).toHaveLength(1);
+  await afterDays(waybill, 1.1, 3);
+  expect(await storedEvents(waybill)).toEqual({ events: 0, records: 0, payloads: 0 });
+  expect([await readings(), await waybill.count("readings")]).toEqual([before, 1]);
+  await afterDays(waybill, 9, 3);
+  expect(await waybill.count("readings")).toBe(0);
 
   await udp.confirm(framesOf(device.credential)(0));
   expect(await short.search()).toEqual([]);
@@ -111,25 +94,67 @@ test("readings, payloads and history each expire on their own schedule, and the 
 test("queued work fails when its payload expires, though nothing claims it, and is cleaned only when finished", async () => {
   await using waybill = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
   await using scene = await openScene(waybill);
+  await using neighbour = await openScene(waybill);
+  await neighbour.publish();
   await scene.pause();
   await scene.publishMany(2500);
-  const clean = cleaners(waybill);
-  // A worker took the newest and never came back.
-  const [held] = await scene.search({ limit: 1 });
-  await waybill.sql`update queue set lease_id = gen_random_uuid() where delivery_id = ${held.id}`;
+  // A worker took the oldest and never came back.
+  const [{ cursor }] = await waybill.sql`select cursor from lanes where workspace_id = ${scene.id}`;
+  const lease = {
+    id: crypto.randomUUID(),
+    started_ms: 0,
+    expires_ms: 0,
+    positions: { from: cursor, until: cursor + 1 },
+  };
+  await waybill.sql`update lanes set cursor = cursor + 1, leases = ${JSON.stringify([lease])} where workspace_id = ${scene.id}`;
 
-  await waybill.advanceClock(7 * DAY_MS);
-  await clean();
-  const expired = await waybill.sql`select from deliveries where terminal_reason = 'payload_expired'`;
+  await afterDays(waybill, 7, 3);
+  const expired =
+    await waybill.sql`select from deliveries where workspace_id = ${scene.id} and terminal_reason = 'payload_expired'`;
   expect([expired.length, (await scene.health()).backlog]).toEqual([2499, 1]);
 
-  await waybill.advanceClock(23 * DAY_MS);
-  await clean();
-  expect(await scene.search()).toMatchObject([{ id: held.id }]);
+  await afterDays(waybill, 25, 3);
+  expect(await storedEvents(waybill)).toMatchObject({ events: 2500, payloads: 2500 });
+  await waybill.sql`update lanes set cursor = ${cursor}, rows_until = log_until, leases = '[]' where workspace_id = ${scene.id}`;
+  await clean(waybill);
+  expect([await waybill.count("deliveries"), await waybill.count("queue"), (await scene.health()).backlog]).toEqual([
+    0, 0, 0,
+  ]);
+  expect(await firstPartitions(waybill)).toEqual({});
+});
+
+test("a queue row that a request carries keeps its event, and its period", async () => {
+  await using waybill = await startWaybill({ env: { WAYBILL_ROLES: "web" } });
+  await using scene = await openScene(waybill);
+  await scene.publish();
+  const [{ id }] = await scene.search();
+  await scene.recover("cancel", [id]);
+  expect((await scene.recover("retry", [id])).status).toBeLessThan(300);
+  await waybill.sql`update queue set lease_id = gen_random_uuid()`;
+
+  await afterDays(waybill, 32);
+  expect([await storedEvents(waybill), await waybill.count("deliveries")]).toEqual([
+    { events: 1, records: 0, payloads: 1 },
+    1,
+  ]);
   await waybill.sql`update queue set lease_id = null`;
-  await clean();
-  await clean();
-  expect([await waybill.count("deliveries"), await waybill.count("queue")]).toEqual([0, 0]);
+  await clean(waybill);
+  expect([await firstPartitions(waybill), await waybill.count("deliveries")]).toEqual([{}, 0]);
+});
+
+test("a delivery that was cancelled on a paused lane holds nothing back, and never returns", async () => {
+  await using waybill = await startWaybill();
+  await using scene = await openScene(waybill, { status: 200 });
+  await scene.pause();
+  await scene.publish({ n: 1 });
+  await scene.recover("cancel", await scene.settled({ status: "pending" }));
+  await afterDays(waybill, 30);
+  expect([await firstPartitions(waybill), await waybill.count("deliveries")]).toEqual([{}, 0]);
+
+  await scene.publish({ n: 2 });
+  await scene.resume();
+  await scene.settled({ status: "delivered" });
+  expect([scene.receiver.accepted.map(({ payload }) => payload.n), (await scene.health()).backlog]).toEqual([[2], 0]);
 });
 
 test("the readings of many devices go in batches, but not one that came late with an old time", async () => {
@@ -143,7 +168,7 @@ test("the readings of many devices go in batches, but not one that came late wit
   await store(2, 7000, 32, 32);
   await store(1200, 1, 29, 29);
   await store(3, 1, 400, 1);
-  await cleaners(waybill, 1)();
+  await clean(waybill);
   const left = await waybill.sql`select content, count(*)::int from readings group by 1 order by 1`;
   expect([...left]).toEqual([
     { content: "29 29", count: 1200 },
@@ -171,7 +196,6 @@ test("old minutes, heartbeats, removed destinations and long-expired credentials
   await waybill.advanceClock(60_000);
   await scene.delete(scene.destination.path);
   await waybill.sql`insert into heartbeats (process_id, host, roles) values (gen_random_uuid(), 'gone', '{worker}')`;
-  const clean = cleaners(waybill);
   const left = async () => ({
     minutes: Math.min(await waybill.count("workspace_minutes"), await waybill.count("destination_minutes"), 1),
     heartbeats: (await waybill.sql`select from heartbeats where host = 'gone'`).length,
@@ -179,11 +203,10 @@ test("old minutes, heartbeats, removed destinations and long-expired credentials
     credentials: await waybill.count("credentials"),
   });
   await waybill.advanceClock(DAY_MS);
-  await clean();
+  await clean(waybill, 3);
   expect(await left()).toEqual({ minutes: 1, heartbeats: 0, destinations: 1, credentials: 2 });
   await waybill.advanceClock(30 * DAY_MS);
-  await clean();
-  await clean();
+  await clean(waybill, 3);
   expect(await left()).toEqual({ minutes: 0, heartbeats: 0, destinations: 0, credentials: 1 });
 });
 
@@ -200,21 +223,29 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
     await scene.delete(`/v1/devices/${(await scene.createDevice()).id}`);
     await scene.createDevice({ id: "ffffffff-ffff-ffff-ffff-ffffffffffff" });
     await addMember(waybill, scene, "owner");
+    scene.repair();
+    await scene.publish();
+    await scene.settled({ status: "delivered" });
+    await waybill.sql`insert into readings values (${scene.id}, ${device.id}, ${Date.now()}, gen_random_uuid(), '{}')`;
+    await waybill.sql`insert into cleared_records select number, 0, 0 from workspace_state where workspace_id = ${scene.id}`;
     await waybill.advanceClock(60_000);
     scene.receiver.respondWith(hang);
     await scene.publishMany(scene === doomed ? 4500 : 20);
+    await scene.recover("retry", await scene.settled({ status: "failed" }, 2));
   }
-  const tables = await tablesWithRowsOf(waybill, neighbour.id);
+  const [doomedKeys, neighbourKeys] = [await keysOf(waybill, doomed), await keysOf(waybill, neighbour)];
+  const tables = await tablesWithRowsOf(waybill, neighbourKeys);
   const tenantTables = await waybill.sql`select table_name from information_schema.columns
-    where table_schema = 'public' and column_name = 'workspace_id' and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds')`;
-  expect(await tablesWithRowsOf(waybill, doomed.id)).toEqual(
+    where table_schema = 'public' and column_name in ('workspace_id', 'workspace') and table_name !~ '_[0-9]+$'
+      and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds')`;
+  expect(await tablesWithRowsOf(waybill, doomedKeys)).toEqual(
     expect.arrayContaining(tenantTables.map((row) => row.table_name)),
   );
 
   await waybill.operator.delete(`/v1/workspaces/${doomed.id}`);
-  await cleaners(waybill)();
-  expect(await tablesWithRowsOf(waybill, doomed.id)).toEqual([]);
-  expect(await tablesWithRowsOf(waybill, neighbour.id)).toEqual(tables);
+  await clean(waybill, 3);
+  expect(await tablesWithRowsOf(waybill, doomedKeys)).toEqual([]);
+  expect(await tablesWithRowsOf(waybill, neighbourKeys)).toEqual(tables);
   const retired =
     await waybill.sql`select highest_sequence::int from retired_credentials where wire_id = ${credentials[0].wire_id}`;
   expect([...retired]).toEqual([{ highest_sequence: 0 }]);

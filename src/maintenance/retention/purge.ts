@@ -57,6 +57,7 @@ async function* purge(app: App, workspaceId: string, number: number): Pass {
   for (const table of [...MINUTE_TABLES, "lanes", ...Object.keys(FLEET)]) {
     yield* deleteRows(app, table, sql`select ctid from ${sql.raw(table)} where workspace_id = ${workspaceId}`);
   }
+  await app.db.execute(sql`update users set last_workspace_id = null where last_workspace_id = ${workspaceId}`);
   // What is left is configuration, which goes with this row.
   await exclusively(app, workspaceId, (db) => db.execute(sql`delete from workspaces where id = ${workspaceId}`));
 }

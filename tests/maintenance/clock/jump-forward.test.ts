@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { retentionJobs } from "../../../src/maintenance/retention/jobs.ts";
 import { startReceiver } from "../../support/receiver.ts";
 import { framesOf } from "../../support/udp.ts";
 import { until } from "../../support/until.ts";
 import { startWaybill } from "../../support/waybill.ts";
+import { clean, storedEvents } from "../cleaning.ts";
 import {
   DAY,
   deliveriesOf,
@@ -19,10 +19,6 @@ import {
 
 /** A jump is measured between two looks at the clock, so a busy machine adds to it. */
 const about = (seconds) => expect.closeTo(seconds, -2);
-
-async function clean({ app }) {
-  for (const job of retentionJobs(app)) while (await job.run());
-}
 
 /** A paused destination with one event waiting. */
 async function pausedWork(wb, receiver, fields = {}) {
@@ -142,4 +138,32 @@ test("time that really passes is no jump, and one of two processes logs a jump",
   await jump(one, DAY);
   await letPass(one, MINUTE);
   expect([one, other].flatMap(jumpsLogged)).toMatchObject([{ direction: "forward", seconds: about(86_400) }]);
+});
+
+test("when a believed jump is taken back, new events are shown and sent, and one dated ahead keeps its term", async () => {
+  await using wb = await startWaybill();
+  await using receiver = startReceiver();
+  const ws = await wb.createWorkspace();
+  await ws.createDestination(receiver, { event_types: ["order.*"] });
+  async function believe(ms) {
+    await jump(wb, ms);
+    await letPass(wb, 61 * MINUTE);
+  }
+  await believe(100 * DAY);
+  await clean(wb);
+  await ws.publish({ n: 1 });
+  await untilAll(ws, "delivered");
+
+  await believe(-100 * DAY);
+  await ws.publish({ n: 2 });
+  await clean(wb);
+  await untilAll(ws, "delivered");
+  expect([numbersAt(receiver), (await deliveriesOf(ws)).length]).toEqual([[1, 2], 2]);
+
+  await letPass(wb, 32 * DAY);
+  await clean(wb);
+  expect([await statusesOf(ws), await storedEvents(wb)]).toEqual([
+    ["delivered"],
+    { events: 1, records: 0, payloads: 1 },
+  ]);
 });
