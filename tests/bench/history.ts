@@ -6,9 +6,11 @@ import { ANY_LANE, TERMS_FOR_A_BIT } from "../../src/events/lane-set.ts";
 import { BLOCK_SIZE, spanOfPeriod } from "../../src/events/positions.ts";
 import { packOrigin } from "../../src/events/reading.ts";
 import { packAttempt } from "../../src/history/packed-attempts.ts";
+import { DAY_MS } from "../../src/platform/time.ts";
 import { compileCodec } from "../../src/protocol/codec.ts";
 import { createWorkspace } from "../support/client.ts";
 import { DEFINITION } from "../support/numbered.ts";
+import { until } from "../support/until.ts";
 import { addDestination, fleet, importCsv, NEVER, once, range, WIDE_OPEN } from "./fixtures.ts";
 import { openStage } from "./stage.ts";
 
@@ -18,7 +20,6 @@ import { openStage } from "./stage.ts";
  * `order.shipped`. An event has about five deliveries. The oldest 20 events are rare in every way.
  */
 
-export const DAY_MS = 86_400_000;
 export const PERIODS = 30;
 const SPAN_MS = 29 * DAY_MS;
 const PAYLOAD_PERIODS = 7;
@@ -199,6 +200,11 @@ export const history = once(async (deliveries) => {
   await Promise.all(periods.map((period, index) => fillPeriod(sql, facts, period, index)));
   const [{ id: failedId }] = await sql`select id from deliveries
     where status = 'failed' and protocol = 'secure-v2' order by id limit 1`;
+  // A running installation has long since sealed these periods and dropped their payloads.
+  await stage.serve({ roles: "web", profiled: false });
+  await until(
+    async () => (await stage.count(`pg_class where relname = 'payloads_${periods.at(-PAYLOAD_PERIODS - 2)}'`)) === 0,
+  );
   const devices = labels.map(({ device_id }) => device_id);
   return await stage.keep({
     history: {

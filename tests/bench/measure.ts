@@ -82,12 +82,12 @@ export async function timeDrain(label, stage, count) {
   return rate;
 }
 
-/** Receipts a second, with the gateway kept as busy as it can be. */
-export async function capacityOf(label, stage, load, { window = FRAME_WINDOW, wait = undefined } = {}) {
+/** Receipts a second, with the gateway kept as busy as it can be. `begin` runs after the warm-up, and may give its own wait. */
+export async function capacityOf(label, stage, load, { window = FRAME_WINDOW, begin = undefined } = {}) {
   await load.call("stock", STOCK);
   await load.call("saturate", window);
   await Bun.sleep(WARM_UP_MS);
-  const rate = await rateDuring(label, stage, receiptsOf(load), wait);
+  const rate = await rateDuring(label, stage, receiptsOf(load), await begin?.());
   await load.call("stop");
   return rate;
 }

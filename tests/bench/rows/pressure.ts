@@ -12,18 +12,13 @@ import {
   whileFlowing,
 } from "../measure.ts";
 import { scaled, WARM_UP_MS, WINDOW_MS } from "../options.ts";
-import { atLeast, compared, figure, megabytes, percent, perSecond } from "../report.ts";
+import { atLeast, compared, figure, measured, megabytes, percent, perSecond, under } from "../report.ts";
 import { openStage } from "../stage.ts";
 import { clockMs, memoryMb } from "../system.ts";
 
 const MEMORY_LIMIT_MB = 300;
 
-const memoryLine = (work, peakMb) => ({
-  work,
-  ours: megabytes(peakMb),
-  target: `under ${MEMORY_LIMIT_MB} MB`,
-  met: peakMb < MEMORY_LIMIT_MB,
-});
+const memoryLine = (work, peakMb) => measured(work, peakMb, megabytes, under(MEMORY_LIMIT_MB));
 
 async function measureNoise() {
   await using stage = await openStage(await fleet());

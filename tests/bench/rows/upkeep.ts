@@ -1,9 +1,10 @@
 import { equal } from "node:assert/strict";
+import { DAY_MS } from "../../../src/platform/time.ts";
 import { createWorkspace } from "../../support/client.ts";
 import { advanceClock } from "../../support/clock.ts";
 import { until } from "../../support/until.ts";
 import { addDestination, fleet, range } from "../fixtures.ts";
-import { DAY_MS, history, PERIODS } from "../history.ts";
+import { history, PERIODS } from "../history.ts";
 import { capacityOf, compare, medians, PATIENCE_MS, verifyStored } from "../measure.ts";
 import { LARGE_HISTORY, options, scaled, WINDOW_MS } from "../options.ts";
 import { atLeast, compared, measured, perSecond, under } from "../report.ts";
@@ -11,26 +12,26 @@ import { cluster, openStage } from "../stage.ts";
 import { clockMs } from "../system.ts";
 import { flowRate } from "./end-to-end.ts";
 
-/** With this step of the clock, at least five of the history's periods pass their term. */
-const EXPIRING_DAYS = 7;
+/** This step of the clock takes five of the history's periods past their term, and none of its backlog. */
+const EXPIRING_DAYS = 6;
 const EXPIRING_PERIODS = 5;
 
-/** Each starts some work, and ends when the measurement may. */
+const slowly = (probe) => until(() => Bun.sleep(100).then(probe), PATIENCE_MS);
+
+/** Each starts some work. It may give a function that waits for the end of the timed window. */
 const BESIDE = {
-  nothing: () => Bun.sleep(WINDOW_MS),
-  async expiry({ sql, count }, { oldestPeriod }) {
+  nothing() {},
+  async expiry({ sql, count }, { oldestPeriod, startMs }) {
     const left = () => count(`pg_class where relname = 'events_${oldestPeriod + EXPIRING_PERIODS - 1}'`);
     equal(await left(), 1, "The history expired too early.");
     await advanceClock(sql, EXPIRING_DAYS * DAY_MS);
-    await Promise.all([Bun.sleep(WINDOW_MS), until(async () => (await Bun.sleep(200).then(left)) === 0, PATIENCE_MS)]);
+    await slowly(() => count(`cleaning where history_before_ms > ${startMs}`));
+    return () => Promise.all([Bun.sleep(WINDOW_MS), slowly(async () => (await left()) === 0)]);
   },
-  async pg_dump({ adopt, url }) {
-    const dump = adopt(
-      "harness",
-      Bun.spawn(["pg_dump", "--format=custom", url], { stdout: "ignore", stderr: "inherit" }),
-    );
-    const code = await Promise.race([dump.exited, Bun.sleep(WINDOW_MS)]);
-    equal(code ?? 0, 0, "pg_dump failed.");
+  pg_dump({ adopt, url }) {
+    const dump = Bun.spawn(["pg_dump", "--format=custom", url], { stdout: "ignore", stderr: "inherit" });
+    adopt("harness", dump);
+    return async () => equal((await Promise.race([dump.exited, Bun.sleep(WINDOW_MS)])) ?? 0, 0, "pg_dump failed.");
   },
 };
 
@@ -38,8 +39,8 @@ async function ingestBeside(work) {
   const fixture = await history(LARGE_HISTORY);
   await using stage = await openStage(fixture);
   const load = await stage.load(await stage.serve({ roles: "gateway" }));
-  const wait = () => BESIDE[work](stage, fixture.history);
-  const rate = await capacityOf(`beside ${work}`, stage, load, { wait });
+  const begin = () => BESIDE[work](stage, fixture.history);
+  const rate = await capacityOf(`beside ${work}`, stage, load, { begin });
   await verifyStored(stage, load);
   return rate;
 }
