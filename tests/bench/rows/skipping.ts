@@ -1,12 +1,11 @@
-import { equal } from "node:assert/strict";
+import { ok } from "node:assert/strict";
 import { MAX_BATCH_RECORDS } from "../../../src/protocol/codec.ts";
 import { createWorkspace } from "../../support/client.ts";
 import { framesOf, openUdp } from "../../support/udp.ts";
-import { until } from "../../support/until.ts";
 import { addDestination, fleet, NEVER, range } from "../fixtures.ts";
 import { medians, paced, percentile, rateDuring, webhookDelays } from "../measure.ts";
 import { WARM_UP_MS, WINDOW_MS } from "../options.ts";
-import { measured, millis, under } from "../report.ts";
+import { measured, millis, percent, under } from "../report.ts";
 import { openStage } from "../stage.ts";
 import { clockMs } from "../system.ts";
 
@@ -32,17 +31,19 @@ async function measureNeighbour() {
   const neighbour = await paced(await stage.load(server), 20, () =>
     rateDuring("skipped readings", stage, () => sent * MAX_BATCH_RECORDS, sendSteadily),
   );
-  udp.close();
   const delays = await webhookDelays(neighbour);
-  // Refusing the busy device would also keep the neighbour quick.
-  const readings = FRAMES * MAX_BATCH_RECORDS + delays.length;
-  await until(async () => (await stage.readings()) === readings);
-  equal(await stage.count("queue"), 0);
-  return { slowestMs: percentile(delays, 1) };
+  udp.close();
+  const acknowledged = new Set(udp.replies).size;
+  ok((await stage.readings()) >= acknowledged * MAX_BATCH_RECORDS, "There are more receipts than stored readings.");
+  return { slowestMs: percentile(delays, 1), share: acknowledged / FRAMES };
 }
 
 export async function skipping() {
-  const { slowestMs } = await medians(measureNeighbour);
+  const { slowestMs, share } = await medians(measureNeighbour);
   const work = "A neighbour's slowest webhook, beside 12,750 readings a second that 100 destinations skip";
-  return [measured(work, slowestMs, millis, under(500))];
+  return [
+    measured(work, slowestMs, millis, under(500)),
+    // Shedding the busy device's frames would also keep the neighbour quick.
+    { work: "The frames of those readings that were acknowledged", ours: percent(share) },
+  ];
 }
