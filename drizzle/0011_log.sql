@@ -104,6 +104,21 @@ CREATE INDEX "events_correlation" ON "events" USING btree ("workspace","correlat
 ALTER TABLE "deliveries" ALTER COLUMN "mac" DROP NOT NULL;--> statement-breakpoint
 ALTER TABLE "queue" ALTER COLUMN "mac" DROP NOT NULL;
 --> statement-breakpoint
+-- What version 0.1.0 stored is converted by the steps in src/maintenance/upgrade, into eras 0 and 1 and the periods below
+-- 100000. Lanes start above that, so its deliveries are only those that have rows.
+UPDATE workspace_state SET era = 2, next_position = 429496729600000;
+--> statement-breakpoint
+UPDATE lanes SET number = ranked.number, rows_due_ms = due_ms
+FROM (
+  SELECT d.id, row_number() OVER (PARTITION BY d.workspace_id ORDER BY d.removed_at IS NOT NULL, d.created_at, d.id) - 1 AS number
+  FROM lanes JOIN destinations d ON d.id = lanes.destination_id) ranked
+WHERE ranked.id = lanes.destination_id;
+--> statement-breakpoint
+INSERT INTO lane_settings (workspace, lane, from_position, destination_id, rendering, rule)
+SELECT w.number, l.number, w.next_position, d.id,
+  CASE WHEN d.format = 'splunk-hec' AND d.splunk <> '{}' THEN d.format || ' ' || d.splunk ELSE d.format END, d.rule
+FROM lanes l JOIN workspace_state w USING (workspace_id) JOIN destinations d ON d.id = l.destination_id;
+--> statement-breakpoint
 INSERT INTO cleaning DEFAULT VALUES;
 --> statement-breakpoint
 INSERT INTO periods VALUES (100000, floor(date_part('epoch', waybill_now()) * 1000));

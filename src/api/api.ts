@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { clientAddress, type Peers } from "../accounts/client-address.ts";
 import type { App } from "../app.ts";
+import { conversionProgress } from "../history/conversion.ts";
 import { notFound } from "../platform/errors.ts";
 import { problemOf } from "../platform/outage.ts";
 import { asCaller, type Caller } from "./authenticate.ts";
@@ -16,6 +17,7 @@ async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<
   const query = readQuery(row, request.url);
   using received = await receiveUtf8(app, row, request, actor);
   const { bytes } = received;
+  const conversion = row.method === "GET" ? await conversionProgress(app) : null;
   const result = await row.handle({
     app,
     actor,
@@ -28,6 +30,12 @@ async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<
     },
     clientAddress: () => clientAddress(app.settings, request, c.env as Peers | undefined),
   });
+  const response = responseOf(row, result);
+  if (conversion) response.headers.set("waybill-history-converted", `${conversion.percent}%`);
+  return response;
+}
+
+function responseOf(row: Route, result: unknown): Response {
   if (result instanceof Response) return result;
   const status = statusOf(row);
   return status === 204 ? new Response(null, { status }) : Response.json(result, { status });

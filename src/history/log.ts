@@ -4,6 +4,7 @@ import { PROTOCOLS, type Protocol } from "../db/tables/history.ts";
 import { READING_TYPE } from "../events/event.ts";
 import { readingEventId } from "../events/ids.ts";
 import { BLOCK_SIZE, type Span } from "../events/positions.ts";
+import { readUnconverted, stillConverting } from "./conversion.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A row of `events` with its device's labels. Bytes are in hex. */
@@ -77,12 +78,14 @@ export const eventsById = overRows<{ workspace: number; era: number; id: string 
     ${WITH_LABELS}`,
 );
 
-/** By ID. */
+/** By ID. It throws rather than leave out an event that an upgrade has yet to convert. */
 export async function readEvents({ db, log, firstKeptId }: Snapshot, ids: string[]): Promise<Map<string, StoredEvent>> {
   const kept = [...new Set(ids)].filter((id) => id >= firstKeptId);
   if (kept.length === 0) return new Map();
-  const [found] = await db.send(eventsById(kept.map((id) => ({ ...log, id }))));
-  return new Map(found.map((event) => [event.id, event]));
+  const [[unconverted], found] = await db.send(readUnconverted, eventsById(kept.map((id) => ({ ...log, id }))));
+  const events = new Map(found.map((event) => [event.id, event]));
+  if (unconverted && kept.some((id) => id < unconverted.before && !events.has(id))) throw stillConverting();
+  return events;
 }
 
 const edgeBlock = (which: SQL, order: SQL): SQL => sql`(

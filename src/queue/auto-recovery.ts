@@ -3,6 +3,7 @@ import { overRows, prepared } from "../db/statement.ts";
 import { attempts, type TerminalReason } from "../db/tables/history.ts";
 import { ALERT_PREFIX, TEST_TYPE } from "../events/event.ts";
 import { newId } from "../events/ids.ts";
+import { unlessConverting } from "../history/conversion.ts";
 import { findIds, intersect } from "../history/search/selection.ts";
 import { addToBacklog } from "./backlog.ts";
 import { readStandings, retryable, type Standing } from "./eligibility.ts";
@@ -120,7 +121,11 @@ function timesProbed({ tx }: Ledger, { workspace_id, id, cycle }: Standing): Pro
 /** Queues a dead letter for one request, within its old cycle. To be called once `deadProbeMs` has come. */
 export async function probeWithDeadLetter(ledger: Ledger, lane: Lane): Promise<void> {
   const { tx, nowMs } = ledger;
-  const letter = await nextDeadLetter(ledger, lane);
+  const letter = await unlessConverting(nextDeadLetter(ledger, lane));
+  if (letter === "converting") {
+    lane.dead_probe_ms = nowMs + probeWaitMs(lane);
+    return;
+  }
   if (!letter) return forgetExhausted(lane);
   const rest = restMs(lane.destination, await timesProbed(ledger, letter));
   const isResting = rest > 0 && waitingSinceMs(letter, nowMs) + rest > nowMs;

@@ -55,7 +55,8 @@ export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<
   return found.flatMap((delivery): Standing[] => {
     const destination = destinationOf.get(delivery.destination_id);
     const event = delivery.implied?.event ?? events.get(eventIdOf(delivery.id));
-    const envelope_bytes = event && delivery.id >= firstLiveId ? event.envelope_bytes : null;
+    // An event whose payload had expired before its conversion has no bytes.
+    const envelope_bytes = event?.envelope_bytes && delivery.id >= firstLiveId ? event.envelope_bytes : null;
     const status = delivery.lease_id ? "delivering" : delivery.status;
     return destination ? [{ ...delivery, status, destination, envelope_bytes }] : [];
   });

@@ -4,6 +4,7 @@ import { recordAudit } from "../accounts/audit.ts";
 import type { App } from "../app.ts";
 import { workspaceState } from "../db/tables/live.ts";
 import { sweeps } from "../db/tables/recovery.ts";
+import { unlessConverting } from "../history/conversion.ts";
 import { countUpTo, findIds, intersect, type Selection, stillIn } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
 import type { Job } from "../platform/jobs.ts";
@@ -132,10 +133,10 @@ export function sweepJob(app: App): Job {
       anyRunning = running.length > 0;
       let more = false;
       for (const sweep of running.filter(({ id }) => !resting.ids.has(id))) {
-        const goesOn = await step(app, sweep).catch((err: unknown) =>
+        const goesOn = await unlessConverting(step(app, sweep)).catch((err: unknown) =>
           app.log.warn({ err, sweep: sweep.id }, "sweep step failed"),
         );
-        if (goesOn) more = true;
+        if (goesOn === true) more = true;
         else resting.ids.add(sweep.id);
       }
       return more;

@@ -14,6 +14,8 @@ export type Keyring = {
   unseal(kind: SecretKind, workspaceId: string, id: string | number, sealed: Uint8Array): Buffer;
   /** 32 hex digits that tie an envelope to its workspace, ID, position and lane set. */
   eventMac(workspaceId: string, event: { id: string; position: number; lanes: string }, envelope: string): string;
+  /** The MAC that version 0.1.0 kept on each delivery. Only the upgrade checks it. */
+  format1Mac(workspaceId: string, destinationId: string, deliveryId: string, envelope: string): string;
 };
 
 const KEYRING_PLACE = "keyring";
@@ -40,14 +42,14 @@ export async function openKeyring(db: Queries, masterKey: string): Promise<Keyri
   const keys = unwrap(masterKey, row.sealed_keys);
   const sealingKey = keys.subarray(0, 32);
   const macKey = keys.subarray(32);
+  const mac = (text: string): string => new Bun.CryptoHasher("sha256", macKey).update(text).digest("hex").slice(0, 32);
   return {
     seal: (kind, workspaceId, id, secret) => seal(sealingKey, `${kind}/${workspaceId}/${id}`, secret),
     unseal: (kind, workspaceId, id, sealed) => unseal(sealingKey, `${kind}/${workspaceId}/${id}`, sealed),
     eventMac: (workspaceId, { id, position, lanes }, envelope) =>
-      new Bun.CryptoHasher("sha256", macKey)
-        .update(`event ${workspaceId} ${id} ${position} ${lanes} ${envelope}`)
-        .digest("hex")
-        .slice(0, 32),
+      mac(`event ${workspaceId} ${id} ${position} ${lanes} ${envelope}`),
+    format1Mac: (workspaceId, destinationId, deliveryId, envelope) =>
+      mac(workspaceId + destinationId + deliveryId + envelope),
   };
 }
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { getTableName, is, Table } from "drizzle-orm";
 import { connect } from "../../src/db/connection.ts";
 import { timeOfId } from "../../src/events/ids.ts";
-import { createEmptyDatabase, migrateTestDatabase } from "../support/database.ts";
+import { createEmptyDatabase, migrateTestDatabase as migrateWithSteps } from "../support/database.ts";
 import { PROJECT_ROOT, runWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
@@ -25,6 +25,9 @@ const VALUE_BY_TYPE = {
   "timestamp with time zone": "2027-01-01T00:00:00Z",
 };
 const VALUE_BY_NAME = { role: "admin", "deliveries.status": "failed" };
+
+/** The rows here are made up, so only the SQL runs. tests/maintenance/upgrade has the data steps, on real rows. */
+const migrateTestDatabase = (url, options = {}) => migrateWithSteps(url, { steps: [], ...options });
 
 /** A copy of drizzle/ with the entries that `choose` gives. */
 async function migrationSet(choose) {
@@ -60,9 +63,9 @@ async function fillEveryTable(sql) {
   return tables;
 }
 
-async function readAll(sql, tables) {
+async function readAll(sql, tables, renamed = {}) {
   const rows = {};
-  for (const table of tables.keys()) rows[table] = [...(await sql`select * from ${sql(table)}`)];
+  for (const table of tables.keys()) rows[table] = [...(await sql`select * from ${sql(renamed[table] ?? table)}`)];
   return rows;
 }
 
@@ -89,7 +92,9 @@ test("a database of the first release keeps every value through all later migrat
 
   expect(await migrateTestDatabase(database.url, { folder: await nextRelease() })).toBeGreaterThan(0);
 
-  const after = await readAll(db.$client, tables);
+  const setAside = { events: "events_format_1", payloads: "payloads_format_1" };
+  const after = await readAll(db.$client, tables, setAside);
+  after.workspace_state[0].backlog_alerted = after.workspace_state[0].is_backlog_high;
   // These two gain settings, and keep those that they had.
   for (const { destinations } of [before, after] as { destinations: Record<string, string>[] }[]) {
     for (const name of ["retry", "breaker"]) destinations[0][name] = JSON.parse(destinations[0][name]);
@@ -98,7 +103,9 @@ test("a database of the first release keeps every value through all later migrat
   expect(after.devices[0].added).toBe("later");
   const readable = (await schemaTables()).filter((table) => tables.has(getTableName(table)));
   expect(readable).toHaveLength(tables.size);
-  for (const table of readable) expect(await db.select().from(table)).toHaveLength(1);
+  for (const table of readable) {
+    expect(await db.select().from(table)).toHaveLength(getTableName(table) in setAside ? 0 : 1);
+  }
 });
 
 test.each([

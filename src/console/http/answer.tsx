@@ -1,10 +1,12 @@
 /** @jsxImportSource hono/jsx */
+
 import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { clientAddress, type Peers } from "../../accounts/client-address.ts";
 import { readSession } from "../../accounts/sessions.ts";
 import type { App } from "../../app.ts";
 import { databaseNowMs } from "../../db/connection.ts";
+import { conversionProgress } from "../../history/conversion.ts";
 import { Problem } from "../../platform/errors.ts";
 import { problemOf } from "../../platform/outage.ts";
 import { VisitContext } from "../ui/context.ts";
@@ -95,9 +97,10 @@ async function answerBeforeAccessEnded(route: Route, visit: Visit): Promise<Resp
 async function follow(route: Route, visit: Visit): Promise<Response> {
   const { app, c } = visit;
   const token = sessionToken(c);
-  [visit.session, visit.nowMs] = await Promise.all([
+  [visit.session, visit.nowMs, visit.conversion] = await Promise.all([
     token ? readSession(app, token, visit.address) : null,
     databaseNowMs(app.db),
+    conversionProgress(app),
   ]);
   visit.zone = zoneOf(c, visit.session?.user.time_zone);
   if (route.method === "POST") refuseCrossSite(visit);

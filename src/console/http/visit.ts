@@ -3,6 +3,7 @@ import * as v from "valibot";
 import type { Actor, Operator } from "../../accounts/actor.ts";
 import type { Session } from "../../accounts/sessions.ts";
 import type { App } from "../../app.ts";
+import type { StepProgress } from "../../db/migrations/progress.ts";
 import { notFound, type Problem } from "../../platform/errors.ts";
 import { uuid } from "../../platform/input.ts";
 import type { Controls } from "./controls.ts";
@@ -25,6 +26,8 @@ export type Visit = {
   address: string;
   zone: string;
   nowMs: number;
+  /** Set while an upgrade converts the history. */
+  conversion?: StepProgress | null;
   /** What a POST carries. */
   form: FormData;
   /** For an edit form: what it would carry if it were drawn now and sent untouched. */

@@ -64,6 +64,13 @@ export const Page: FC<PropsWithChildren<PageProps>> = (props) => {
         </div>
         <div class="row">{props.actions}</div>
       </header>
+      {visit.conversion && (
+        <Callout tone="info">
+          Waybill was upgraded, and has converted {visit.conversion.percent}% of its history, newest first. Until it is
+          done, older events are missing from lists, and their traces, retries and sweeps wait. New events are not
+          affected.
+        </Callout>
+      )}
       {props.children}
     </>
   );
