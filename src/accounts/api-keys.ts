@@ -3,8 +3,9 @@ import * as v from "valibot";
 import type { App } from "../app.ts";
 import { perApp } from "../app.ts";
 import { afterName, type NameQuery, nameKey, nameOrder } from "../db/names.ts";
-import { prepared } from "../db/statement.ts";
-import { apiKeys, KEY_ROLES } from "../db/tables/accounts.ts";
+import { overRows, prepared } from "../db/statement.ts";
+import { apiKeys, KEY_ROLES } from "../db/tables/access.ts";
+import { keyHashes } from "../db/tables/accounts.ts";
 import { found } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
@@ -17,7 +18,7 @@ export const NewApiKey = v.strictObject({ name, role: v.picklist(KEY_ROLES) });
 export type NewApiKey = v.InferOutput<typeof NewApiKey>;
 export const ApiKeyChanges = v.partial(NewApiKey);
 
-export type ApiKey = Omit<typeof apiKeys.$inferSelect, "workspace_id" | "key_hash" | "creator_id" | "creator_label"> & {
+export type ApiKey = Omit<typeof apiKeys.$inferSelect, "workspace_id" | "creator_id" | "creator_label"> & {
   created_by: string | null;
 };
 
@@ -30,7 +31,7 @@ const shown = {
   created_at: apiKeys.created_at,
 };
 
-function own(actor: Actor, id: string): SQL | undefined {
+function ownKey(actor: Actor, id: string): SQL | undefined {
   return and(eq(apiKeys.workspace_id, actor.workspace_id), eq(apiKeys.id, id));
 }
 
@@ -43,12 +44,12 @@ export async function issueApiKey(
   const row = {
     ...input,
     workspace_id: workspace.workspace_id,
-    key_hash: hashToken(key),
     hint: key.slice(-4),
     creator_id: creator.id,
     creator_label: creator.label,
   };
   const created = found(await tx.insert(apiKeys).values(row).returning(shown), "API key");
+  await tx.insert(keyHashes).values({ key_hash: hashToken(key), workspace_id: row.workspace_id, key_id: created.id });
   audit("api_key.created", { type: "api_key", id: created.id }, input);
   return { ...created, key };
 }
@@ -81,14 +82,14 @@ export async function apiKeysMadeBy(app: App, actor: Actor, userId: string): Pro
 
 export async function getApiKey(app: App, actor: Actor, id: string): Promise<ApiKey> {
   requireRole(actor, "admin");
-  return found(await app.db.select(shown).from(apiKeys).where(own(actor, id)), "API key");
+  return found(await app.db.select(shown).from(apiKeys).where(ownKey(actor, id)), "API key");
 }
 
 export function updateApiKey(app: App, actor: Actor, id: string, changes: Partial<NewApiKey>): Promise<ApiKey> {
   return act(app, actor, "admin", async ({ tx, audit }) => {
     if (Object.keys(changes).length === 0)
-      return found(await tx.select(shown).from(apiKeys).where(own(actor, id)), "API key");
-    const key = found(await tx.update(apiKeys).set(changes).where(own(actor, id)).returning(shown), "API key");
+      return found(await tx.select(shown).from(apiKeys).where(ownKey(actor, id)), "API key");
+    const key = found(await tx.update(apiKeys).set(changes).where(ownKey(actor, id)).returning(shown), "API key");
     audit("api_key.updated", { type: "api_key", id }, changes);
     return key;
   });
@@ -98,6 +99,9 @@ export function updateApiKey(app: App, actor: Actor, id: string, changes: Partia
 export async function revokeApiKeys({ tx, workspace, audit }: Acting, ids: string[]): Promise<ApiKey[]> {
   const which = and(eq(apiKeys.workspace_id, workspace.workspace_id), inArray(apiKeys.id, ids));
   const keys = await tx.delete(apiKeys).where(which).returning(shown);
+  await tx
+    .delete(keyHashes)
+    .where(and(eq(keyHashes.workspace_id, workspace.workspace_id), inArray(keyHashes.key_id, ids)));
   for (const { id, name, role } of keys) audit("api_key.revoked", { type: "api_key", id }, { name, role });
   return keys;
 }
@@ -106,20 +110,37 @@ export async function revokeApiKey(app: App, actor: Actor, id: string): Promise<
   await act(app, actor, "admin", async (acting) => found(await revokeApiKeys(acting, [id]), "API key"));
 }
 
-const selectKeyActors = prepared<{ hashes: string[] }, Actor & { hash: string }>(sql`
-  select hash, key.* from unnest(${sql.placeholder("hashes")}::text[]) as hash cross join lateral (
-    select workspace_id, 'api_key' as kind, id, name as label, role from api_keys
-    where key_hash = decode(hash, 'hex') limit 1) as key`);
+type KeyPlace = { hash: string; workspace_id: string; key_id: string };
+
+const findKeys = prepared<{ hashes: string[] }, KeyPlace>(sql`
+  select hash, place.* from unnest(${sql.placeholder("hashes")}::text[]) as hash cross join lateral (
+    select workspace_id, key_id from key_hashes where key_hash = decode(hash, 'hex') limit 1) as place`);
+
+const selectKeyActors = overRows<KeyPlace, Actor & { hash: string }>(
+  { hash: "text", workspace_id: "uuid", key_id: "uuid" },
+  (rows) => sql`
+    select r.hash, key.* from ${rows} cross join lateral (
+      select workspace_id, 'api_key' as kind, id, name as label, role from api_keys
+      where workspace_id = r.workspace_id and id = r.key_id limit 1) as key`,
+);
 
 // A look-up begins after every request that shares it arrived, so revocation is immediate. All keys share one line,
 // so no number of them takes more than one connection.
-const keyLookUp = perApp((app) =>
-  grouped<string, Actor | undefined>(async (hashes) => {
-    const rows = await selectKeyActors({ hashes: [...new Set(hashes)] })(app.db.$client);
+const keyLookUp = perApp((app) => {
+  // A key never changes its workspace, so the shared table is asked only at its first use.
+  const places = new Map<string, KeyPlace>();
+  return grouped<string, Actor | undefined>(async (hashes) => {
+    const distinct = [...new Set(hashes)];
+    const unknown = distinct.filter((hash) => !places.has(hash));
+    if (unknown.length > 0)
+      for (const place of await findKeys({ hashes: unknown })(app.db.$client)) places.set(place.hash, place);
+    const wanted = distinct.flatMap((hash) => places.get(hash) ?? []);
+    const rows = wanted.length > 0 ? await selectKeyActors(wanted)(app.db.$client) : [];
     const actors = new Map(rows.map(({ hash, ...actor }) => [hash, actor]));
+    for (const { hash } of wanted) if (!actors.has(hash)) places.delete(hash);
     return hashes.map((hash) => actors.get(hash));
-  }),
-);
+  });
+});
 
 export function actorOfApiKey(app: App, key: string): Promise<Actor | undefined> {
   return keyLookUp(app)("all keys", hashToken(key).toString("hex"));

@@ -2,7 +2,8 @@ import { and, type Column, desc, eq, gte, inArray, lt, or, type SQL, sql } from 
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import { collated } from "../db/names.ts";
-import { apiKeys, audit, users, workspaces } from "../db/tables/accounts.ts";
+import { apiKeys, audit } from "../db/tables/access.ts";
+import { users, workspaces } from "../db/tables/accounts.ts";
 import { destinations } from "../db/tables/destinations.ts";
 import { devices, profiles } from "../db/tables/fleet.ts";
 import { firstIdAt } from "../events/ids.ts";

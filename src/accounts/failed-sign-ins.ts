@@ -11,7 +11,7 @@ const summaryIsDue = and(
   lte(users.failures_reported_ms, sql`${NOW_MS} - ${SUMMARY_MS}`),
 );
 
-const IS_MEMBER = sql`exists (select from memberships m where m.user_id = users.id)`;
+const IS_MEMBER = sql`exists (select from user_workspaces m where m.user_id = users.id)`;
 
 /** The entry goes to the workspace that the sign-in would have opened. */
 async function summarise(app: App, account: User): Promise<void> {

@@ -1,13 +1,14 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
-import { MEMBER_ROLES, memberships, oneTimeTokens } from "../db/tables/accounts.ts";
+import { MEMBER_ROLES, oneTimeTokens } from "../db/tables/accounts.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
 import { type Actor, requireRole } from "./actor.ts";
 import { act } from "./authorized-transaction.ts";
 import { createLink, deadLink, isUnexpired, requireLink, spendLink } from "./links.ts";
 import { findMember } from "./members.ts";
+import { addMembership } from "./memberships.ts";
 import { NewPassword } from "./password-changes.ts";
 import { guessPassword } from "./password-guesses.ts";
 import { openSession, type SignedIn } from "./sessions.ts";
@@ -91,7 +92,7 @@ export async function acceptInvitation(app: App, token: string, input: Acceptanc
     await spendLink(tx, token);
     if (await findMember(tx, workspace_id, email)) throw deadLink();
     const user = await ensureAccount(tx, { email, password_hash });
-    await tx.insert(memberships).values({ workspace_id, user_id: user.id, role });
+    await addMembership(tx, { workspace_id, user_id: user.id }, role);
     auditAccount(ledger, workspace_id, user, "member.added", { email, role });
     return openSession(ledger, user, { method: "invitation", address, workspace_id });
   });

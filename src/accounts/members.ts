@@ -3,13 +3,15 @@ import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { collated } from "../db/names.ts";
-import { MEMBER_ROLES, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
+import { memberships } from "../db/tables/access.ts";
+import { MEMBER_ROLES, oneTimeTokens, users } from "../db/tables/accounts.ts";
 import { conflict, found, notFound } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";
 import { lockedWorkspace } from "../queue/ledger.ts";
 import { type Actor, type MemberRole, requireRole } from "./actor.ts";
 import { revokeApiKeys } from "./api-keys.ts";
 import { act } from "./authorized-transaction.ts";
+import { addMembership, removeMembership } from "./memberships.ts";
 import { replacePassword } from "./password-changes.ts";
 import { matchPassword, Password } from "./passwords.ts";
 import { endSessions } from "./sessions.ts";
@@ -76,7 +78,8 @@ async function changeMembership(
     const toThem = and(eq(oneTimeTokens.workspace_id, workspaceId), eq(oneTimeTokens.email, member.email));
     await tx.delete(oneTimeTokens).where(toThem);
   }
-  await (role ? tx.update(memberships).set({ role }) : tx.delete(memberships)).where(rowIn(memberships));
+  if (role) await tx.update(memberships).set({ role }).where(rowIn(memberships));
+  else await removeMembership(tx, { workspace_id: workspaceId, user_id: userId });
   return member;
 }
 
@@ -136,7 +139,7 @@ export async function addUser(
     await revokeSetupLinks(tx);
 
     if (member) await changeMembership(tx, workspace_id, user.id, role);
-    else await tx.insert(memberships).values({ workspace_id, user_id: user.id, role });
+    else await addMembership(tx, { workspace_id, user_id: user.id }, role);
     const action = member ? "member.updated" : "member.added";
     auditAccount(ledger, workspace_id, user, action, { email, role, operator }, COMMAND_LINE);
     return { id: user.id, created: !known };

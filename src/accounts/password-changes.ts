@@ -2,11 +2,13 @@ import { and, eq, inArray } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { apiKeys, memberships, oneTimeTokens, users } from "../db/tables/accounts.ts";
+import { apiKeys } from "../db/tables/access.ts";
+import { oneTimeTokens, users } from "../db/tables/accounts.ts";
 import { found, invalid, Problem } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
 import type { Ledger } from "../queue/ledger.ts";
 import { createLink, holderOfLink, spendLink } from "./links.ts";
+import { transferMemberships } from "./memberships.ts";
 import { guessPassword } from "./password-guesses.ts";
 import { matchPassword, Password, TypedPassword } from "./passwords.ts";
 import { endSessions, openSession, type Session, type SignedIn } from "./sessions.ts";
@@ -35,7 +37,7 @@ async function endSessionsAndLinks(tx: Queries, userId: string): Promise<void> {
 /** A workspace has one member for an address, so the two accounts have no workspace in common. */
 async function mergeAccounts(tx: Queries, from: User, into: User): Promise<User> {
   await endSessionsAndLinks(tx, into.id);
-  await tx.update(memberships).set({ user_id: into.id }).where(eq(memberships.user_id, from.id));
+  await transferMemberships(tx, from.id, into.id);
   await tx.update(oneTimeTokens).set({ user_id: into.id }).where(eq(oneTimeTokens.user_id, from.id));
   await tx.update(apiKeys).set({ creator_id: into.id }).where(eq(apiKeys.creator_id, from.id));
   await tx.delete(users).where(eq(users.id, from.id));

@@ -4,8 +4,11 @@ import { type Database, NOW_MS } from "../db/connection.ts";
 import { overRows } from "../db/statement.ts";
 import { grouped } from "../platform/grouping.ts";
 
-/** A bucket holds `burst` tokens, and gains `refill` in every `seconds`. */
-export type Bucket = { burst: number; refill: number; seconds: number };
+/**
+ * A bucket holds `burst` tokens, and gains `refill` in every `seconds`. One that is `inCell` is kept with its
+ * workspace, whose ID must end its key.
+ */
+export type Bucket = { burst: number; refill: number; seconds: number; inCell?: boolean };
 
 const number = (name: string) => sql`${sql.placeholder(name)}::float8`;
 
@@ -14,25 +17,30 @@ const number = (name: string) => sql`${sql.placeholder(name)}::float8`;
 // The next statement drops that part, so a refusal costs nothing. `updated_ms` goes back with the clock, but not for
 // a statement that only waited for the row.
 // Rows are locked in key order, so that two processes can't deadlock.
-const take = overRows<{ key: string; count: number }, { key: string; tokens: number }>(
-  { key: "text", count: "float8" },
-  (rows) => sql`
-    insert into request_buckets as b (key, tokens, updated_ms)
-    select key, ${number("burst")} - count, ${NOW_MS} from ${rows} order by key
-    on conflict (key) do update set
+const takeFrom = (table: string, keyColumns: string, keyValues: string) =>
+  overRows<{ key: string; count: number }, { key: string; tokens: number }>(
+    { key: "text", count: "float8" },
+    (rows) => sql`
+    insert into ${sql.raw(table)} as b (${sql.raw(keyColumns)}, tokens, updated_ms)
+    select ${sql.raw(keyValues)}, ${number("burst")} - count, ${NOW_MS} from ${rows} order by key
+    on conflict (${sql.raw(keyColumns)}) do update set
       tokens = least(
         ${number("burst")},
         b.tokens - least(0, floor(b.tokens)) + greatest(0, excluded.updated_ms - b.updated_ms) * ${number("perMs")}
       ) - (${number("burst")} - excluded.tokens),
       updated_ms = least(greatest(b.updated_ms, excluded.updated_ms), ${NOW_MS})
     returning key, tokens`,
-);
+  );
+
+const takeShared = takeFrom("request_buckets", "key", "key");
+const takeInCell = takeFrom("api_key_buckets", "workspace_id, key", "right(key, 36)::uuid, key");
 
 type Call = { key: string; cost: number };
 type Verdict = { success: boolean; limit: number; remaining: number; reset: number };
 
 /** A token bucket in PostgreSQL, as an algorithm for @upstash/ratelimit. A call costs 1, or -1 to give a token back. */
-export function postgresTokenBucket(db: Database, { burst, refill, seconds }: Bucket): Algorithm<unknown> {
+export function postgresTokenBucket(db: Database, { burst, refill, seconds, inCell }: Bucket): Algorithm<unknown> {
+  const take = inCell ? takeInCell : takeShared;
   const perMs = refill / seconds / 1000;
 
   async function spendAll(calls: Call[]): Promise<Verdict[]> {
@@ -56,6 +64,9 @@ export function postgresTokenBucket(db: Database, { burst, refill, seconds }: Bu
   return () => ({
     limit: async (_context, key, cost = 1) => ({ ...(await spend(key, cost)), pending: Promise.resolve() }),
     getRemaining: (_context, key) => spend(key, 0),
-    resetTokens: async (_context, key) => void (await db.execute(sql`delete from request_buckets where key = ${key}`)),
+    resetTokens: async (_context, key) =>
+      void (await db.execute(
+        sql`delete from ${sql.raw(inCell ? "api_key_buckets" : "request_buckets")} where key = ${key}`,
+      )),
   });
 }

@@ -3,6 +3,7 @@ import { Redis } from "@upstash/redis";
 import { type App, perApp } from "../app.ts";
 import { tooMany } from "../platform/errors.ts";
 import { unavailable } from "../platform/outage.ts";
+import type { Actor } from "./actor.ts";
 import { type Bucket, postgresTokenBucket } from "./postgres-bucket.ts";
 import { hashToken } from "./tokens.ts";
 
@@ -21,6 +22,7 @@ function limitsOf({ settings: { apiRatePerSecond: rate } }: App): Record<LimitNa
       burst: 2 * rate,
       refill: rate,
       seconds: 1,
+      inCell: true,
       refusal: `An API key may make ${rate} requests a second (WAYBILL_API_RATE_PER_SECOND).`,
     },
     bootstrap: { burst: 200, refill: 20, seconds: 1, refusal: "Too many bootstrap requests from this address." },
@@ -60,8 +62,8 @@ function createLimiter(app: App, name: string, limit: Limit): Limiter {
   let restsUntil = 0;
 
   async function count(subject: string, rate: number): Promise<Verdict> {
-    // Hashed, so that keys have one size and no store learns an email address.
-    const key = hashToken(subject).toString("base64url");
+    // Hashed, so that keys have one size and no store learns an email address. A cell's subjects are only IDs.
+    const key = limit.inCell ? subject : hashToken(subject).toString("base64url");
     if (!inUpstash || performance.now() < restsUntil) return inPostgres.limit(key, { rate });
     try {
       return await inUpstash.limit(key, { rate });
@@ -85,6 +87,11 @@ export async function spend(app: App, name: LimitName, subject: string): Promise
   const limiter = limiters(app)[name];
   const { success, reset } = await limiter.count(subject, 1);
   if (!success) throw tooMany("rate_limited", limiter.refusal, (reset - Date.now()) / 1000);
+}
+
+/** Counts one request of an API key, or throws a 429. */
+export function spendForKey(app: App, { id, workspace_id }: Actor): Promise<void> {
+  return spend(app, "api", `${id}:${workspace_id}`);
 }
 
 /** Gives a request back, for limits that should count only failures. It never fails work that has already succeeded. */

@@ -2,6 +2,7 @@ import { inArray, lt, lte, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
+import { apiKeyBuckets } from "../db/tables/access.ts";
 import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";
 import { formSubmissions, heldCredentials } from "../db/tables/forms.ts";
 import type { Job } from "../platform/jobs.ts";
@@ -20,12 +21,14 @@ export function accountsJob(app: App): Job {
       for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])
         await app.db.delete(table).where(lte(table.expires_at, trusted));
       // Skips locked rows, since waiting for one could deadlock with a statement that counts many keys.
-      const idle = app.db
-        .select({ key: requestBuckets.key })
-        .from(requestBuckets)
-        .where(lt(requestBuckets.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`))
-        .for("update", { skipLocked: true });
-      await app.db.delete(requestBuckets).where(inArray(requestBuckets.key, idle));
+      for (const table of [requestBuckets, apiKeyBuckets]) {
+        const idle = app.db
+          .select({ key: table.key })
+          .from(table)
+          .where(lt(table.updated_ms, sql`(select ${NOW_MS} - ${BUCKET_IDLE_MS})`))
+          .for("update", { skipLocked: true });
+        await app.db.delete(table).where(inArray(table.key, idle));
+      }
       return false;
     },
   };

@@ -2,11 +2,12 @@
  * An email address proves nothing, since any owner can invite any address and open the link. So an account is an
  * address together with a password: several accounts may share an address, and none of them affects another.
  */
-import { eq } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { memberships, users, workspaces } from "../db/tables/accounts.ts";
+import { memberships } from "../db/tables/access.ts";
+import { users, userWorkspaces, workspaces } from "../db/tables/accounts.ts";
 import { transaction } from "../db/transaction.ts";
 import { conflict, found } from "../platform/errors.ts";
 import { type Ledger, withLedger } from "../queue/ledger.ts";
@@ -40,9 +41,10 @@ export async function ensureAccount(tx: Queries, account: Pick<User, "email" | "
 export function workspacesOf(db: Queries, userId: string): Promise<Membership[]> {
   return db
     .select({ id: workspaces.id, name: workspaces.name, role: memberships.role })
-    .from(memberships)
-    .innerJoin(workspaces, eq(workspaces.id, memberships.workspace_id))
-    .where(eq(memberships.user_id, userId))
+    .from(userWorkspaces)
+    .innerJoin(workspaces, eq(workspaces.id, userWorkspaces.workspace_id))
+    .innerJoin(memberships, and(eq(memberships.workspace_id, workspaces.id), eq(memberships.user_id, userId)))
+    .where(eq(userWorkspaces.user_id, userId))
     .orderBy(memberships.created_at, memberships.workspace_id);
 }
 

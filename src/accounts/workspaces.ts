@@ -3,7 +3,8 @@ import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { afterName, type NameQuery, nameKey, nameOrder } from "../db/names.ts";
-import { apiKeys, memberships, oneTimeTokens, workspaces } from "../db/tables/accounts.ts";
+import { apiKeys, memberships } from "../db/tables/access.ts";
+import { keyHashes, oneTimeTokens, userWorkspaces, workspaces } from "../db/tables/accounts.ts";
 import { lanes, workspaceState } from "../db/tables/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { notFound } from "../platform/errors.ts";
@@ -13,6 +14,7 @@ import { outageReserve } from "../queue/ceiling.ts";
 import { type Actor, type Operator, operatorActor, requireRole } from "./actor.ts";
 import { issueApiKey } from "./api-keys.ts";
 import { type Acting, act, actWithin } from "./authorized-transaction.ts";
+import { addMembership } from "./memberships.ts";
 
 const MAX_DELIVERIES = 1_000_000_000;
 
@@ -92,7 +94,7 @@ export async function foundWorkspace<Result>(
   const id = crypto.randomUUID();
   await tx.insert(workspaces).values({ id, ...settings });
   await tx.insert(workspaceState).values({ workspace_id: id, ...limits });
-  if (operator.id) await tx.insert(memberships).values({ workspace_id: id, user_id: operator.id, role: "owner" });
+  if (operator.id) await addMembership(tx, { workspace_id: id, user_id: operator.id }, "owner");
   return actWithin(app, tx, operatorActor(operator, id), "owner", (acting) => {
     acting.audit("workspace.created", { type: "workspace", id }, { ...settings, limits });
     return furnish(acting);
@@ -150,7 +152,8 @@ export async function deleteWorkspace(app: App, actor: Actor): Promise<void> {
       .set({ deleted_at: new Date(ledger.nowMs) })
       .where(eq(workspaceState.workspace_id, id));
     await tx.update(lanes).set({ ready_ms: null }).where(eq(lanes.workspace_id, id));
-    for (const table of [apiKeys, memberships, oneTimeTokens]) await tx.delete(table).where(eq(table.workspace_id, id));
+    for (const table of [apiKeys, keyHashes, memberships, userWorkspaces, oneTimeTokens])
+      await tx.delete(table).where(eq(table.workspace_id, id));
     ledger.workspaces.delete(id);
   });
   // Its audit log goes with it, so this line is the record that stays.

@@ -2,7 +2,7 @@ import { timingSafeEqual } from "node:crypto";
 import { type Actor, forbidden, type Operator, type Role, requireRole, unauthenticated } from "../accounts/actor.ts";
 import { actorOfApiKey } from "../accounts/api-keys.ts";
 import { recentKeys } from "../accounts/recent-keys.ts";
-import { spend } from "../accounts/request-limits.ts";
+import { spendForKey } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
 import type { App } from "../app.ts";
 import { Problem } from "../platform/errors.ts";
@@ -37,7 +37,7 @@ async function authenticate(app: App, access: Access, request: Request): Promise
       ? unauthenticated("Operator routes are off until WAYBILL_OPERATOR_TOKEN is set.")
       : invalidToken(wanted);
   }
-  await spend(app, "api", String(actor.id));
+  await spendForKey(app, actor);
   if (access === "operator") throw forbidden("This needs the operator token, not an API key.");
   requireRole(actor, access);
   return actor;
@@ -63,7 +63,7 @@ export async function asCaller(
     return answer(actor);
   }
   try {
-    await spend(app, "api", String(remembered.id));
+    await spendForKey(app, remembered);
     return await answer(remembered);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;

@@ -5,11 +5,13 @@ import { refund, spend } from "../accounts/request-limits.ts";
 import { hashToken } from "../accounts/tokens.ts";
 import type { App } from "../app.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
+import { wireIds } from "../db/tables/wire-ids.ts";
 import { transactionInShare } from "../history/pool-share.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
 import { type Ledger, withLedger } from "../queue/ledger.ts";
 import { hexSecret, MAX_UINT32 } from "./credentials.ts";
+import { ownCredentials } from "./scope.ts";
 
 export const BootstrapRequest = v.strictObject({ wireDeviceId: integer(1, MAX_UINT32), bootstrapToken: hexSecret });
 type BootstrapRequest = v.InferOutput<typeof BootstrapRequest>;
@@ -39,7 +41,10 @@ async function decide({ tx, nowMs }: Ledger, hasToken: SQL | undefined): Promise
 
 async function useToken(app: App, { wireDeviceId, bootstrapToken }: BootstrapRequest): Promise<boolean> {
   const hash = hashToken(bootstrapToken);
+  const [holder] = await app.db.select().from(wireIds).where(eq(wireIds.wire_id, wireDeviceId));
+  if (!holder) return false;
   const hasToken = and(
+    ownCredentials(holder, holder.device_id),
     eq(credentials.wire_id, wireDeviceId),
     or(eq(credentials.bootstrap_hash, hash), eq(credentials.spent_bootstrap_hash, hash)),
   );

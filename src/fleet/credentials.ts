@@ -1,14 +1,15 @@
 import { randomBytes, randomInt } from "node:crypto";
-import { eq, sql } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { hashToken } from "../accounts/tokens.ts";
 import type { App } from "../app.ts";
 import { overRows } from "../db/statement.ts";
-import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
+import { credentials } from "../db/tables/fleet.ts";
+import { retiredCredentials } from "../db/tables/wire-ids.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
-import { mayBeOfRoot } from "./retire.ts";
+import { deleteCredentials, mayBeOfRoot } from "./retire.ts";
 
 export const MAX_UINT32 = 2 ** 32 - 1;
 const NO_SEQUENCE = -1;
@@ -36,13 +37,21 @@ export type Holder = { device_id: string; generation: number };
 
 type NewRow = Holder & { wire_id: number; root: string; token_hash: string | null; floor_sequence: number };
 
-const insertUnlessTaken = overRows<NewRow, { wire_id: string }>(
+const reserveWireIds = overRows<Pick<NewRow, "wire_id" | "device_id">, { wire_id: number; device_id: string }>(
+  { wire_id: "bigint", device_id: "uuid" },
+  (rows) => sql`
+    insert into wire_ids (wire_id, workspace_id, device_id)
+    select wire_id, ${sql.placeholder("workspaceId")}::uuid, device_id from ${rows}
+    on conflict do nothing returning wire_id::float8, device_id`,
+);
+
+const insertRows = overRows<NewRow>(
   { wire_id: "bigint", device_id: "uuid", generation: "int", root: "hex", token_hash: "hex", floor_sequence: "bigint" },
   (rows) => sql`
     insert into credentials (wire_id, workspace_id, device_id, generation, sealed_root, bootstrap_hash, floor_sequence)
     select wire_id, ${sql.placeholder("workspaceId")}::uuid, device_id, generation, decode(root, 'hex'),
       decode(token_hash, 'hex'), floor_sequence
-    from ${rows} on conflict do nothing returning wire_id`,
+    from ${rows}`,
 );
 
 /** Returns the wire IDs that were free, and what is remembered of earlier credentials with them. */
@@ -60,8 +69,11 @@ async function insertCredentials(
     token_hash: bootstrap_token && hashToken(bootstrap_token).toString("hex"),
     floor_sequence: floor ?? NO_SEQUENCE,
   }));
-  const [returned] = await tx.send(insertUnlessTaken(rows, { workspaceId }));
-  const wireIds = returned.map((row) => Number(row.wire_id));
+  const [reserved] = await tx.send(reserveWireIds(rows, { workspaceId }));
+  const holders = new Map(reserved.map((row) => [row.wire_id, row.device_id]));
+  const free = rows.filter((row) => holders.get(row.wire_id) === row.device_id);
+  await tx.send(insertRows(free, { workspaceId }));
+  const wireIds = [...holders.keys()];
   // Read after the insert, which may have waited for a transaction that was retiring the same wire ID.
   const earlier = await tx
     .select()
@@ -95,7 +107,7 @@ export async function issueCredentials(
     const wanted = waiting.map((holder, index) => ({ holder, credential: drawn[index] as IssuedCredential }));
     const { inserted, earlier } = await insertCredentials(app, tx, workspaceId, wanted);
     for (const { wire_id } of earlier) {
-      await tx.delete(credentials).where(eq(credentials.wire_id, wire_id));
+      await deleteCredentials(tx, and(eq(credentials.workspace_id, workspaceId), eq(credentials.wire_id, wire_id)));
       inserted.delete(wire_id);
     }
     for (const { holder, credential } of wanted) {
@@ -114,7 +126,8 @@ const raiseFloors = overRows<{ wire_id: number; highest_sequence: number }>(
   (rows) => sql`
     update credentials c set floor_sequence = greatest(c.floor_sequence, top.highest_sequence)
     from (select wire_id, max(highest_sequence) as highest_sequence from ${rows} group by wire_id) top
-    where c.wire_id = top.wire_id`,
+    join wire_ids w using (wire_id)
+    where (c.workspace_id, c.device_id, c.wire_id) = (w.workspace_id, w.device_id, w.wire_id)`,
 );
 
 /** A credential that was here before, with the same root, can't go back below the highest sequence that it reached. */

@@ -78,7 +78,7 @@ const SHOWN = {
   name: devices.name,
   external_id: devices.external_id,
   profile_id: devices.profile_id,
-  profile_name: sql<string>`(select p.name from profiles p where p.id = devices.profile_id)`,
+  profile_name: sql<string>`(select p.name from profiles p where p.workspace_id = devices.workspace_id and p.id = devices.profile_id)`,
   wire_id: sql`(select c.wire_id from credentials c where c.workspace_id = devices.workspace_id
     and c.device_id = devices.id order by c.generation desc limit 1)`.mapWith(Number),
   enabled: devices.enabled,
@@ -89,7 +89,7 @@ const SHOWN = {
 };
 
 function matches(workspaceId: string, search: string): SQL | undefined {
-  const holder = sql`(select c.device_id from credentials c where c.wire_id = ${search} and c.workspace_id = ${workspaceId})`;
+  const holder = sql`(select w.device_id from wire_ids w where w.wire_id = ${search} and w.workspace_id = ${workspaceId})`;
   return or(
     containsText(devices.name, search),
     containsText(devices.external_id, search),

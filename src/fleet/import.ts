@@ -50,7 +50,7 @@ function oneAtATime<Result>(app: App, work: () => Promise<Result>): Promise<Resu
 function takenQuery(workspaceId: string, column: Key | "name", values: (string | number)[]): SQL {
   const list = sql.param(values);
   if (column === "wire_id")
-    return sql`select wire_id::float8 as value from credentials where wire_id = any(${list}::bigint[])`;
+    return sql`select wire_id::float8 as value from wire_ids where wire_id = any(${list}::bigint[])`;
   return sql`select unnest(${list}::text[]) as value
     intersect select ${sql.raw(column)}::text from devices where workspace_id = ${workspaceId}`;
 }

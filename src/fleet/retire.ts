@@ -3,11 +3,14 @@ import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import type { Queries } from "../db/connection.ts";
-import { credentials, retiredCredentials } from "../db/tables/fleet.ts";
+import { credentials } from "../db/tables/fleet.ts";
+import { retiredCredentials, wireIds } from "../db/tables/wire-ids.ts";
 import { transaction } from "../db/transaction.ts";
 import { generationOf } from "../protocol/reading-facts.ts";
 import { CHUNK } from "../queue/finish.ts";
 import { withLedger } from "../queue/ledger.ts";
+
+type Credential = typeof credentials.$inferSelect;
 
 /** While an expired credential is kept, its frames still authenticate and show as `revoked`. */
 const KEEP_EXPIRED_MS = 30 * 86_400_000;
@@ -30,7 +33,7 @@ export function mayBeOfRoot(fingerprint: Buffer, root: Uint8Array): boolean {
 }
 
 /** A damaged credential must not keep its device or workspace from being deleted. */
-function storedFingerprint(app: App, { workspace_id, wire_id, sealed_root }: typeof credentials.$inferSelect): Buffer {
+function storedFingerprint(app: App, { workspace_id, wire_id, sealed_root }: Credential): Buffer {
   try {
     return fingerprintOf(app.keyring.unseal("root", workspace_id, wire_id, sealed_root));
   } catch (err) {
@@ -39,13 +42,35 @@ function storedFingerprint(app: App, { workspace_id, wire_id, sealed_root }: typ
   }
 }
 
+/** Deletes credentials, and frees their wire IDs. */
+export async function deleteCredentials(tx: Queries, which: SQL | undefined): Promise<Credential[]> {
+  const gone = await tx.delete(credentials).where(which).returning();
+  await tx.delete(wireIds).where(sql`${wireIds.wire_id} = any(${`{${gone.map((row) => row.wire_id)}}`}::bigint[])`);
+  return gone;
+}
+
+/** A condition for these credentials of a workspace, which their key can serve. */
+function among(workspaceId: string, rows: Pick<Credential, "device_id" | "wire_id">[]): SQL | undefined {
+  return and(
+    eq(credentials.workspace_id, workspaceId),
+    inArray(
+      credentials.device_id,
+      rows.map((row) => row.device_id),
+    ),
+    inArray(
+      credentials.wire_id,
+      rows.map((row) => row.wire_id),
+    ),
+  );
+}
+
 /**
  * Deletes credentials, and keeps of each what stops its old frames from being replayed after a new import.
  * The caller holds the workspace's lock, unless the workspace is deleted. Returns for each the highest generation
  * that `resource.version` has reached.
  */
 export async function retireCredentials(app: App, tx: Queries, which: SQL | undefined): Promise<number[]> {
-  const gone = await tx.delete(credentials).where(which).returning();
+  const gone = await deleteCredentials(tx, which);
   for (let start = 0; start < gone.length; start += CHUNK) {
     const remains = gone.slice(start, start + CHUNK).map((row) => ({
       wire_id: row.wire_id,
@@ -67,13 +92,12 @@ export async function retireCredentials(app: App, tx: Queries, which: SQL | unde
 export function retireWorkspaceCredentials(app: App, workspaceId: string): Promise<boolean> {
   return transaction(app.db, async (tx) => {
     const chunk = await tx
-      .select({ wire_id: credentials.wire_id })
+      .select({ device_id: credentials.device_id, wire_id: credentials.wire_id })
       .from(credentials)
       .where(eq(credentials.workspace_id, workspaceId))
       .limit(CHUNK)
       .for("update");
-    const wireIds = chunk.map((row) => row.wire_id);
-    await retireCredentials(app, tx, inArray(credentials.wire_id, wireIds));
+    await retireCredentials(app, tx, among(workspaceId, chunk));
     return chunk.length === CHUNK;
   });
 }
@@ -82,15 +106,14 @@ export function retireWorkspaceCredentials(app: App, workspaceId: string): Promi
 export async function retireExpiredCredentials(app: App): Promise<boolean> {
   const isLongExpired = longExpired(await trustedNowMs(app.db));
   const chunk = await app.db
-    .select({ workspace_id: credentials.workspace_id, wire_id: credentials.wire_id })
+    .select({ workspace_id: credentials.workspace_id, device_id: credentials.device_id, wire_id: credentials.wire_id })
     .from(credentials)
     .where(isLongExpired)
     .limit(CHUNK);
   for (const [workspaceId, rows] of Map.groupBy(chunk, (row) => row.workspace_id)) {
-    const wireIds = rows.map((row) => row.wire_id);
     await transaction(app.db, (tx) =>
       withLedger(app, tx, { workspaceIds: [workspaceId] }, () =>
-        retireCredentials(app, tx, and(inArray(credentials.wire_id, wireIds), isLongExpired)),
+        retireCredentials(app, tx, and(among(workspaceId, rows), isLongExpired)),
       ),
     );
   }

@@ -2,7 +2,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import { IS_OFFLINE, LAST_SEEN_MS, SILENT_SINCE_MS } from "./presence.ts";
 
-const OF_FRAME = sql`from credentials c where c.wire_id = refusals.wire_id and c.device_id = devices.id`;
+const OF_FRAME = sql`from credentials c
+  where c.workspace_id = devices.workspace_id and c.device_id = devices.id and c.wire_id = refusals.wire_id`;
 
 /** Needs the device's row of `refusals` too. True once a change in Waybill has removed the refusal's cause. */
 export const IS_MENDED: SQL<boolean> = sql`case

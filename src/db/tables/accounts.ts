@@ -1,19 +1,7 @@
-import {
-  boolean,
-  check,
-  doublePrecision,
-  index,
-  integer,
-  pgTable,
-  primaryKey,
-  text,
-  unique,
-  uuid,
-} from "drizzle-orm/pg-core";
-import { bytes, createdAt, epochMs, jsonText, oneOf, randomId, time } from "./columns.ts";
+import { boolean, doublePrecision, index, integer, pgTable, primaryKey, text, unique, uuid } from "drizzle-orm/pg-core";
+import { bytes, createdAt, epochMs, randomId, time } from "./columns.ts";
 
 export const MEMBER_ROLES = ["owner", "admin", "viewer"] as const;
-export const KEY_ROLES = ["admin", "viewer", "publisher"] as const;
 
 /** Limits and the mark of deletion are in `workspace_state`, where the lock reads them. */
 export const workspaces = pgTable("workspaces", {
@@ -26,10 +14,7 @@ export const workspaces = pgTable("workspaces", {
   created_at: createdAt(),
 });
 
-export const inWorkspace = () =>
-  uuid()
-    .notNull()
-    .references(() => workspaces.id, { onDelete: "cascade" });
+const ofWorkspace = () => uuid().references(() => workspaces.id, { onDelete: "cascade" });
 
 /** An account is an email address together with a password, so several may share an address. */
 export const users = pgTable(
@@ -59,19 +44,18 @@ export const users = pgTable(
 
 const ofUser = () => uuid().references(() => users.id, { onDelete: "cascade" });
 
-export const memberships = pgTable(
-  "memberships",
-  {
-    workspace_id: inWorkspace(),
-    user_id: ofUser().notNull(),
-    role: text({ enum: MEMBER_ROLES }).notNull(),
-    created_at: createdAt(),
-  },
-  (t) => [
-    primaryKey({ columns: [t.workspace_id, t.user_id] }),
-    index().on(t.user_id),
-    check("memberships_role", oneOf(t.role, MEMBER_ROLES)),
-  ],
+/** Finds a user's workspaces. The role is in `memberships`, in the workspace's cell. */
+export const userWorkspaces = pgTable(
+  "user_workspaces",
+  { user_id: ofUser().notNull(), workspace_id: ofWorkspace().notNull() },
+  (t) => [primaryKey({ columns: [t.user_id, t.workspace_id] }), index().on(t.workspace_id)],
+);
+
+/** Finds an API key's workspace. The key is valid only while it is in `api_keys`, in the workspace's cell. */
+export const keyHashes = pgTable(
+  "key_hashes",
+  { key_hash: bytes().primaryKey(), workspace_id: ofWorkspace().notNull(), key_id: uuid().notNull() },
+  (t) => [index().on(t.workspace_id, t.key_id)],
 );
 
 export const sessions = pgTable(
@@ -91,7 +75,7 @@ export const oneTimeTokens = pgTable("one_time_tokens", {
   id: randomId(),
   token_hash: bytes().notNull().unique(),
   purpose: text({ enum: ["setup", "invitation", "sign_in", "reset"] }).notNull(),
-  workspace_id: uuid().references(() => workspaces.id, { onDelete: "cascade" }),
+  workspace_id: ofWorkspace(),
   /** Whom the link signs in. For an invitation, who made it. */
   user_id: ofUser(),
   email: text(),
@@ -100,44 +84,7 @@ export const oneTimeTokens = pgTable("one_time_tokens", {
   expires_at: time().notNull(),
 });
 
-export const apiKeys = pgTable(
-  "api_keys",
-  {
-    id: randomId(),
-    workspace_id: inWorkspace(),
-    name: text().notNull(),
-    role: text({ enum: KEY_ROLES }).notNull(),
-    key_hash: bytes().notNull().unique(),
-    /** The key's last characters, to tell keys apart. */
-    hint: text().notNull(),
-    /** The user or key that it was shown to, as the audit log names them. */
-    creator_id: uuid(),
-    creator_label: text(),
-    created_at: createdAt(),
-  },
-  (t) => [index().on(t.workspace_id), check("api_keys_role", oneOf(t.role, KEY_ROLES))],
-);
-
-export const ACTOR_KINDS = ["user", "api_key", "operator", "system"] as const;
-
-export const audit = pgTable(
-  "audit",
-  {
-    workspace_id: uuid().notNull(),
-    /** Also the ID of the `waybill.audit.*` event. */
-    id: uuid().notNull(),
-    action: text().notNull(),
-    actor_kind: text({ enum: ACTOR_KINDS }).notNull(),
-    actor_id: uuid(),
-    actor_label: text().notNull(),
-    target_type: text().notNull(),
-    target_id: uuid(),
-    details: jsonText<Record<string, unknown>>().notNull(),
-    created_at: createdAt(),
-  },
-  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
-);
-
+/** The request limits that belong to no workspace. */
 export const requestBuckets = pgTable("request_buckets", {
   key: text().primaryKey(),
   tokens: doublePrecision().notNull(),

@@ -1,6 +1,6 @@
-import { boolean, index, pgTable, text, uuid } from "drizzle-orm/pg-core";
-import { inWorkspace } from "./accounts.ts";
-import { bytes, createdAt, epochMs, jsonText, randomId, time } from "./columns.ts";
+import { boolean, index, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { bytes, createdAt, epochMs, jsonText, time } from "./columns.ts";
+import { inWorkspace } from "./live.ts";
 
 export const FORMATS = ["json", "cloudevents", "splunk-hec", "cef", "ocsf"] as const;
 export const RULE_OPERATORS = ["==", "!=", "<", "<=", ">", ">="] as const;
@@ -27,7 +27,7 @@ export type RetryPolicy = {
 export const destinations = pgTable(
   "destinations",
   {
-    id: randomId(),
+    id: uuid().notNull().defaultRandom(),
     workspace_id: inWorkspace(),
     name: text().notNull(),
     url: text().notNull(),
@@ -53,7 +53,7 @@ export const destinations = pgTable(
     /** The row stays, so that history remains readable. */
     removed_at: time(),
   },
-  (t) => [index().on(t.workspace_id)],
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] }), index().on(t.id)],
 );
 
 export type Destination = typeof destinations.$inferSelect;

@@ -4,6 +4,7 @@ import {
   boolean,
   check,
   doublePrecision,
+  foreignKey,
   index,
   integer,
   pgTable,
@@ -14,15 +15,20 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import type { SlotDefinition } from "../../protocol/schema.ts";
-import { inWorkspace } from "./accounts.ts";
-import { bytes, count, createdAt, epochMs, jsonText, randomId, wide } from "./columns.ts";
+import { bytes, count, createdAt, epochMs, jsonText, wide } from "./columns.ts";
+import { inWorkspace } from "./live.ts";
 
 const exactWide = () => bigint({ mode: "bigint" });
 
 export const profiles = pgTable(
   "profiles",
-  { id: randomId(), workspace_id: inWorkspace(), name: text().notNull(), created_at: createdAt() },
-  (t) => [index().on(t.workspace_id)],
+  {
+    id: uuid().notNull().defaultRandom(),
+    workspace_id: inWorkspace(),
+    name: text().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
 );
 
 /** A published slot never changes, so processes cache it for good. It outlives its profile, to decode stored records. */
@@ -35,18 +41,20 @@ export const slots = pgTable(
     definition: jsonText<SlotDefinition>().notNull(),
     created_at: createdAt(),
   },
-  (t) => [primaryKey({ columns: [t.profile_id, t.slot] }), check("slots_number", sql`${t.slot} between 0 and 15`)],
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.profile_id, t.slot] }),
+    index().on(t.profile_id),
+    check("slots_number", sql`${t.slot} between 0 and 15`),
+  ],
 );
 
 /** The key holds the workspace, so a migrated device's own ID neither collides with nor reveals another tenant's. */
 export const devices = pgTable(
   "devices",
   {
-    workspace_id: inWorkspace(),
+    workspace_id: uuid().notNull(),
     id: uuid().notNull().defaultRandom(),
-    profile_id: uuid()
-      .notNull()
-      .references(() => profiles.id),
+    profile_id: uuid().notNull(),
     name: text().notNull(),
     external_id: text(),
     enabled: boolean().notNull().default(true),
@@ -69,6 +77,11 @@ export const devices = pgTable(
     uniqueIndex("devices_external_id").on(t.workspace_id, t.external_id).where(sql`${t.external_id} is not null`),
     index("devices_name").on(t.workspace_id, sql`(${t.name} collate waybill_names)`, t.id).where(sql`${t.name} <> ''`),
     index().on(t.profile_id),
+    foreignKey({
+      name: "devices_profile",
+      columns: [t.workspace_id, t.profile_id],
+      foreignColumns: [profiles.workspace_id, profiles.id],
+    }),
   ],
 );
 
@@ -89,7 +102,7 @@ export const deletedDevices = pgTable(
 export const credentials = pgTable(
   "credentials",
   {
-    wire_id: wide().primaryKey(),
+    wire_id: wide().notNull(),
     /** Tells a wire ID that was deleted and imported again from its earlier self, which a gateway may have cached. */
     serial: integer().notNull().generatedAlwaysAsIdentity(),
     workspace_id: uuid().notNull(),
@@ -119,13 +132,8 @@ export const credentials = pgTable(
     clock_received_ms: epochMs(),
     created_at: createdAt(),
   },
-  (t) => [index().on(t.workspace_id, t.device_id)],
-);
-
-export const retiredCredentials = pgTable(
-  "retired_credentials",
-  { wire_id: wide().notNull(), fingerprint: bytes().notNull(), highest_sequence: wide().notNull() },
-  (t) => [primaryKey({ columns: [t.wire_id, t.fingerprint] })],
+  // One index serves the look-ups of a credential and of a device's, so no plan can choose the wrong one.
+  (t) => [primaryKey({ columns: [t.workspace_id, t.device_id, t.wire_id] })],
 );
 
 export const REFUSALS = [

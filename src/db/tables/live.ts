@@ -11,7 +11,6 @@ import {
   text,
   uuid,
 } from "drizzle-orm/pg-core";
-import { inWorkspace } from "./accounts.ts";
 import { count, epochMs, jsonText, position, time } from "./columns.ts";
 import { ERROR_CATEGORIES, TERMINAL_REASONS } from "./history.ts";
 
@@ -19,7 +18,7 @@ import { ERROR_CATEGORIES, TERMINAL_REASONS } from "./history.ts";
 export const workspaceState = pgTable(
   "workspace_state",
   {
-    workspace_id: inWorkspace().primaryKey(),
+    workspace_id: uuid().primaryKey(),
     concurrency: integer().notNull().default(8),
     rate_per_second: doublePrecision().notNull().default(200),
     max_pending: integer().notNull().default(100_000),
@@ -48,6 +47,12 @@ export const workspaceState = pgTable(
   },
   (t) => [check("workspace_state_counters", sql`${t.reserved} between 0 and ${t.backlog} and ${t.in_flight} >= 0`)],
 );
+
+/** For rows that are written only under the workspace's lock, and are few enough to be deleted with it. */
+export const inWorkspace = () =>
+  uuid()
+    .notNull()
+    .references(() => workspaceState.workspace_id, { onDelete: "cascade" });
 
 /**
  * One request in flight. Its members are the lane's queue rows with its ID, due from `from_ms` to `to_ms`, and the

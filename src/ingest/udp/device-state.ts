@@ -27,12 +27,15 @@ export type DeviceState = StoredOrder & {
   capture_frames_left: number;
 };
 
-export type WindowChange = TimelineRow & { wire_id: number; highest: number; digests: string; whole: boolean };
+export type CredentialKey = { workspace_id: string; device_id: string; wire_id: number };
+export type WindowChange = CredentialKey & TimelineRow & { highest: number; digests: string; whole: boolean };
 export type RefusalRow = typeof refusals.$inferSelect;
 export type CaptureRow = typeof captures.$inferSelect;
 
-export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, DeviceState>(
-  { wire_id: "bigint", lowest: "bigint" },
+const KEY_TYPES = { workspace_id: "uuid", device_id: "uuid", wire_id: "bigint" };
+
+export const readDeviceStates = overRows<CredentialKey & { lowest: number }, DeviceState>(
+  { ...KEY_TYPES, lowest: "bigint" },
   (rows) => sql`
     select c.wire_id::float8, c.serial, c.generation, c.expires_ms,
       c.floor_sequence::float8 as floor, c.highest_sequence::float8 as highest,
@@ -40,13 +43,14 @@ export const readDeviceStates = overRows<{ wire_id: number; lowest: number }, De
       d.workspace_id, d.id, d.name, d.external_id, d.labels, d.enabled, d.offline,
       d.capture_from_ms, d.capture_until_ms, d.capture_frames_left, stored_order.*
     from ${rows}
-    cross join lateral (select * from credentials where wire_id = r.wire_id offset 0) as c
+    cross join lateral (select * from credentials
+      where workspace_id = r.workspace_id and device_id = r.device_id and wire_id = r.wire_id offset 0) as c
     cross join lateral (select * from devices where workspace_id = c.workspace_id and id = c.device_id offset 0) as d
     cross join lateral (${STORED_ORDER}) as stored_order`,
 );
 
 export const advanceWindows = overRows<WindowChange>(
-  { wire_id: "bigint", highest: "bigint", digests: "hex", whole: "bool", ...TIMELINE_TYPES },
+  { ...KEY_TYPES, highest: "bigint", digests: "hex", whole: "bool", ...TIMELINE_TYPES },
   (rows) => sql`
     update credentials set
       highest_sequence = r.highest,
@@ -54,7 +58,7 @@ export const advanceWindows = overRows<WindowChange>(
       ${SET_TIMELINE},
       digests = substring(
         decode(r.digests, 'hex') || case when r.whole then ''::bytea else credentials.digests end for ${sql.raw(String(WINDOW_BYTES))})
-    from ${matching("credentials", rows, ["wire_id"])}`,
+    from ${matching("credentials", rows, Object.keys(KEY_TYPES))}`,
 );
 
 const REFUSAL_COLUMNS = Object.keys(getTableColumns(refusals)) as (keyof RefusalRow)[];

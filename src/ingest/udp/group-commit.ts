@@ -17,6 +17,7 @@ import type { Arrival, Decoded, Outcome } from "./arrival.ts";
 import {
   advanceWindows,
   type CaptureRow,
+  type CredentialKey,
   type DeviceState,
   type RefusalRow,
   readDeviceStates,
@@ -40,12 +41,18 @@ type Group = { ledger: Ledger; clockOffsetMs: number; refusals: Map<string, Refu
 /** A group this small means a quiet process. Claiming in the same commit then spares a transaction before the webhook. */
 const FEW_FRAMES = 2;
 
-function lowestSequences(arrivals: Arrival[]): { wire_id: number; lowest: number }[] {
-  const byWireId = new Map<number, { wire_id: number; lowest: number }>();
-  for (const { header } of arrivals) {
+function lowestSequences(arrivals: Arrival[]): (CredentialKey & { lowest: number })[] {
+  const byWireId = new Map<number, CredentialKey & { lowest: number }>();
+  for (const { header, sender } of arrivals) {
     const known = byWireId.get(header.wireId);
     if (known) known.lowest = Math.min(known.lowest, header.sequence);
-    else byWireId.set(header.wireId, { wire_id: header.wireId, lowest: header.sequence });
+    else
+      byWireId.set(header.wireId, {
+        workspace_id: sender.profile.workspace_id,
+        device_id: sender.deviceId,
+        wire_id: header.wireId,
+        lowest: header.sequence,
+      });
   }
   return [...byWireId.values()];
 }
@@ -195,7 +202,8 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
     const workspace = ledger.workspaces.get(sender.profile.workspace_id);
     const device = devices.get(header.wireId);
     if (!workspace || device?.state.serial !== sender.serial) {
-      outcomes.push(device && device.state.serial !== sender.serial ? "replaced" : "unknown_credential");
+      // A wire ID that has left this device may have been imported for another, which only a new look-up can tell.
+      outcomes.push(device?.state.serial !== sender.serial ? "replaced" : "unknown_credential");
       continue;
     }
     // What another gateway has stored is no new frame here either.
@@ -214,6 +222,8 @@ async function decideAll(ledger: Ledger, arrivals: Arrival[], states: DeviceStat
   for (const { state, window, advanced, timeline, clock } of devices.values()) {
     if (!advanced) continue;
     windows.push({
+      workspace_id: state.workspace_id,
+      device_id: state.id,
       wire_id: state.wire_id,
       highest: window.highest,
       digests: window.digests,

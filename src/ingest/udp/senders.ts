@@ -13,6 +13,7 @@ export type Profile = { id: string; workspace_id: string; slots: Slots };
 /** What never changes about a credential, and its rate limit. Whether it is still valid is for each commit to say. */
 export type Sender = Allowance & {
   serial: number;
+  deviceId: string;
   keys: FrameKeys;
   profile: Profile;
   /** When it was last looked up because a tag failed, and when a rate refusal was last recorded. */
@@ -31,6 +32,7 @@ type CredentialRow = {
   wire_id: number;
   serial: number;
   workspace_id: string;
+  device_id: string;
   profile_id: string;
   sealed_root: Buffer;
   highest: number;
@@ -42,13 +44,16 @@ const MAX_CACHED = 250_000;
 
 const readCredentials = prepared<{ wireIds: string }, CredentialRow>(sql`
   select found.* from unnest(${sql.placeholder("wireIds")}::bigint[]) as wanted(wire_id), lateral (
-    select c.wire_id::float8, c.serial, c.workspace_id, c.sealed_root,
+    select c.wire_id::float8, c.serial, c.workspace_id, c.device_id, c.sealed_root,
       greatest(c.highest_sequence, c.floor_sequence)::float8 as highest,
       (select profile_id from devices d where d.workspace_id = c.workspace_id and d.id = c.device_id),
       case when coalesce(c.expires_ms > ${NOW_MS}, c.generation > 0) then array(
         select wire_id::float8 from credentials s where s.workspace_id = c.workspace_id and s.device_id = c.device_id
           and coalesce(s.expires_ms > ${NOW_MS}, true)) end as siblings
-    from credentials c where c.wire_id = wanted.wire_id offset 0) as found`);
+    from (select * from wire_ids where wire_id = wanted.wire_id offset 0) as w, lateral (
+      select * from credentials
+      where workspace_id = w.workspace_id and device_id = w.device_id and wire_id = w.wire_id offset 0) as c
+    offset 0) as found`);
 
 export function createSenders(app: App): Senders {
   const senders = new Map<number, Sender>();
@@ -68,7 +73,15 @@ export function createSenders(app: App): Senders {
   function remember(row: CredentialRow, profile: Profile): void {
     const root = app.keyring.unseal("root", row.workspace_id, row.wire_id, row.sealed_root);
     const keys = deriveKeys(root, row.wire_id);
-    const sender = { ...newAllowance(row.highest), serial: row.serial, keys, profile, doubtedMs: 0, limitedMs: 0 };
+    const sender = {
+      ...newAllowance(row.highest),
+      serial: row.serial,
+      deviceId: row.device_id,
+      keys,
+      profile,
+      doubtedMs: 0,
+      limitedMs: 0,
+    };
     const sibling = row.siblings?.map((wireId) => senders.get(wireId)).find(Boolean);
     if (sibling) shareBucket(sender, sibling);
     senders.set(row.wire_id, sender);

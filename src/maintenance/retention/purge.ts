@@ -58,8 +58,11 @@ async function* purge(app: App, workspaceId: string, number: number): Pass {
     yield* deleteRows(app, table, sql`select ctid from ${sql.raw(table)} where workspace_id = ${workspaceId}`);
   }
   await app.db.execute(sql`update users set last_workspace_id = null where last_workspace_id = ${workspaceId}`);
-  // What is left is configuration, which goes with this row.
-  await exclusively(app, workspaceId, (db) => db.execute(sql`delete from workspaces where id = ${workspaceId}`));
+  // What is left is configuration, which goes with these two rows.
+  await exclusively(app, workspaceId, async (db) => {
+    await db.execute(sql`delete from workspace_state where workspace_id = ${workspaceId}`);
+    await db.execute(sql`delete from workspaces where id = ${workspaceId}`);
+  });
 }
 
 export async function* purgeDeletedWorkspaces(app: App): Pass {

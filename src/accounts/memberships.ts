@@ -1,0 +1,26 @@
+import { and, eq } from "drizzle-orm";
+import type { Queries } from "../db/connection.ts";
+import { memberships } from "../db/tables/access.ts";
+import { userWorkspaces } from "../db/tables/accounts.ts";
+import type { MemberRole } from "./actor.ts";
+
+// A membership is two rows: its role in the workspace's cell, and the shared row by which its user finds it.
+// The caller holds the workspace's lock.
+
+type Key = { workspace_id: string; user_id: string };
+
+const TABLES = [userWorkspaces, memberships];
+
+export async function addMembership(tx: Queries, key: Key, role: MemberRole): Promise<void> {
+  await tx.insert(userWorkspaces).values(key);
+  await tx.insert(memberships).values({ ...key, role });
+}
+
+export async function removeMembership(tx: Queries, { workspace_id, user_id }: Key): Promise<void> {
+  for (const table of TABLES)
+    await tx.delete(table).where(and(eq(table.workspace_id, workspace_id), eq(table.user_id, user_id)));
+}
+
+export async function transferMemberships(tx: Queries, fromUserId: string, toUserId: string): Promise<void> {
+  for (const table of TABLES) await tx.update(table).set({ user_id: toUserId }).where(eq(table.user_id, fromUserId));
+}

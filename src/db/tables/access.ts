@@ -1,0 +1,70 @@
+import { check, doublePrecision, index, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { MEMBER_ROLES } from "./accounts.ts";
+import { createdAt, epochMs, jsonText, oneOf } from "./columns.ts";
+import { inWorkspace } from "./live.ts";
+
+export const KEY_ROLES = ["admin", "viewer", "publisher"] as const;
+
+export const memberships = pgTable(
+  "memberships",
+  {
+    workspace_id: inWorkspace(),
+    user_id: uuid().notNull(),
+    role: text({ enum: MEMBER_ROLES }).notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.user_id] }),
+    index().on(t.user_id),
+    check("memberships_role", oneOf(t.role, MEMBER_ROLES)),
+  ],
+);
+
+export const apiKeys = pgTable(
+  "api_keys",
+  {
+    id: uuid().notNull().defaultRandom(),
+    workspace_id: inWorkspace(),
+    name: text().notNull(),
+    role: text({ enum: KEY_ROLES }).notNull(),
+    /** The key's last characters, to tell keys apart. */
+    hint: text().notNull(),
+    /** The user or key that it was shown to, as the audit log names them. */
+    creator_id: uuid(),
+    creator_label: text(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] }), check("api_keys_role", oneOf(t.role, KEY_ROLES))],
+);
+
+/** The API's request limit for each key. It is not in `request_buckets`, because every publish spends from it. */
+export const apiKeyBuckets = pgTable(
+  "api_key_buckets",
+  {
+    workspace_id: uuid().notNull(),
+    key: text().notNull(),
+    tokens: doublePrecision().notNull(),
+    updated_ms: epochMs().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.key] })],
+);
+
+export const ACTOR_KINDS = ["user", "api_key", "operator", "system"] as const;
+
+export const audit = pgTable(
+  "audit",
+  {
+    workspace_id: uuid().notNull(),
+    /** Also the ID of the `waybill.audit.*` event. */
+    id: uuid().notNull(),
+    action: text().notNull(),
+    actor_kind: text({ enum: ACTOR_KINDS }).notNull(),
+    actor_id: uuid(),
+    actor_label: text().notNull(),
+    target_type: text().notNull(),
+    target_id: uuid(),
+    details: jsonText<Record<string, unknown>>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
+);
