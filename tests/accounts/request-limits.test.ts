@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "bun:test";
 import { clientAddress, networkOf } from "../../src/accounts/client-address.ts";
-import { refund, spend } from "../../src/accounts/request-limits.ts";
+import { refund, spend, spendForKey } from "../../src/accounts/request-limits.ts";
 import { signIn } from "../../src/accounts/sign-in.ts";
 import { hang, startReceiver } from "../support/receiver.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -45,9 +45,12 @@ test("two processes share a key's burst and its refill, and refusals cost nothin
 
 test("keys that are counted together each have their own limit", async () => {
   const attempts = [3, 10, 25];
-  const counts = attempts.map((count, key) => granted(count, () => outcome(spend(wb.app, "api", `key-${key}`))));
+  const workspace_id = crypto.randomUUID();
+  const counts = attempts.map((count, key) =>
+    granted(count, () => outcome(spendForKey(wb.app, { id: `key-${key}`, workspace_id }))),
+  );
   expect(await Promise.all(counts)).toEqual([3, 10, 10]);
-  expect(await granted(20, () => outcome(spend(wb.app, "api", "key-0")))).toBe(7);
+  expect(await granted(20, () => outcome(spendForKey(wb.app, { id: "key-0", workspace_id })))).toBe(7);
 });
 
 test.skipIf(!hasRedis)("with Upstash, processes count there and not in PostgreSQL", async () => {

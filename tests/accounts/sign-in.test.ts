@@ -54,7 +54,16 @@ test("passwords are stored as Argon2id, and sessions and keys as hashes", async 
   const user = await addMember(wb, ws, "owner");
   const link = tokenOf(await createSignInLink(app, user.email));
   expect((await wb.sql`select password_hash from users`)[0].password_hash).toStartWith("$argon2id$");
-  for (const table of ["users", "sessions", "one_time_tokens", "api_keys", "audit", "payloads", "request_buckets"]) {
+  for (const table of [
+    "users",
+    "sessions",
+    "one_time_tokens",
+    "api_keys",
+    "key_hashes",
+    "audit",
+    "payloads",
+    "request_buckets",
+  ]) {
     const rows = JSON.stringify(await wb.sql`select t::text from ${wb.sql(table)} t`);
     for (const secret of [PASSWORD, user.token, link, ws.key.slice(4)]) expect(rows).not.toContain(secret);
   }

@@ -99,6 +99,15 @@ test("a database of the first release keeps every value through all later migrat
   for (const { destinations } of [before, after] as { destinations: Record<string, string>[] }[]) {
     for (const name of ["retry", "breaker"]) destinations[0][name] = JSON.parse(destinations[0][name]);
   }
+  // What finds a workspace is in the shared tables.
+  const [{ key_hash, ...key }] = before.api_keys;
+  const [{ wire_id, device_id, workspace_id }] = before.credentials;
+  before.api_keys = [key];
+  expect([...(await db.$client`select * from key_hashes`)]).toEqual([{ key_hash, workspace_id, key_id: key.id }]);
+  expect([...(await db.$client`select * from wire_ids`)]).toEqual([{ wire_id, workspace_id, device_id }]);
+  expect([...(await db.$client`select * from user_workspaces`)]).toEqual([
+    { workspace_id, user_id: before.users[0].id },
+  ]);
   expect(after).toMatchObject(before);
   expect(after.devices[0].added).toBe("later");
   const readable = (await schemaTables()).filter((table) => tables.has(getTableName(table)));
