@@ -60,6 +60,8 @@ export async function readOrigin(snapshot: Snapshot, eventId: string): Promise<O
   if (event.origin === null || event.reading_ms === null || event.device_id === null) {
     return { event, reading: null, stages: [stored] };
   }
+  // A time that no date can hold has been damaged, which must not hide the rest of the evidence.
+  if (Number.isNaN(new Date(event.reading_ms).getTime())) return { event, reading: null, stages: [stored] };
   const origin = unpackOrigin(event.origin);
   const [values, [capture]] = await Promise.all([
     readValues(snapshot, eventId, event.device_id, event.reading_ms),

@@ -35,14 +35,19 @@ function rebuilt(app: App, { log, event }: EventOf): string | undefined {
   const values = decodeRecord(app, event);
   if (!values || reading_ms === null || origin === null || device_id === null || device_name === null) return undefined;
   const device = { id: device_id, name: device_name, external_id };
-  return readingEnvelope({
-    id,
-    workspace_id: log.workspace_id,
-    reading_ms,
-    device,
-    origin: unpackOrigin(origin),
-    values,
-  });
+  try {
+    return readingEnvelope({
+      id,
+      workspace_id: log.workspace_id,
+      reading_ms,
+      device,
+      origin: unpackOrigin(origin),
+      values,
+    });
+  } catch {
+    // A damaged origin or time must fail its own delivery, and not all that were claimed with it.
+    return undefined;
+  }
 }
 
 /** In the order of `wanted`, whatever their age. It reads nothing for readings whose slots are known. */
