@@ -126,7 +126,7 @@ test("wide integers keep their digits in a reading and in a published event", as
 
   expect((await user.get(`/deliveries/${reading}`)).text("#reading dd code")).toBe("9007199254740993");
   expect((await user.get(`/devices/${device.id}`)).text("#readings td.number")).toBe("9007199254740993");
-  expect((await user.get(`/devices/${device.id}/readings.csv`)).html).toContain(",9007199254740993\r\n");
+  expect((await user.get(`/devices/${device.id}/readings.csv`)).html).toContain(",9007199254740993,");
   const { body } = scene.receiver.requests.find(({ json }) => json.id === event.id);
   expect(body).toContain('"n":9007199254740993,"price":1.10');
   for (const path of [`/deliveries/${published}`, `/events/${event.id}`])

@@ -5,45 +5,27 @@ import { deliveryFilter, selectionOf } from "../../src/history/search/filter.ts"
 import { findIds } from "../../src/history/search/selection.ts";
 import { inSnapshot } from "../../src/history/snapshot.ts";
 import { parseInput } from "../../src/platform/input.ts";
-import { loadHistory } from "../bench/search-history.ts";
 import { openScene, sharedWaybill, withRecovery } from "../recovery/scene.ts";
+import { matches, singleFilters } from "../support/filters.ts";
+import { everyPage } from "../support/history.ts";
 import { hang } from "../support/receiver.ts";
+import { POLLED } from "../support/scene.ts";
+import { withoutAutovacuum } from "../support/table-reads.ts";
 import { framesOf } from "../support/udp.ts";
+import { makeHistory } from "./mixed-history.ts";
 
-async function everyPage(workspace, filter, betweenPages = async () => {}) {
-  const found = [];
-  for (let cursor = ""; cursor !== null; await betweenPages()) {
-    const page = await workspace.get(`/v1/deliveries?${new URLSearchParams({ ...filter, ...(cursor && { cursor }) })}`);
-    found.push(...page.data);
-    cursor = page.next_cursor;
-  }
-  return found;
-}
-
-const TESTS = {
-  from: (row, time) => row.created_at >= time,
-  to: (row, time) => row.created_at < time,
-  min_attempts: (row, count) => row.attempt_count >= Number(count),
-  max_attempts: (row, count) => row.attempt_count <= Number(count),
-};
-const matches = (row, filter) =>
-  Object.entries(filter).every(([name, value]) => TESTS[name]?.(row, value) ?? row[name] === value);
 const idsOf = (rows) => rows.map(({ id }) => id);
 
 describe("over a loaded history", () => {
-  const waybill = sharedWaybill({ env: { WAYBILL_ROLES: "web" } });
+  const waybill = sharedWaybill({ env: POLLED });
   let history = {};
   let singles = [];
   let all = [];
   beforeAll(async () => {
-    // Statistics come when a test asks for them, not at a moment of autovacuum's choosing.
-    for (const { tablename } of await waybill.sql`select tablename from pg_tables where schemaname = 'public'`)
-      await waybill.sql`alter table ${waybill.sql(tablename)} set (autovacuum_enabled = false)`;
-    history = await loadHistory(waybill, 12_000);
-    singles = Object.entries(history.filters).flatMap(([name, values]) =>
-      Object.values(values).map((value) => ({ [name]: value })),
-    );
-    all = await everyPage(history.workspace, { limit: 1000 });
+    await withoutAutovacuum(waybill);
+    history = await makeHistory(waybill);
+    singles = singleFilters(history.filters);
+    all = history.all;
   });
 
   test("every filter, alone and with others, finds what a plain scan finds", async () => {
@@ -68,7 +50,7 @@ describe("over a loaded history", () => {
   test("no single filter reads more than a few pages' worth of rows, with or without statistics", async () => {
     const rowsRead = async ({ db }) => {
       const [{ read }] = await db.execute(sql`select sum(pg_stat_get_xact_tuples_returned(oid))::int as read
-        from pg_class where relname like 'deliveries%'`);
+        from pg_class where relname ~ '^(deliveries|queue|events|blocks|postings|outcomes)'`);
       return read;
     };
     for (const statement of ["select", "analyze"]) {
@@ -80,7 +62,8 @@ describe("over a loaded history", () => {
           await findIds(snapshot, selection, { newestFirst: true, limit: 10 });
           return (await rowsRead(snapshot)) - before;
         });
-        expect(read, JSON.stringify(filter)).toBeLessThan(300);
+        // The log is read by blocks, and few of a block's events were skipped.
+        expect(read, JSON.stringify(filter)).toBeLessThan(filter.status === "skipped" ? 1200 : 400);
       }
     }
   });
@@ -116,7 +99,11 @@ describe("over live traffic", () => {
     const existing = idsOf(await scene.search());
     expect((await scene.get("/v1/deliveries")).data).toHaveLength(50);
     expect(
-      idsOf(await everyPage(scene, { destination_id: scene.destination.id }, () => scene.publishMany(30))),
+      idsOf(
+        await everyPage(scene, "/v1/deliveries", { destination_id: scene.destination.id, limit: 50 }, () =>
+          scene.publishMany(30),
+        ),
+      ),
     ).toEqual(existing);
   });
 
