@@ -1,6 +1,7 @@
 import { LEASE_MS } from "./nodes.ts";
 
-// Each query gives the rows that break one promise. The schema `chaos` holds the harness's own records.
+// Each query gives the rows that break one promise. The schema `chaos` holds the harness's own records and
+// what the API reported. Waybill's tables are read only for what the API does not show.
 
 const TALLIED = (name) => `coalesce((l.tally::json ->> '${name}')::int, 0) +
   coalesce((select sum(${name}) from destination_minutes m where m.destination_id = l.destination_id), 0)`;
@@ -8,14 +9,30 @@ const TALLIED = (name) => `coalesce((l.tally::json ->> '${name}')::int, 0) +
 /** These hold in every snapshot, so they are also checked between the rounds. */
 export const INVARIANTS = {
   counters: {
-    "a lane's counters differ from its queue": `
-      select l.*, q.* from lanes l, lateral (
-        select count(*) as queued, count(distinct lease_id) as leased,
-          count(*) filter (where due_ms = 0 and lease_id is null) as tests,
-          min(due_ms) filter (where due_ms > 0 and lease_id is null) as first_due_ms
-        from queue where destination_id = l.destination_id) q
-      where (l.backlog, json_array_length(l.leases::json), l.tests_waiting) <> (queued, leased, tests)
-        or coalesce(l.due_ms, 'infinity') > first_due_ms`,
+    "a lane's counters differ from its rows and its part of the log": `
+      select l.*, q.*, in_log.* from lanes l join workspace_state s using (workspace_id),
+        lateral (
+          select count(*) as queued, array_agg(lease_id::text) filter (where lease_id is not null) as leases_of_rows,
+            count(*) filter (where due_ms = 0 and lease_id is null) as tests,
+            min(due_ms) filter (where due_ms > 0 and lease_id is null) as first_due_ms
+          from queue where destination_id = l.destination_id) q,
+        lateral (
+          select count(*) as logged, count(*) filter (where span.lease is null) as waiting,
+            array_agg(span.lease) filter (where span.lease is not null) as leases_of_log
+          from (
+            select null as lease, l.cursor as first, l.log_until as until
+            union all
+            select lease ->> 'id', (lease #>> '{positions,from}')::bigint, (lease #>> '{positions,until}')::bigint
+            from json_array_elements(l.leases::json) as lease) as span,
+          lateral (
+            select from events e where e.workspace = s.number and e.position >= span.first and e.position < span.until
+              and get_bit(e.lanes || decode(repeat('00', 64), 'hex'), 2 * l.number) = 1
+              and not exists (select from deliveries d where d.workspace_id = l.workspace_id
+                and d.id = encode(set_byte(uuid_send(e.id), 15, l.number + 1), 'hex')::uuid offset 0)
+            offset 0) as e) in_log
+      where (l.backlog, json_array_length(l.leases::json), l.tests_waiting)
+          <> (queued + logged, (select count(distinct id) from unnest(leases_of_rows || leases_of_log) as id), tests)
+        or coalesce(l.due_ms, 'infinity') > first_due_ms or (waiting > 0 and l.due_ms is null)`,
     "a workspace's counters differ from its lanes'": `
       select * from workspace_state s
       where (backlog, reserved, presence, in_flight) <> (
@@ -50,7 +67,7 @@ const REQUESTS = `
   matched as (
     select s.*, a.http_status, a.elapsed_ms, extract(epoch from a.started_at) * 1000 as started_ms,
       count(*) over (partition by s.number) as candidates
-    from first_members s join attempts a on (a.workspace_id, a.delivery_id) = (s.workspace_id, s.delivery_id)
+    from first_members s join chaos.attempts a on (a.workspace_id, a.delivery_id) = (s.workspace_id, s.delivery_id)
       and (a.number = s.attempt or a.batch_id = s.batch_id)),
   requests as (
     select l.*, number, arrived_ms, started_ms,
@@ -66,11 +83,11 @@ export const FINAL_CHECKS = {
       where copies > 1 or (acknowledged and copies is null)`,
     "what is stored differs from what was sent": `
       select t.* from chaos.stored t left join chaos.sent s using (number)
-      left join events e on (e.workspace_id, e.id) = (t.workspace_id, t.event_id)
-      where t.number is not null and (t.workspace_id, t.temperature, e.device_id, t.event_id)
+      left join chaos.events e on (e.workspace_id, e.id) = (t.workspace_id, t.event_id)
+      where (t.workspace_id, t.temperature, e.device_id, t.event_id)
         is distinct from (s.workspace_id, s.temperature, s.device_id, coalesce(s.event_id, t.event_id))`,
     "a reading's event has no reading": `
-      select e.* from events e left join readings r on r.event_id = e.id
+      select e.* from chaos.events e left join chaos.stored r on r.event_id = e.id
       where e.protocol = 'secure-v2' and r.event_id is null`,
   },
   "delivered or explained": {
@@ -78,17 +95,17 @@ export const FINAL_CHECKS = {
       select t.event_id, u.destination_id, d.status
       from chaos.stored t join chaos.subscribers u using (workspace_id)
       left join chaos.deliveries d on (d.event_id, d.destination_id) = (t.event_id, u.destination_id)
-      where t.number is not null and (d.status = 'skipped') is distinct from (t.temperature < least_temperature)`,
+      where (d.status = 'skipped') is distinct from (t.temperature < least_temperature)`,
     "an event has two deliveries for one destination": `
       select event_id, destination_id from chaos.deliveries group by 1, 2 having count(*) > 1`,
     "a delivery counts as delivered, but its receiver never accepted it": `
-      select * from deliveries d
+      select * from chaos.deliveries d
       where status = 'delivered' and not exists (select from chaos.seen where delivery_id = d.id and status = 204)`,
     "a delivery was cancelled unasked": `
-      select * from deliveries d
+      select * from chaos.deliveries d
       where status = 'cancelled' and not exists (select from chaos.cancelled where delivery_id = d.id)`,
     "a failure's reason is not true": `
-      select d.* from deliveries d join destinations t on t.id = d.destination_id
+      select d.* from chaos.deliveries d join destinations t on t.id = d.destination_id
       where d.status = 'failed' and not case d.terminal_reason
         when 'permanent' then d.id in (select delivery_id from chaos.seen where status = 404)
         when 'attempt_limit' then d.event_type = 'waybill.test'
@@ -100,10 +117,15 @@ export const FINAL_CHECKS = {
   "same bytes": {
     "an event's bytes changed within a cycle": `
       select s.delivery_id, a.cycle from chaos.seen s
-      join attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
+      join chaos.attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
       group by 1, 2 having min(digest) <> max(digest)`,
-    "a batch's member is not the stored envelope": `
-      select s.* from chaos.seen s join chaos.stored t using (event_id)
+    "a batch's member changed": `
+      select event_id from chaos.seen where batch_id is not null group by 1 having min(digest) <> max(digest)`,
+    "a receiver got other values than were sent": `
+      select r.* from chaos.seen r left join chaos.sent s on s.number = r.sent_number
+      where r.sent_number is not null and (r.workspace_id, r.temperature) is distinct from (s.workspace_id, s.temperature)`,
+    "a batch's member is not the body that its trace shows": `
+      select s.* from chaos.seen s join chaos.traces t using (delivery_id)
       where s.batch_id is not null and s.digest <> t.digest`,
   },
   attempts: {
@@ -111,14 +133,17 @@ export const FINAL_CHECKS = {
       select delivery_id, attempt from chaos.seen where attempt is not null group by 1, 2 having count(*) > 1`,
     "a request has no attempt, or one with another status": `
       select s.*, a.http_status from chaos.seen s
-      left join attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
+      left join chaos.attempts a on (a.workspace_id, a.delivery_id, a.number) = (s.workspace_id, s.delivery_id, s.attempt)
       where s.attempt is not null and (a.number is null or coalesce(a.http_status, s.status) is distinct from s.status)`,
     "a batch came more often than its member has attempts": `
-      select * from (select delivery_id, batch_id, count(*) as requests from chaos.seen
+      select * from (select delivery_id, batch_id, count(*) as requests from chaos.seen join chaos.traces using (delivery_id)
         where batch_id is not null group by 1, 2) s
-      left join (select delivery_id, batch_id, count(*) as attempts from attempts group by 1, 2) a
+      left join (select delivery_id, batch_id, count(*) as attempts from chaos.attempts group by 1, 2) a
         using (delivery_id, batch_id)
       where requests > coalesce(attempts, 0)`,
+    "an event came more often than its delivery has attempts": `
+      select * from (select delivery_id, count(*) as requests from chaos.seen group by 1) s
+      left join chaos.deliveries d on d.id = s.delivery_id where requests > coalesce(attempt_count, 0)`,
   },
   limits: {
     ...INVARIANTS.limits,
@@ -138,28 +163,31 @@ export const FINAL_CHECKS = {
   counters: {
     ...INVARIANTS.counters,
     "a delivery's attempt count differs from its attempts": `
-      select d.* from deliveries d
-      left join (select delivery_id as id, count(*), max(number) from attempts group by 1) a using (id)
+      select d.* from chaos.deliveries d join chaos.traces t on t.delivery_id = d.id
+      left join (select delivery_id as id, count(*), max(number) from chaos.attempts group by 1) a using (id)
       where d.attempt_count <> coalesce(a.count, 0) or a.count <> a.max`,
     "a workspace's statistics differ from its events": `
       select * from workspace_state s
       where tally_events + coalesce((select sum(events) from workspace_minutes m where m.workspace_id = s.workspace_id), 0)
-        <> (select count(*) from events e where e.workspace_id = s.workspace_id)`,
+        <> (select count(*) from chaos.events e where e.workspace_id = s.workspace_id)`,
+    // Not every delivery is traced. One with attempts and no row for them succeeded at its first.
     "a destination's statistics differ from its attempts": `
       select l.*, a.* from lanes l join (
-        select d.destination_id, count(*) filter (where outcome = 'delivered') as delivered,
+        select d.destination_id, count(*) filter (where coalesce(outcome, 'delivered') = 'delivered') as delivered,
           count(*) filter (where outcome in ('retry', 'failed') and not stale_connection) as failed,
           count(*) filter (where outcome = 'unknown') as unknown
-        from attempts a join deliveries d on d.id = a.delivery_id group by 1) a using (destination_id)
+        from chaos.deliveries d left join attempts a on a.delivery_id = d.id
+        where d.attempt_count > 0 group by 1) a using (destination_id)
       where (a.delivered, a.failed, a.unknown)
         <> (${TALLIED("delivered")}, ${TALLIED("failed_attempts")}, ${TALLIED("unknown_attempts")})`,
   },
   "no orphans": {
-    ...orphans("events", "payloads", "p.event_id = c.id"),
-    ...orphans("payloads", "events", "p.id = c.event_id"),
-    ...orphans("readings", "events", "p.id = c.event_id"),
-    ...orphans("idempotency_keys", "events", "p.id = c.event_id"),
-    ...orphans("chaos.deliveries", "events", "p.id = c.event_id"),
+    ...orphans("chaos.stored", "chaos.events", "p.id = c.event_id"),
+    ...orphans("idempotency_keys", "chaos.events", "p.id = c.event_id"),
+    ...orphans("chaos.deliveries", "chaos.events", "p.id = c.event_id"),
+    ...orphans("deliveries", "chaos.deliveries", "p.id = c.id"),
+    "a row of payloads has no row of events": `
+      select * from payloads p where not exists (select from events e where (e.workspace, e.position) = (p.workspace, p.position))`,
     ...orphans("deliveries", "destinations", "p.id = c.destination_id"),
     ...orphans("attempts", "deliveries", "p.id = c.delivery_id"),
     ...orphans("delivery_actions", "deliveries", "p.id = c.delivery_id"),
@@ -168,9 +196,24 @@ export const FINAL_CHECKS = {
     ...orphans("lanes", "destinations", "p.id = c.destination_id"),
   },
   "nothing stuck": {
-    "a pending delivery is not in the queue": `
-      select * from deliveries d
-      where status = 'pending' and not exists (select from queue q where q.delivery_id = d.id)`,
+    "a lane's backlog is not its unfinished deliveries": `
+      select * from lanes full join (
+        select destination_id, count(*) as unfinished from chaos.deliveries
+        where status in ('pending', 'delivering') group by 1) d using (destination_id)
+      where coalesce(backlog, 0) <> coalesce(unfinished, 0)`,
+  },
+};
+
+/** What devices and publishers sent, against what receivers got. Only a failure or a cancel, checked above, excuses a gap. */
+export const ONCE_DRAINED = {
+  "reached its receiver": {
+    "something acknowledged was never accepted by a subscriber": `
+      select s.*, u.destination_id from chaos.sent s join chaos.subscribers u using (workspace_id)
+      where s.acknowledged and s.temperature >= u.least_temperature
+        and not exists (select from chaos.seen r
+          where (r.sent_number, r.destination_id) = (s.number, u.destination_id) and r.status = 204)
+        and not exists (select from chaos.stored t join chaos.deliveries d using (event_id)
+          where (t.number, d.destination_id) = (s.number, u.destination_id) and d.status in ('failed', 'cancelled'))`,
   },
 };
 

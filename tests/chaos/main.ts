@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
-import { FINAL_CHECKS, UNTIMED_CHECKS } from "./checks.ts";
+import { FINAL_CHECKS, ONCE_DRAINED, UNTIMED_CHECKS } from "./checks.ts";
 import { dealKinds, FAULTS_A_DECK } from "./faults.ts";
 import { MUTANTS, mutatedSource } from "./mutants.ts";
 import { fuzzParsers } from "./parsers.ts";
@@ -27,7 +27,7 @@ const CLOCK_ROUNDS = ["clock ahead", "clock back", "clock ahead", "clock back"].
   "receivers fail",
   "receivers hang",
 ]);
-const CHECKS = [...Object.keys(FINAL_CHECKS), "reading order", "recovered", "no defect logged"];
+const CHECKS = [...Object.keys({ ...FINAL_CHECKS, ...ONCE_DRAINED }), "reading order", "recovered", "no defect logged"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -78,7 +78,7 @@ const PARTS = {
       console.log(`-- with ${mutant.name}`);
       const violations = await runChaos({ seed, mutant, kinds: mutant.faults, readingsASecond: 1000 });
       const caught = mutant.caughtBy.filter((check) => violations.has(check));
-      for (const check of caught) show([`${check}: ${violations.get(check)[0]}`]);
+      for (const [check, [first]] of violations) show([`${check}: ${first}`]);
       verdict(`the harness catches ${mutant.name}`, caught.length > 0 ? [] : ["It went unnoticed."]);
     }
   },

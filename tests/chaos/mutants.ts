@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { PROJECT_ROOT } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
-/** Deliberate defects, the faults that bring each to light, and the checks of which one must then fail. */
+/** Deliberate defects, the faults that bring each to light, and the checks against the harness's own records that must fail. */
 export const MUTANTS = [
   {
     name: "a receipt sent before its commit",
@@ -24,8 +24,24 @@ export const MUTANTS = [
     replace: `.find((held) => held.id === lease_id) ??
       { id: lease_id, started_ms: ledger.nowMs, expires_ms: Infinity, list_form: false, probe: false }`,
     faults: ["long freeze", "long freeze"],
-    // The late result either upsets the counters, or is refused by the attempts' key.
-    caughtBy: ["counters", "no defect logged"],
+    // A late result takes its deliveries off the backlog a second time, so the lane ends before its last events.
+    roomy: true,
+    caughtBy: ["reached its receiver"],
+  },
+  {
+    name: "a cursor moved past an unsent event",
+    file: "src/queue/heads.ts",
+    find: /const logDueMs = /,
+    // It also corrects the counters, so that Waybill's own books agree with each other.
+    replace: `if (next && next.event.position % 50 === 0) {
+        lane.cursor += 1;
+        lane.backlog -= 1;
+        lane.workspace.backlog -= 1;
+      }
+      $&`,
+    roomy: true,
+    faults: ["receivers hang"],
+    caughtBy: ["reached its receiver"],
   },
 ];
 

@@ -8,11 +8,17 @@ import { watchReadingOrder } from "./reading-order.ts";
 const JSON_FORMAT = /^\[?\{"id":/;
 const BETWEEN_ENVELOPES = /(?<=\}),(?=\{"id":")/;
 
+/** A payload has the same text in every format. Events of Waybill's own have no number. */
+function memberOf(event_id, text) {
+  const [number, temperature] = [/"number":(\d+)/, /"temperature":([\d.]+)/].map((field) => text.match(field)?.[1]);
+  return { event_id, digest: hash("md5", text), number, temperature };
+}
+
 function membersOf(headers, body) {
   const single = headers["x-struct-event-id"];
-  if (single) return [{ event_id: single, digest: hash("md5", body) }];
+  if (single) return [memberOf(single, body)];
   const envelopes = body.slice(1, -1).split(BETWEEN_ENVELOPES);
-  return envelopes.map((envelope) => ({ event_id: JSON.parse(envelope).id, digest: hash("md5", envelope) }));
+  return envelopes.map((envelope) => memberOf(JSON.parse(envelope).id, envelope));
 }
 
 /**

@@ -24,8 +24,8 @@ async function upload(sql, table, columns, rows) {
   }
 }
 
-/** Puts the harness's own records beside Waybill's, once Waybill has stopped, so that the checks can be joins. */
-export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }) {
+/** Puts the harness's own records and the API's answers in the schema `chaos`, so that the checks can be joins. */
+export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }, reported) {
   await sql`create schema chaos`;
   const { requests } = receivers;
   const tables = {
@@ -38,7 +38,7 @@ export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }
       requests.map(({ members: _, ...record }) => record),
     ],
     members: [
-      "request int, event_id uuid, digest text",
+      "request int, event_id uuid, digest text, number int, temperature numeric",
       requests.flatMap(({ number, members }) => members.map((member) => ({ request: number, ...member }))),
     ],
     cancelled: ["delivery_id uuid", cancelled.map((delivery_id) => ({ delivery_id }))],
@@ -55,21 +55,28 @@ export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }
       "id uuid, concurrency int, rate_per_second float8",
       tenants.flatMap((tenant) => [tenant, ...tenant.destinations]).map(({ id, limits }) => ({ id, ...limits })),
     ],
+    events: ["workspace_id uuid, id uuid, protocol text, device_id uuid", reported.events],
+    stored: ["workspace_id uuid, event_id uuid, number int, temperature numeric", reported.stored],
+    deliveries: [
+      `workspace_id uuid, id uuid, event_id uuid, destination_id uuid, event_type text, status text, terminal_reason text,
+        attempt_count int, cycle_attempt_count int`,
+      reported.deliveries,
+    ],
+    traces: ["delivery_id uuid, digest text", reported.traces],
+    attempts: [
+      `workspace_id uuid, delivery_id uuid, number int, cycle int, outcome text, error_category text, http_status int,
+        started_at timestamptz, elapsed_ms int, batch_id uuid`,
+      reported.attempts,
+    ],
   };
   for (const [table, [columns, rows]] of Object.entries(tables)) await upload(sql, table, columns, rows);
 
   await sql.unsafe(`
-    create function chaos.event_of(id uuid) returns uuid immutable language sql
-      as $$ select (left(id::text, 34) || '00')::uuid $$;
-    create unlogged table chaos.stored as
-      select workspace_id, event_id, md5(envelope) as digest, (envelope::json #>> '{payload,number}')::int as number,
-        (envelope::json #>> '{payload,temperature}')::numeric as temperature
-      from payloads;
-    create unlogged table chaos.deliveries as select *, chaos.event_of(id) as event_id from deliveries;
     analyze;
     -- One row for each event in each request.
     create unlogged table chaos.seen as
-      select r.*, m.event_id, m.digest, t.workspace_id, t.id as destination_id, d.id as delivery_id
+      select r.*, m.event_id, m.digest, m.number as sent_number, m.temperature,
+        t.workspace_id, t.id as destination_id, d.id as delivery_id
       from chaos.requests r join chaos.members m on m.request = r.number
       left join destinations t on t.name = r.path
       left join chaos.deliveries d on d.event_id = m.event_id and d.destination_id = t.id;

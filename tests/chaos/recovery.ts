@@ -31,7 +31,7 @@ async function showRecovery(world, node, after) {
   };
   await Promise.all(
     Object.entries(roles).map(async ([role, probe]) => {
-      const settled = () => world.violations.size > 0 || probe();
+      const settled = () => world.isOver() || probe();
       if (await eventually(settled, sinceMs + PATIENCE_MS)) return;
       const waits =
         await world.sql`select pid, state, wait_event, now() - state_change as since, left(query, 60) as query
@@ -56,13 +56,14 @@ export async function awaitQuiet(world) {
   world.receivers.takeBadEvents();
   let least = Infinity;
   let progressMs = Date.now();
-  while (world.violations.size === 0) {
+  while (!world.isOver()) {
     // A pause that was given up on may still have taken effect, late.
     for (const { workspace_id, destination_id } of await sql`select * from lanes where paused`) {
       const tenant = tenants.find(({ id }) => id === workspace_id);
       await request(world, random, tenant, ["POST", `/v1/destinations/${destination_id}/resume`, {}]);
     }
-    const [{ queued, sweeps, recovering }] = await sql`select (select count(*)::int from queue) as queued,
+    const [{ queued, sweeps, recovering }] = await sql`select
+      (select sum(greatest(backlog, 0))::int from lanes) as queued,
       (select count(*)::int from lanes l join destinations d on d.id = l.destination_id
         where d.auto_recover and l.exhausted_since_ms is not null) as recovering,
       (select count(*)::int from sweeps where status = 'running') as sweeps`;

@@ -1,6 +1,6 @@
 import postgres from "postgres";
 import { createEmptyDatabase } from "../support/database.ts";
-import { FINAL_CHECKS, INVARIANTS, runChecks } from "./checks.ts";
+import { FINAL_CHECKS, INVARIANTS, ONCE_DRAINED, runChecks } from "./checks.ts";
 import { startAdmin, startGovernor, startPublisher } from "./clients.ts";
 import { startDevices } from "./devices.ts";
 import { inflict, planRounds } from "./faults.ts";
@@ -10,6 +10,7 @@ import { createRandom } from "./random.ts";
 import { startReceivers } from "./receivers.ts";
 import { createSent, uploadRecords } from "./records.ts";
 import { awaitQuiet, awaitRecovery } from "./recovery.ts";
+import { readReported } from "./reported.ts";
 import { createTenants } from "./tenants.ts";
 
 const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
@@ -29,10 +30,13 @@ async function buildWorld({ seed, readingsASecond, mutant }) {
   const nodes = await Promise.all(["a", "b", "c"].map((name) => startNode(name, { databaseUrl, root, violate })));
   const tenants = await createTenants(nodes[0].server.url, receivers.origin, { readingsASecond, roomy: mutant?.roomy });
   // The checks join whole tables, on keys that the planner takes to be far rarer than they are.
-  const connection = { work_mem: "128MB", enable_nestloop: "off" };
+  const connection = { work_mem: "128MB", enable_nestloop: "off", jit: "off" };
   const sql = postgres(databaseUrl, { max: 3, onnotice() {}, backoff: () => 0.1, connection });
   const sent = createSent(random);
-  return { databaseUrl, sql, violations, violate, random, receivers, nodes, tenants, sent, cancelled: [] };
+  // A defect is left to do its harm, until the harness's own records show it.
+  const isOver = () =>
+    mutant ? ["recovered", "nothing stuck"].some((check) => violations.has(check)) : violations.size > 0;
+  return { databaseUrl, sql, isOver, violations, violate, random, receivers, nodes, tenants, sent, cancelled: [] };
 }
 
 async function runRounds(world, rounds, isEnough) {
@@ -52,7 +56,7 @@ async function runRounds(world, rounds, isEnough) {
     console.log(
       `${faults} faults, ${readings} readings: ${names}; lasted ${seconds(lastedMs)}, recovered in ${seconds(recoveryMs)}`,
     );
-    if (world.violations.size > 0 || isEnough(faults, readings)) break;
+    if (world.isOver() || isEnough(faults, readings)) break;
   }
   console.log(`The slowest recovery took ${seconds(slowestMs)}.`);
 }
@@ -64,9 +68,11 @@ async function summarise({ sql, sent, receivers }) {
   console.log(`Acknowledged: ${readings} readings, ${published} published events.`);
   console.log(`Requests seen: ${receivers.requests.length}.`);
   const ending = "coalesce(terminal_reason, status)";
-  console.log(`Deliveries: ${await counts(`select ${ending} as what, count(*) from deliveries group by 1`)}.`);
+  console.log(`Deliveries: ${await counts(`select ${ending} as what, count(*) from chaos.deliveries group by 1`)}.`);
   const outcome = "coalesce(error_category, outcome)";
-  console.log(`Attempts: ${await counts(`select ${outcome} as what, count(*) from attempts group by 1`)}.`);
+  console.log(
+    `Traced attempts: ${await counts(`select ${outcome} as what, count(*) from chaos.attempts group by 1`)}.`,
+  );
   console.log(`Actions: ${await counts("select action as what, count(*) from actions group by 1")}.`);
 }
 
@@ -88,13 +94,15 @@ export async function runChaos({ kinds, isEnough = () => false, checks = FINAL_C
   devices.stopMaking();
   await Promise.all(stoppers.map((stop) => stop()));
   await awaitQuiet(world);
+  const hasDrained = !world.isOver();
   await Promise.all(nodes.map((node) => node.end("SIGTERM")));
   console.log(`Drained and stopped in ${seconds(Date.now() - endingMs)}.`);
 
   const checkingMs = Date.now();
   world.receivers.readingOrder.check();
-  await uploadRecords(world);
+  await uploadRecords(world, await readReported(world));
   await runChecks(world, checks);
+  if (hasDrained) await runChecks(world, ONCE_DRAINED);
   console.log(`Checked in ${seconds(Date.now() - checkingMs)}.`);
   await summarise(world);
   await world.sql.end();

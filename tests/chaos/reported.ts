@@ -1,0 +1,57 @@
+import { hash } from "node:crypto";
+import pLimit from "p-limit";
+import { deliveriesOf, eventsOf, everyPage } from "../support/history.ts";
+import { POLLED } from "../support/scene.ts";
+import { startWaybill } from "../support/waybill.ts";
+
+const AT_ONCE = 3;
+const inParallel = (items, read) => pLimit(AT_ONCE).map(items, read);
+
+/** The number and temperature of each reading and published event. */
+async function readStored(api, { devices }, events) {
+  const readings = await inParallel(devices, async ({ id }) =>
+    (await everyPage(api, `/v1/devices/${id}/readings`)).map(({ event_id, values }) => ({ event_id, ...values })),
+  );
+  const published = await inParallel(
+    events.filter(({ protocol }) => protocol === "http"),
+    async ({ id }) => ({ event_id: id, ...(await api.get(`/v1/events/${id}`)).payload }),
+  );
+  return [...readings.flat(), ...published];
+}
+
+/** A trace is a request of its own, so of a batch only the member with the lowest ID is traced. */
+function chooseTraced(deliveries, { destinations }, requests) {
+  const batching = new Set(destinations.filter(({ batch }) => batch).map(({ id }) => id));
+  const firstMembers = new Set(requests.map(({ members }) => members.map(({ event_id }) => event_id).sort()[0]));
+  return deliveries.filter(({ destination_id, event_id, attempt_count }) =>
+    batching.has(destination_id) ? firstMembers.has(event_id) : attempt_count > 0,
+  );
+}
+
+async function readTenant(api, tenant, requests) {
+  const [events, deliveries] = await Promise.all([eventsOf(api), deliveriesOf(api)]);
+  const traces = await inParallel(chooseTraced(deliveries, tenant, requests), async ({ id }) => {
+    const { attempts, outbound } = await api.get(`/v1/deliveries/${id}`);
+    const digest = outbound.list_form ? hash("md5", outbound.body?.slice(1, -1) ?? "") : null;
+    return { delivery_id: id, attempts, digest };
+  });
+  return {
+    events,
+    deliveries,
+    stored: await readStored(api, tenant, events),
+    traces: traces.map(({ delivery_id, digest }) => ({ delivery_id, digest })),
+    attempts: traces.flatMap(({ delivery_id, attempts }) => attempts.map((attempt) => ({ delivery_id, ...attempt }))),
+  };
+}
+
+/** What the API says happened, as rows by table. It asks a server that sends nothing, once the others have stopped. */
+export async function readReported({ databaseUrl, tenants, receivers }) {
+  await using web = await startWaybill({ database: { url: databaseUrl }, env: { ...POLLED, WAYBILL_ROLES: "web" } });
+  const tables = {};
+  for (const tenant of tenants) {
+    for (const [table, rows] of Object.entries(await readTenant(web.workspace(tenant), tenant, receivers.requests))) {
+      tables[table] = (tables[table] ?? []).concat(rows.map((row) => ({ ...row, workspace_id: tenant.id })));
+    }
+  }
+  return tables;
+}
