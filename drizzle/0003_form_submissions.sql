@@ -1,3 +1,7 @@
+-- Version 0.1.0 reads this column when it locks a workspace. So a process of it that was left running can accept, send
+-- and settle nothing from here on.
+ALTER TABLE "lanes" RENAME COLUMN "stopped_total_ms" TO "total_stopped_ms";
+--> statement-breakpoint
 CREATE TABLE "form_submissions" (
 	"key_hash" "bytea" PRIMARY KEY NOT NULL,
 	"sealed_answer" "bytea",

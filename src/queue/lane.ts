@@ -38,7 +38,7 @@ export function stoppageOf(lane: LaneRow, nowMs: number): Stoppage | null {
 
 /** The clock for deadlines. It follows the trusted time, and stands still while the lane is paused or tripped. */
 export function laneClockMs(lane: Lane, { trustedMs }: Times): number {
-  return (lane.stopped_since_ms ?? trustedMs) - lane.stopped_total_ms;
+  return (lane.stopped_since_ms ?? trustedMs) - lane.total_stopped_ms;
 }
 
 /** Notes that a row of `queue` waits for `dueMs`. */
@@ -78,7 +78,7 @@ export function failureAlertMs(lane: Lane): number {
 /** Brings what follows from the lane's other fields up to date. */
 export function reconcileLane(lane: Lane, { nowMs, trustedMs }: Times): void {
   if (isStopped(lane) !== (lane.stopped_since_ms !== null)) {
-    lane.stopped_total_ms += trustedMs - (lane.stopped_since_ms ?? trustedMs);
+    lane.total_stopped_ms += trustedMs - (lane.stopped_since_ms ?? trustedMs);
     lane.stopped_since_ms = isStopped(lane) ? trustedMs : null;
     if (!isStopped(lane)) restartTrend(lane, nowMs);
   }

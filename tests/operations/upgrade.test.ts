@@ -94,7 +94,7 @@ test("a database of the first release keeps every value through all later migrat
 
   const setAside = { events: "events_format_1", payloads: "payloads_format_1" };
   const after = await readAll(db.$client, tables, setAside);
-  after.workspace_state[0].backlog_alerted = after.workspace_state[0].is_backlog_high;
+  after.lanes[0].stopped_total_ms = after.lanes[0].total_stopped_ms;
   // These two gain settings, and keep those that they had.
   for (const { destinations } of [before, after] as { destinations: Record<string, string>[] }[]) {
     for (const name of ["retry", "breaker"]) destinations[0][name] = JSON.parse(destinations[0][name]);

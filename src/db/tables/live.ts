@@ -145,7 +145,7 @@ export const lanes = pgTable(
     last_error_category: text({ enum: ERROR_CATEGORIES }),
     last_http_status: smallint(),
     /** Time spent paused or tripped, which deadlines leave out. */
-    stopped_total_ms: doublePrecision().notNull().default(0),
+    total_stopped_ms: doublePrecision().notNull().default(0),
     stopped_since_ms: epochMs(),
     unreported_failures: count(),
     failure_alert_ms: epochMs(),
