@@ -105,9 +105,9 @@ async function nextDeadLetter(ledger: Ledger, lane: Lane): Promise<Standing | un
   const failed = retryable(snapshot, { destination_id: lane.destination_id }, ["failed"]);
   const exhausted = intersect(failed, { where: [exhaustedSince(new Date(lane.exhausted_since_ms ?? 0))] });
   const ids = await findIds(snapshot, exhausted, { newestFirst: true, limit: PROBE_CANDIDATES });
-  const byTurn = (a: Standing, b: Standing): number =>
+  const byLongestWait = (a: Standing, b: Standing): number =>
     waitingSinceMs(a, ledger.nowMs) - waitingSinceMs(b, ledger.nowMs);
-  for (const standing of (await readStandings(snapshot, ids)).sort(byTurn)) {
+  for (const standing of (await readStandings(snapshot, ids)).sort(byLongestWait)) {
     if (standing.envelope_bytes !== null && (await excludedByRule(snapshot, [standing])).size === 0) return standing;
   }
   return undefined;
