@@ -90,16 +90,17 @@ function forgetExhausted(lane: Lane): void {
 }
 
 /** To be called when the destination works again. */
-export function recoverExhausted({ tx, nowMs, stampMs }: Ledger, lane: Lane): void {
+export function recoverExhausted({ app, tx, nowMs, stampMs }: Ledger, lane: Lane): void {
   const fromMs = lane.exhausted_since_ms;
   if (fromMs === null) return;
   forgetExhausted(lane);
   if (!lane.destination.auto_recover) return;
   const filter = JSON.stringify({ destination_id: lane.destination_id });
   tx.defer(insertSweep({ workspaceId: lane.workspace_id, id: newId(stampMs), filter, fromMs, nowMs }));
+  tx.afterCommit(() => app.signals.send("sweeps"));
 }
 
-/** A failed probe ends its dead letter anew, so the one that ended longest ago has the next turn. */
+/** A failed probe ends its dead letter anew, so the one that ended longest ago goes next. */
 async function nextDeadLetter(ledger: Ledger, lane: Lane): Promise<Standing | undefined> {
   const snapshot = underLock(ledger, lane.workspace_id);
   const failed = retryable(snapshot, { destination_id: lane.destination_id }, ["failed"]);
