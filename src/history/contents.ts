@@ -50,6 +50,11 @@ function rebuilt(app: App, { log, event }: EventOf): string | undefined {
   }
 }
 
+/** The upgrade signs the empty text for an envelope that it found gone. */
+function hadExpiredAtUpgrade({ keyring }: App, { log, event }: EventOf): boolean {
+  return event.envelope_bytes === 0 && keyring.eventMac(log.workspace_id, event, "") === event.mac;
+}
+
 /** In the order of `wanted`, whatever their age. It reads nothing for readings whose slots are known. */
 export async function loadContents(app: App, read: Read, wanted: EventOf[]): Promise<Content[]> {
   const asText = wanted.flatMap(({ log, event }, index) =>
@@ -61,7 +66,7 @@ export async function loadContents(app: App, read: Read, wanted: EventOf[]): Pro
 
   const contents = wanted.map((each, index): Content => {
     const envelope = textAt.get(index) ?? rebuilt(app, each);
-    if (envelope === undefined) return MISSING;
+    if (envelope === undefined) return hadExpiredAtUpgrade(app, each) ? EXPIRED : MISSING;
     const isIntact = app.keyring.eventMac(each.log.workspace_id, each.event, envelope) === each.event.mac;
     return isIntact ? { state: "available", envelope } : { state: "altered", envelope };
   });
