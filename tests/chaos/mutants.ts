@@ -8,8 +8,8 @@ export const MUTANTS = [
   {
     name: "a receipt sent before its commit",
     file: "src/ingest/udp/gateway.ts",
-    find: /const outcomes = await commitGroup\(app, turn, group, withClaims\);/,
-    replace: `socket.send(group.map(({ header, sender, datagram }) =>
+    find: /const outcomes = await commitGroup\(app, group, arrivals, claim\);/,
+    replace: `socket.send(arrivals.map(({ header, sender, datagram }) =>
       ({ ...datagram, bytes: makeReceipt(sender.keys, header.sequence) })));
       $&`,
     // No ceiling, whose refusals would give it away with no fault at all.
