@@ -35,6 +35,13 @@ export async function rateDuring(label, stage, counter, wait = () => Bun.sleep(W
   return rate;
 }
 
+/** The warm-up counts from when the first window of work is through, so that a slow start is never timed. */
+async function warmUp(counter) {
+  const from = await counter();
+  await until(async () => (await counter()) >= from + FRAME_WINDOW, PATIENCE_MS);
+  await Bun.sleep(WARM_UP_MS);
+}
+
 /** Runs a measurement, which gives named numbers, as often as asked. Gives the median of each. */
 export async function medians(measure) {
   const runs = [];
@@ -86,7 +93,7 @@ export async function timeDrain(label, stage, count) {
 export async function capacityOf(label, stage, load, { window = FRAME_WINDOW, begin = undefined } = {}) {
   await load.call("stock", STOCK);
   await load.call("saturate", window);
-  await Bun.sleep(WARM_UP_MS);
+  await warmUp(receiptsOf(load));
   const rate = await rateDuring(label, stage, receiptsOf(load), await begin?.());
   await load.call("stop");
   return rate;
@@ -111,7 +118,7 @@ export async function whileFlowing(load, work) {
 export async function endToEndRate(label, stage, load) {
   await load.call("stock", STOCK / 2);
   return whileFlowing(load, async () => {
-    await Bun.sleep(WARM_UP_MS);
+    await warmUp(arrivals);
     return rateDuring(label, stage, arrivals);
   });
 }

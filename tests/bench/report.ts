@@ -18,7 +18,7 @@ export function measured(work, value, show, target) {
 /** A line of the table for a ratio. */
 export function compared(work, { ours, baseline, ratio }, show, target = undefined) {
   const line = { work, ours: show(ours), baseline: show(baseline), ratio: figure(ratio) };
-  return { ...line, target: target?.text, met: target?.holds(ratio) };
+  return { ...line, target: target?.text, met: target && Number.isFinite(ratio) && target.holds(ratio) };
 }
 
 export function tableLine({ work, ours, baseline, ratio, target, met }) {

@@ -29,6 +29,11 @@ export async function openStage(fixture = { database: "template0" }) {
   await receiver.call("reset");
   const url = await testClusterUrl(database);
   const sql = connect(url);
+  // A fixture has no process to watch its clock, so its age would pass for a jump and hold retention for an hour.
+  if (fixture.hasClock) {
+    await sql`update clock set seen_ms = now.ms, trusted_ms = trusted_ms + now.ms - seen_ms
+      from (select date_part('epoch', waybill_now()) * 1000 as ms) as now`;
+  }
   const parts = new AsyncDisposableStack();
   /** Whose CPU time is reported under which name. */
   const processes = { postgres: [postmasterPid], harness: [receiver.pid] };
@@ -98,8 +103,9 @@ export async function openStage(fixture = { database: "template0" }) {
       kept = true;
       await parts.disposeAsync();
       await sql`vacuum analyze`;
+      const hasClock = (await count("pg_tables where tablename = 'clock'")) > 0;
       await close();
-      return { ...fixture, ...facts, database };
+      return { ...fixture, ...facts, database, hasClock };
     },
     async [Symbol.asyncDispose]() {
       if (kept) return;
