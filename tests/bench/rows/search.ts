@@ -69,7 +69,7 @@ function readsOf(admin, facts) {
     health: get(`/v1/destinations/${destinations.flaky}/health`),
     overview: get("/v1/overview"),
     events: get("/v1/events"),
-    "events of a rare type": get("/v1/events?type=device.offline"),
+    "events before a time": get(`/v1/events?to=${filters.to.half}`),
     readings: get(`/v1/devices/${devices.common}/readings`),
     "readings of a silent device": get(`/v1/devices/${devices.absent}/readings`),
   };
