@@ -1,10 +1,10 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { overRows } from "../db/statement.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { deliveryIdOf, timeOfId } from "../events/ids.ts";
 import { queuedBit, TERMS_FOR_A_BIT } from "../events/lane-set.ts";
-import { BLOCK_SIZE, type Span } from "../events/positions.ts";
+import { BLOCK_SIZE, blockOf, type Span } from "../events/positions.ts";
 import { spanAt } from "../history/lane-spans.ts";
 import { deliveryIdIn, EVENT_COLUMNS, inBlock, type StoredEvent, WITH_LABELS } from "../history/log.ts";
 import type { Member } from "./leases.ts";
@@ -25,6 +25,13 @@ type Request = Span &
   Record<"index" | "workspace" | "lane" | "bit" | "blocks" | "events", number>;
 
 const constant = (number: number) => sql.raw(String(number));
+
+/**
+ * Bounds that all the requests share. PostgreSQL prunes by a parameter before it opens the partitions, but by a row of
+ * `r` only afterwards.
+ */
+const inAnyRequest = (column: SQL): SQL =>
+  sql`${column} >= ${sql.placeholder("lowest")}::bigint and ${column} < ${sql.placeholder("highest")}::bigint`;
 
 // Postings lead from block to block, so a sparse lane reads none of the log between its events.
 const readWaiting = overRows<Omit<Request, "from"> & { first: number }, StoredEvent & { index: number }>(
@@ -48,12 +55,13 @@ const readWaiting = overRows<Omit<Request, "from"> & { first: number }, StoredEv
         cross join lateral (
           select block from postings
           where workspace = r.workspace and term = r.bit * ${constant(TERMS_FOR_A_BIT)} + protocols.protocol
-            and block > r.first - ${constant(BLOCK_SIZE)} and block < r.until
+            and block > r.first - ${constant(BLOCK_SIZE)} and block < r.until and ${inAnyRequest(sql`block`)}
           order by block limit r.blocks) as p
         order by p.block) as b
       cross join lateral (
         select * from events e
         where workspace = r.workspace and ${inBlock(sql`b.block`)} and position >= r.first and position < r.until
+          and ${inAnyRequest(sql`position`)}
           and case when r.bit < 8 * length(lanes) then get_bit(lanes, r.bit) = 1 else false end
           and (position >= r.rows_until or not exists (
             select from deliveries where workspace_id = r.workspace_id and id = ${deliveryIdIn(sql`r.lane`)} offset 0))
@@ -89,7 +97,9 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
     blocks: lane.rows_until > from ? 2 ** 31 - 1 : events + 1,
     events,
   }));
-  const [rows] = await tx.send(readWaiting(requests));
+  const lowest = blockOf(Math.min(...wanted.map(({ from }) => from)));
+  const highest = Math.max(...wanted.map(({ until }) => until));
+  const [rows] = await tx.send(readWaiting(requests, { lowest, highest }));
   for (const row of rows) found[row.index]?.push(row);
   for (const events of found) events.sort((a, b) => a.position - b.position);
   return found;
