@@ -1,4 +1,5 @@
 import type { Route } from "./http/route.ts";
+import { dismissRoutes } from "./pages/deliveries/dismiss.tsx";
 import { eventRoutes } from "./pages/deliveries/event.tsx";
 import { eventListRoutes } from "./pages/deliveries/event-list.tsx";
 import { deliveryListRoutes } from "./pages/deliveries/list.tsx";
@@ -23,6 +24,7 @@ import { overviewRoutes } from "./pages/overview/overview.tsx";
 import { profileDetailRoutes } from "./pages/profiles/detail.tsx";
 import { profileListRoutes } from "./pages/profiles/list.tsx";
 import { publishingRoutes } from "./pages/profiles/publishing.tsx";
+import { searchRoutes } from "./pages/search.tsx";
 import { accountRoutes } from "./pages/settings/account.tsx";
 import { apiKeyRoutes } from "./pages/settings/api-keys.tsx";
 import { apiReferenceRoutes } from "./pages/settings/api-reference.tsx";
@@ -45,6 +47,7 @@ export const ROUTES: Route[] = [
   ...deviceChangeRoutes,
   ...deviceDetailRoutes,
   ...deviceListRoutes,
+  ...dismissRoutes,
   ...enrolmentRoutes,
   ...eventListRoutes,
   ...eventRoutes,
@@ -59,6 +62,7 @@ export const ROUTES: Route[] = [
   ...raiseLimitsRoutes,
   ...readingRoutes,
   ...recoverRoutes,
+  ...searchRoutes,
   ...signInRoutes,
   ...sweepRoutes,
   ...traceRoutes,

@@ -4,6 +4,7 @@ export const ADVICE_ACTIONS = [
   "retry",
   "replay",
   "sweep",
+  "dismiss",
   "resume",
   "enable",
   "test",

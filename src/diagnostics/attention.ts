@@ -1,20 +1,22 @@
 import type { Destination } from "../db/tables/destinations.ts";
-import { timeOfId } from "../events/ids.ts";
+import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { MINUTE_MS } from "../platform/time.ts";
+import { count } from "../platform/words.ts";
 import { describeForecast } from "../queue/forecast-text.ts";
 import { stoppageOf } from "../queue/lane.ts";
 import type { LaneRow } from "../queue/ledger.ts";
+import { unreliabilityOf } from "../queue/recent-results.ts";
 import { type Advice, advice, causeOf, counted } from "./advice.ts";
-import type { DeadLetters } from "./backlogs.ts";
 import type { HealthFacts } from "./health.ts";
 import type { LiveState } from "./live-state.ts";
 import { adviceOnStoppage } from "./stoppage.ts";
+import { type FailedTest, type FailureCause, nameOfCause, type Undelivered } from "./undelivered.ts";
 
 type Evidence = {
   facts: HealthFacts;
   destination: Destination;
   lane: LaneRow;
-  dead: DeadLetters;
+  lastFailedTest: FailedTest | null;
   live: LiveState;
   nowMs: number;
 };
@@ -22,22 +24,59 @@ type Evidence = {
 /** Fewer in a row are routine for a receiver that has worked before. */
 const FAILURES_WORTH_ATTENTION = 3;
 
-function deadLetters({ dead, lane, destination }: Evidence): Advice | null {
-  if (dead.newest_id === null) return null;
-  const cause = dead.error_category ? causeOf(dead.error_category, dead.http_status).text : "";
-  if (dead.only_tests) {
-    // Nobody misses a test, so it matters only until something gets through.
-    const isMended = (lane.last_success_ms ?? 0) > timeOfId(dead.newest_id);
-    return isMended ? null : advice("test_failed", "test", "A test failed.", cause, "Then test again.");
-  }
+const NAMED_CAUSES = 3;
+
+/** Such as "Of them, 10 got 401 and 1 got 400", and then the advice on the commonest. */
+function describeCauses({ causes }: Undelivered, wanted: FailureCause["kind"]): string {
+  const own = causes.filter(({ kind }) => kind === wanted);
+  const [commonest] = own;
+  const cure = commonest?.error_category ? causeOf(commonest.error_category, commonest.http_status).text : "";
+  if (own.length < 2) return cure;
+  const named = own.slice(0, NAMED_CAUSES).map((cause) => `${nameOfCause(cause)} (${count(cause.count)})`);
+  return `By cause: ${named.join(", ")}${own.length > NAMED_CAUSES ? " and others" : ""}. ${cure}`.trim();
+}
+
+function deadLetters({ facts, lane, destination }: Evidence): Advice | null {
+  if (facts.dead_letters === 0) return null;
   return advice(
     "dead_letters",
     "sweep",
-    `${dead.capped ? "Over " : ""}${counted(dead.count, "delivery has", "deliveries have")} failed and can be sent again.`,
-    cause,
+    `${facts.dead_letters_capped ? "At least " : ""}${counted(facts.dead_letters, "delivery has", "deliveries have")} failed and can be sent again.`,
+    describeCauses(facts, "dead_letter"),
     destination.auto_recover && lane.exhausted_since_ms !== null
       ? "Those that ran out of attempts or time in this outage go again by themselves. Sweep any others when the cause is mended."
       : "Sweep when the cause is mended.",
+  );
+}
+
+function unrecoverable({ facts }: Evidence): Advice | null {
+  if (facts.unrecoverable === 0) return null;
+  return advice(
+    "unrecoverable",
+    "dismiss",
+    `${facts.unrecoverable_capped ? "At least " : ""}${counted(facts.unrecoverable, "delivery has", "deliveries have")} failed and can't be sent again,`,
+    facts.enabled
+      ? `because the payload has expired or all ${MAX_MANUAL_CYCLES} manual cycles are used.`
+      : "because the destination is disabled. Enable it to sweep those whose payloads are still kept.",
+    "Dismiss what has been dealt with, or is not needed.",
+  );
+}
+
+/** Nobody misses a test, so it matters only until something gets through. */
+function failedTest({ lastFailedTest: test, lane }: Evidence): Advice | null {
+  if (!test || (lane.last_success_ms ?? 0) > test.sentMs) return null;
+  const cause = test.error_category ? causeOf(test.error_category, test.http_status).text : "";
+  return advice("test_failed", "test", "A test failed.", cause, "Then test again.");
+}
+
+function degraded({ facts, lane }: Evidence): Advice | null {
+  const share = facts.degraded && unreliabilityOf(lane);
+  if (!share) return null;
+  return advice(
+    "degraded",
+    "view_deliveries",
+    `${share.failed} of its last ${share.requests} requests failed, so events arrive late or not at all.`,
+    "The traces of those deliveries say why.",
   );
 }
 
@@ -94,12 +133,13 @@ function slowReceiver({ facts, destination, lane, nowMs }: Evidence): Advice | n
 
 /** What needs attention at one destination, the most pressing first. */
 export function attentionFor(evidence: Evidence): Advice[] {
-  if (!evidence.facts.enabled) return [];
+  if (!evidence.facts.enabled) return [unrecoverable(evidence)].filter((item) => item !== null);
   const stoppage = stoppageOf(evidence.lane, evidence.nowMs);
   return [
-    stoppage ? adviceOnStoppage(stoppage, evidence.lane) : failing(evidence),
+    stoppage ? adviceOnStoppage(stoppage, evidence.lane) : (degraded(evidence) ?? failing(evidence)),
     fallingBehind(evidence),
-    deadLetters(evidence),
+    deadLetters(evidence) ?? failedTest(evidence),
+    unrecoverable(evidence),
     belowIncoming(evidence) ?? (stoppage ? null : slowReceiver(evidence)),
   ].filter((item) => item !== null);
 }

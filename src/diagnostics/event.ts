@@ -11,10 +11,12 @@ import { payloadOf, readContents } from "../history/contents.ts";
 import { selectionOf } from "../history/search/filter.ts";
 import { findIds } from "../history/search/selection.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import { readKeyName } from "../history/subjects.ts";
 import { memberOf } from "../platform/json-source.ts";
 import { type Advice, advice } from "./advice.ts";
-import { type EventSummary, summaryOf } from "./event-list.ts";
+import { type EventSummary, summariesOf } from "./event-list.ts";
 import { type ReadingEvidence, readOrigin, type Stage } from "./origin.ts";
+import { checkRule } from "./rule-check.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
 
 export const EXCLUSIONS = {
@@ -36,6 +38,8 @@ export type Excluded = {
 };
 
 export type EventView = EventSummary & {
+  /** It stays when the key is revoked. */
+  api_key_name: string | null;
   payload_state: "available" | "expired";
   /** The payload as it stands in the envelope. Parsing it would round numbers and reorder keys. */
   payload_json: string;
@@ -77,7 +81,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
   const [{ event: stored, reading, stages }, contents, ids, present] = await Promise.all([
     readOrigin(snapshot, id),
     readContents(snapshot, [id]),
-    findIds(snapshot, selectionOf(workspaceId, { event_id: id }), { newestFirst: false, limit: MAX_DELIVERIES }),
+    findIds(snapshot, selectionOf(snapshot, { event_id: id }), { newestFirst: false, limit: MAX_DELIVERIES }),
     db
       .select()
       .from(destinations)
@@ -85,17 +89,24 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
       .orderBy(nameOrder(destinations)),
   ]);
   const deliveries = await readSummaries(snapshot, ids);
-  const event = summaryOf(stored);
+  const [event] = (await summariesOf(snapshot, [stored])) as [EventSummary];
   const envelope = contents.get(id)?.envelope ?? null;
   const payload = payloadOf(contents.get(id));
   const excluded = present
     .filter((destination) => !deliveries.some((delivery) => delivery.destination_id === destination.id))
     .map((destination): Excluded => {
       const reason = reasonFor(destination, event, payload);
-      return { destination_id: destination.id, destination_name: destination.name, reason, text: EXCLUSIONS[reason] };
+      const why = reason === "rule" && destination.rule ? ` ${checkRule(destination.rule, payload).text}` : "";
+      return {
+        destination_id: destination.id,
+        destination_name: destination.name,
+        reason,
+        text: EXCLUSIONS[reason] + why,
+      };
     });
   return {
     ...event,
+    api_key_name: event.api_key_id && (await readKeyName(snapshot, event.api_key_id, id)),
     payload_state: envelope === null ? "expired" : "available",
     payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
     envelope,

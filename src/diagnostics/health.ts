@@ -11,13 +11,15 @@ import { isBehind, type LaneState, limitPerSecond } from "../queue/behind.ts";
 import { type Forecast, forecastOf, isFallingBehind, outlookOf } from "../queue/forecast.ts";
 import { type BreakerState, breakerState } from "../queue/lane.ts";
 import type { LaneRow } from "../queue/ledger.ts";
+import { unreliabilityOf } from "../queue/recent-results.ts";
 import { type Advice, NO_WORKER } from "./advice.ts";
 import { attentionFor } from "./attention.ts";
-import { readDeadLetters, readOldestQueued } from "./backlogs.ts";
+import { readOldestQueued } from "./backlogs.ts";
 import { type Point, readCounts, seriesOf, spanUpTo, sumOf } from "./counts.ts";
 import { type LiveState, readLiveState } from "./live-state.ts";
+import { readFailures, type Undelivered } from "./undelivered.ts";
 
-export type HealthFacts = {
+export type HealthFacts = Undelivered & {
   destination_id: string;
   destination_name: string;
   enabled: boolean;
@@ -36,9 +38,8 @@ export type HealthFacts = {
   /** These two count attempts. */
   failed_24h: number;
   unknown_24h: number;
-  /** Failed deliveries that can still be retried. Counting stops where `dead_letters_capped` says so. */
-  dead_letters: number;
-  dead_letters_capped: boolean;
+  /** Its requests keep failing between successes, and one has in the last hour. */
+  degraded: boolean;
   breaker: {
     state: BreakerState;
     /** When the next probe may go. */
@@ -104,18 +105,19 @@ export async function readHealth(
   const ids = wanted.map((lane) => lane.destination_id);
   const scope = { apart: true, only: ids.length === 1 ? ids[0] : undefined };
   const hour = spanUpTo(nowMs, MINUTE_MS, 60);
-  const [hourRows, dayRows, oldestQueued, deadLetters] = await Promise.all([
+  const [hourRows, dayRows, oldestQueued, failuresOf] = await Promise.all([
     readCounts(snapshot, hour, scope),
     readCounts(snapshot, { fromMs: nowMs - DAY_MS, stepMs: 2 * DAY_MS }, scope),
     readOldestQueued(snapshot, wanted),
-    readDeadLetters(snapshot, ids),
+    readFailures(snapshot, ids),
   ]);
   const hourOf = Map.groupBy(hourRows, (row) => row.destination_id);
 
   return wanted.flatMap((lane): Health[] => {
     const { destination, destination_id: id } = lane;
-    const dead = deadLetters.get(id);
-    if (!dead) return [];
+    const failures = failuresOf.get(id);
+    if (!failures) return [];
+    const { undelivered, lastFailedTest } = failures;
     const minutes = seriesOf(hour, hourOf.get(id) ?? []);
     const day = sumOf(dayRows.filter((row) => row.destination_id === id));
     const oldestMs = oldestQueued.get(id);
@@ -134,8 +136,9 @@ export async function readHealth(
       delivered_24h: day.delivered,
       failed_24h: day.failed_attempts,
       unknown_24h: day.unknown_attempts,
-      dead_letters: dead.count,
-      dead_letters_capped: dead.capped,
+      degraded:
+        unreliabilityOf(lane) !== null && minutes.some((each) => each.failed_attempts + each.unknown_attempts > 0),
+      ...undelivered,
       breaker: breakerOf(lane, nowMs),
       held_until: (lane.held_until_ms ?? 0) > nowMs ? isoOrNull(lane.held_until_ms) : null,
       worker_running: live.workers > 0,
@@ -143,7 +146,7 @@ export async function readHealth(
       limit_per_second: limitPerSecond(lane),
       minutes,
     };
-    return [{ ...facts, attention: attentionFor({ facts, destination, lane, dead, live, nowMs }) }];
+    return [{ ...facts, attention: attentionFor({ facts, destination, lane, lastFailedTest, live, nowMs }) }];
   });
 }
 

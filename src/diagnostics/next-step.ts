@@ -1,17 +1,20 @@
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { TEST_TYPE } from "../events/event.ts";
+import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { awaitsRecovery } from "../queue/auto-recovery.ts";
-import { MAX_MANUAL_CYCLES, type ObstacleCode, obstaclesTo, type Standing } from "../queue/eligibility.ts";
+import { type ObstacleCode, obstaclesTo, type Standing } from "../queue/eligibility.ts";
 import { type Stoppage, TEST_DUE_MS } from "../queue/lane.ts";
 import type { LaneRow } from "../queue/ledger.ts";
 import { type Advice, advice, type Cause, causeOf, counted, NO_WORKER } from "./advice.ts";
 import type { LiveState } from "./live-state.ts";
+import type { RuleCheck } from "./rule-check.ts";
 import { adviceOnStoppage } from "./stoppage.ts";
 
 type Evidence = {
   delivery: Standing;
   /** The current cycle's last finished attempt. */
   latest: { error_category: ErrorCategory | null; http_status: number | null } | undefined;
+  presentRule: RuleCheck | null;
   lane: LaneRow | undefined;
   stoppage: Stoppage | null;
   live: LiveState;
@@ -70,15 +73,19 @@ function whileQueued({ delivery, lane, stoppage, live, dueMs, nowMs }: Evidence,
   );
 }
 
-function afterEnding({ delivery, lane }: Evidence, cause: Cause | null): Advice {
+function afterEnding({ delivery, lane, presentRule }: Evidence, cause: Cause | null): Advice {
   const [obstacle] = obstaclesTo("retry", delivery);
+  if (presentRule?.matches === false && (obstacle ?? "rule_unchanged") === "rule_unchanged") {
+    const why = `The destination's rule ${presentRule.text}`;
+    return advice("skipped_by_rule", "edit_destination", why, "If it should be sent, change the rule and then retry.");
+  }
   const blocked = obstacle && BLOCKED[obstacle];
   if (blocked) return { ...blocked, text: cause ? `${blocked.text} ${cause.text}` : blocked.text };
   if (delivery.status === "skipped") {
     return advice(
       "rule_changed",
       "retry",
-      "The rule has changed since it skipped this. Retry to have it decide again.",
+      "The rule has changed since it skipped this, and no longer excludes it. Retry to send it.",
     );
   }
   if (delivery.status === "cancelled")

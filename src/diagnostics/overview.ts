@@ -15,11 +15,14 @@ import { type Advice, advice, counted, NO_WORKER } from "./advice.ts";
 import { type Point, readCounts, type Span, seriesOf, spanUpTo } from "./counts.ts";
 import { type Health, readDestinations, readHealth } from "./health.ts";
 import { type LiveState, readLiveState } from "./live-state.ts";
+import type { FailureCause, Undelivered } from "./undelivered.ts";
 
-/** `events` counts all that were accepted, Waybill's own included. */
+/** `events` counts readings and published events, and none of Waybill's own. */
 export type Traffic = Point & { events: number };
 
 export type AttentionItem = Advice & { destination_id: string | null; destination_name: string | null };
+
+export type DestinationCause = FailureCause & { destination_id: string; destination_name: string };
 
 export type Overview = {
   /** 60 points of a minute, and 96 of a quarter of an hour. The last of each is still running. */
@@ -34,6 +37,8 @@ export type Overview = {
     outage_reserve: number;
     presence: number;
   };
+  /** What has failed and is not yet dealt with, whenever that was. */
+  undelivered: Undelivered<DestinationCause>;
   in_flight: number;
   workers: number;
   attention: AttentionItem[];
@@ -57,6 +62,20 @@ async function readTraffic(snapshot: Snapshot, { workspace }: LiveState, span: S
     if (point) point.events += events;
   }
   return traffic;
+}
+
+export function undeliveredAt(healths: Health[]): Undelivered<DestinationCause> {
+  return {
+    dead_letters: healths.reduce((sum, health) => sum + health.dead_letters, 0),
+    dead_letters_capped: healths.some((health) => health.dead_letters_capped),
+    unrecoverable: healths.reduce((sum, health) => sum + health.unrecoverable, 0),
+    unrecoverable_capped: healths.some((health) => health.unrecoverable_capped),
+    causes: healths
+      .flatMap(({ causes, destination_id, destination_name }) =>
+        causes.map((cause) => ({ ...cause, destination_id, destination_name })),
+      )
+      .sort((a, b) => b.count - a.count),
+  };
 }
 
 function nearCeiling({ workspace }: LiveState): Advice | null {
@@ -144,6 +163,7 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
         outage_reserve: outageReserve(workspace),
         presence: workspace.presence,
       },
+      undelivered: undeliveredAt(healths),
       in_flight: workspace.in_flight,
       workers,
       attention: [

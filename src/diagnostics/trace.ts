@@ -6,13 +6,13 @@ import { type Lease, queue } from "../db/tables/live.ts";
 import { deliveryActions } from "../db/tables/recovery.ts";
 import { renderBody } from "../events/formats/render.ts";
 import { eventIdOf, timeOfId } from "../events/ids.ts";
-import { EXPIRED, readContents } from "../history/contents.ts";
+import { type Content, EXPIRED, payloadOf, readContents } from "../history/contents.ts";
 import type { PackedAttempt } from "../history/packed-attempts.ts";
+import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
 import {
-  MAX_MANUAL_CYCLES,
   obstaclesTo,
   RECOVERY_ACTIONS,
   type RecoveryAction,
@@ -20,10 +20,12 @@ import {
   type Standing,
 } from "../queue/eligibility.ts";
 import { TEST_DUE_MS } from "../queue/lane.ts";
+import { isUnderRule } from "../queue/reconsider.ts";
 import type { Advice } from "./advice.ts";
 import { readLiveState } from "./live-state.ts";
 import { nextStepFor } from "./next-step.ts";
 import { type ReadingEvidence, readOrigin, type Stage, stage } from "./origin.ts";
+import { checkRule, type RuleCheck } from "./rule-check.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
 
 export type Attempt = {
@@ -52,6 +54,9 @@ export type Outbound = {
   expires_at: string;
 };
 
+/** Each is null where there is no such rule, or no payload to check. */
+export type RuleChecks = { skipped_by: RuleCheck | null; present: RuleCheck | null };
+
 type ActionRow = typeof deliveryActions.$inferSelect;
 export type TracedAction = Pick<ActionRow, "action" | "cycle"> & { id: string; actor: string; created_at: string };
 
@@ -64,6 +69,7 @@ export type Trace = DeliverySummary & {
   /** Null once it has finished. */
   queue: { attempts_left: number; first_attempt_at: string | null; lease_expires_at: string | null } | null;
   outbound: Outbound;
+  rules: RuleChecks;
   attempts: Attempt[];
   actions: TracedAction[];
   /** What its state allows, whatever the caller's role. */
@@ -123,16 +129,23 @@ async function readActions({ db, workspaceId }: Snapshot, deliveryId: string): P
   }));
 }
 
-async function readOutbound(snapshot: Snapshot, delivery: Standing, listForm: boolean): Promise<Outbound> {
-  const { app } = snapshot;
-  const eventId = eventIdOf(delivery.id);
-  const { state, envelope } = (await readContents(snapshot, [eventId])).get(eventId) ?? EXPIRED;
+function checkRules(delivery: Standing, content: Content): RuleChecks {
+  const { skipped_by, destination } = delivery;
+  if (content.state !== "available" || !(skipped_by || destination.rule)) return { skipped_by: null, present: null };
+  const payload = payloadOf(content);
+  return {
+    skipped_by: skipped_by ? checkRule(JSON.parse(skipped_by), payload) : null,
+    present: destination.rule && isUnderRule(delivery) ? checkRule(destination.rule, payload) : null,
+  };
+}
+
+function outboundOf({ app }: Snapshot, delivery: Standing, { state, envelope }: Content, listForm: boolean): Outbound {
   const withoutBody = {
     format: delivery.rendering.replace(/ .*/s, ""),
     content_type: null,
     body: null,
     list_form: listForm,
-    expires_at: iso(timeOfId(eventId) + app.settings.payloadRetentionSeconds * 1000),
+    expires_at: iso(timeOfId(delivery.id) + app.settings.payloadRetentionSeconds * 1000),
   };
   if (state !== "available") return { state, ...withoutBody };
   const { body, contentType } = renderBody(delivery.rendering, [envelope], listForm);
@@ -164,10 +177,13 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const queued = delivery.due_ms !== null;
   const lane = live.lanes.get(destination.id);
   const lease = lane?.leases.find((held) => held.id === delivery.lease_id);
-  const [all, origin] = await Promise.all([
+  const [all, origin, contents] = await Promise.all([
     readAttempts(snapshot, delivery, lease),
     readOrigin(snapshot, eventIdOf(id)),
+    readContents(snapshot, [eventIdOf(id)]),
   ]);
+  const content = contents.get(eventIdOf(id)) ?? EXPIRED;
+  const rules = checkRules(delivery, content);
   const latest = all.findLast((attempt) => attempt.cycle === cycle && attempt.outcome !== "running");
   const listForm =
     lease?.list_form ?? (latest && !queued ? latest.batch_id !== null : destination.batch.max_events > 1);
@@ -194,13 +210,15 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
           lease_expires_at: isoOrNull(lease?.expires_ms),
         }
       : null,
-    outbound: await readOutbound(snapshot, delivery, listForm),
+    outbound: outboundOf(snapshot, delivery, content, listForm),
+    rules,
     attempts: all,
     actions,
     available_actions: RECOVERY_ACTIONS.filter((action) => obstaclesTo(action, delivery).length === 0),
     next_step: nextStepFor({
       delivery,
       latest,
+      presentRule: rules.present,
       lane,
       stoppage: summary.stopped_by,
       live,

@@ -48,6 +48,12 @@ export function readingEventId(frameId: string, batchIndex: number): string {
   return `${frameId.slice(0, 32)}${HEX_BYTE[batchIndex]}00`;
 }
 
+/** The IDs of a frame's readings and their deliveries. Undefined if the text can't be a frame's ID. */
+export function frameRangeOf(text: string): { from: string; before: string } | undefined {
+  const isFrameId = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{8}0000$/.test(text);
+  return isFrameId ? { from: text, before: `${text.slice(0, 32)}ffff` } : undefined;
+}
+
 export function deliveryIdOf(eventId: string, lane: number): string {
   return eventId.slice(0, 34) + HEX_BYTE[lane + 1];
 }

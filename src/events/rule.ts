@@ -11,7 +11,7 @@ function member(parent: unknown, key: string): unknown {
 }
 
 /** Wide integers come as `{"$integer"}` from devices, and as raw JSON numbers from publishers. */
-function comparable(value: unknown): Comparable | undefined {
+export function comparable(value: unknown): Comparable | undefined {
   if (typeof value !== "object") return value as Comparable | undefined;
   const digits = member(value, "$integer") ?? member(value, "rawJSON");
   if (typeof digits !== "string") return undefined;
@@ -22,9 +22,17 @@ function isNumeric(value: Comparable): boolean {
   return typeof value === "number" || typeof value === "bigint";
 }
 
+export function ruleValueText(value: Rule["value"]): string {
+  return typeof value === "object" ? value.$integer : JSON.stringify(value);
+}
+
 /** A key with dots reaches into nested objects, unless the payload has that very key. */
+export function testedValue({ key }: Rule, payload: unknown): unknown {
+  return member(payload, key) ?? key.split(".").reduce(member, payload);
+}
+
 export function ruleMatches(rule: Rule, payload: unknown): boolean {
-  const actual = comparable(member(payload, rule.key) ?? rule.key.split(".").reduce(member, payload));
+  const actual = comparable(testedValue(rule, payload));
   let expected = comparable(rule.value);
   if (actual === undefined || expected === undefined || Number.isNaN(actual)) return false;
   if (isNumeric(actual) && typeof expected === "string" && INTEGER.test(expected)) expected = BigInt(expected);

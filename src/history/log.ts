@@ -62,20 +62,24 @@ export function correlationOf(id: string, protocol: Protocol, stored: string | n
   return protocol === "secure-v2" ? readingEventId(id, 0) : stored;
 }
 
-/** Leaves out those that the log does not have. `era` is the workspace's present one. */
+/** A subquery for the row of `events` with this ID, if there is one. `era` is the workspace's present one. */
+export function eventWithId(workspace: SQL, era: SQL, id: SQL): SQL {
+  return sql`(
+    select event.* from generate_series(${era}, 0, -1) as eras(era)
+    cross join lateral (
+      select block from blocks where workspace = ${workspace} and era = eras.era and first_id <= ${id}
+      order by first_id desc limit 1) as b
+    cross join lateral (
+      select * from events where workspace = ${workspace} and ${inBlock(sql`b.block`)} and id = ${id} limit 1) as event
+    limit 1)`;
+}
+
+/** Leaves out those that the log does not have. */
 export const eventsById = overRows<{ workspace: number; era: number; id: string }, StoredEvent>(
   { workspace: "int", era: "int", id: "uuid" },
   (rows) => sql`
     select ${EVENT_COLUMNS} from ${rows}
-    cross join lateral (
-      select event.* from generate_series(r.era, 0, -1) as eras(era)
-      cross join lateral (
-        select block from blocks where workspace = r.workspace and era = eras.era and first_id <= r.id
-        order by first_id desc limit 1) as b
-      cross join lateral (
-        select * from events where workspace = r.workspace and ${inBlock(sql`b.block`)} and id = r.id limit 1) as event
-      limit 1) as e
-    ${WITH_LABELS}`,
+    cross join lateral ${eventWithId(sql`r.workspace`, sql`r.era`, sql`r.id`)} as e ${WITH_LABELS}`,
 );
 
 /** By ID. It throws rather than leave out an event that an upgrade has yet to convert. */

@@ -22,9 +22,13 @@ export function paging<Key extends v.GenericSchema>(key: Key) {
 export const PageQuery = v.strictObject(paging(uuid));
 export type PageQuery = v.InferOutput<typeof PageQuery>;
 
+export function cursorOf(key: unknown): string {
+  return Buffer.from(JSON.stringify(key)).toString("base64url");
+}
+
 /** `rows` come from a query for `limit + 1`, so the last page is known to be the last. */
 export function toPage<Row>(rows: Row[], limit: number, keyOf: (row: Row) => unknown): Page<Row> {
   const data = rows.slice(0, limit);
   const last = rows.length > limit ? data.at(-1) : undefined;
-  return { data, next_cursor: last ? Buffer.from(JSON.stringify(keyOf(last))).toString("base64url") : null };
+  return { data, next_cursor: last ? cursorOf(keyOf(last)) : null };
 }

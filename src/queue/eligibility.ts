@@ -1,8 +1,10 @@
 import { eq, sql } from "drizzle-orm";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { TEST_TYPE } from "../events/event.ts";
 import { eventIdOf } from "../events/ids.ts";
 import { readEvents } from "../history/log.ts";
 import { lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
+import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { type DeliveryFilter, type DeliveryStatus, destinationsIn, selectionOf } from "../history/search/filter.ts";
 import type { ImpliedFilter } from "../history/search/implied-search.ts";
 import * as streams from "../history/search/index-scans.ts";
@@ -10,12 +12,14 @@ import { intersect, type Selection } from "../history/search/selection.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { closedReason } from "./lane.ts";
 
-export const MAX_MANUAL_CYCLES = 3;
 export const RECOVERY_ACTIONS = ["retry", "replay", "cancel"] as const;
 export type RecoveryAction = (typeof RECOVERY_ACTIONS)[number];
 
-const TAKES: Record<RecoveryAction, DeliveryStatus[]> = {
-  retry: ["failed", "cancelled", "skipped"],
+export const RETRIED_STATUSES = ["failed", "cancelled", "skipped"] as const;
+export type RetriedStatus = (typeof RETRIED_STATUSES)[number];
+
+const TAKES: Record<RecoveryAction, readonly DeliveryStatus[]> = {
+  retry: RETRIED_STATUSES,
   replay: ["delivered"],
   cancel: ["pending"],
 };
@@ -85,22 +89,27 @@ function byEarlierRule(filter: ImpliedFilter): ImpliedFilter {
   };
 }
 
-/** What `obstaclesTo` asks of a retry, as a set. The filter's own status is ignored, and the cycle limit left out. */
-export function retryable(snapshot: Snapshot, filter: DeliveryFilter, statuses: ("failed" | "skipped")[]): Selection {
+/**
+ * What a retry in bulk may take: what `obstaclesTo` allows, but for tests and dismissed failures.
+ * The filter's own status is ignored, and the cycle limit left out.
+ */
+export function retryable(snapshot: Snapshot, filter: DeliveryFilter, statuses: RetriedStatus[]): Selection {
   const { workspaceId } = snapshot;
   const open = destinationsIn(workspaceId, filter, sql`t.enabled and t.removed_at is null`);
   const ofStatus = {
     failed: streams.undelivered(open, "failed"),
+    cancelled: streams.undelivered(open, "cancelled"),
     skipped: streams.skipped(open, { byEarlierRules: true }),
   };
   // The streams below keep to the filter's destination already.
-  return intersect(selectionOf(workspaceId, { ...filter, status: undefined, destination_id: undefined }), {
+  return intersect(selectionOf(snapshot, { ...filter, status: undefined, destination_id: undefined }), {
     from: snapshot.firstLiveId,
     implied: statuses.includes("skipped")
-      ? selectionOf(workspaceId, { ...filter, status: "skipped" }).implied.map(byEarlierRule)
+      ? selectionOf(snapshot, { ...filter, status: "skipped" }).implied.map(byEarlierRule)
       : [],
     where: [
       sql`d.status = any(${sql.param(statuses)}::text[])`,
+      sql`d.event_type <> ${TEST_TYPE} and d.dismissed_at is null`,
       sql`d.destination_id = any(array(select t.id from ${open}))`,
       sql`d.skipped_by is null or d.skipped_by is distinct from (select rule from destinations where id = d.destination_id)`,
     ],

@@ -59,7 +59,7 @@ function store(ledger: Ledger, workspace: Workspace, run: Run): void {
   const positions = events.map((event) => append(ledger, workspace, event, lanes).position);
   const span = { from: positions[0] as number, until: workspace.next_position };
   const isPresence = PRESENCE_TYPES.includes(events[0]?.type ?? "");
-  countEvents(ledger, workspace, events.length);
+  if (events[0]?.protocol !== "system") countEvents(ledger, workspace, events.length);
   for (const lane of queued) {
     queueInLog(lane, span, nowMs);
     addToBacklog(lane, events.length, nowMs, isPresence);
@@ -116,7 +116,6 @@ export function enqueueTest(ledger: Ledger, lane: Lane): { event_id: string; del
   moveToQueue(ledger, lane, [member], null);
   markRowDue(lane, TEST_DUE_MS);
   addToBacklog(lane, 1, ledger.nowMs);
-  countEvents(ledger, workspace, 1);
   countOnLane(ledger, lane, "queued");
   return { event_id: event.id, delivery_id: member.delivery_id };
 }

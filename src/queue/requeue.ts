@@ -21,7 +21,7 @@ const requeueFinished = overRows<
     with reopened as (
       update deliveries set
         status = 'pending', terminal_reason = null, finished_at = null, skipped_by = null, rendering = r.rendering,
-        cycle = cycle + 1, cycle_attempt_count = 0,
+        dismissed_at = null, cycle = cycle + 1, cycle_attempt_count = 0,
         manual_cycles = manual_cycles + (not ${value("automatic")}::bool)::int
       from ${inDeliveries(rows)} and status <> 'pending'
       returning deliveries.*, r.envelope_bytes),

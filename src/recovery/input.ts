@@ -47,11 +47,17 @@ export const PreviewInput = v.pipe(
 );
 export type PreviewInput = v.InferOutput<typeof PreviewInput>;
 
+export const DismissalInput = v.strictObject({
+  filter: v.pipe(deliveryFilter, v.description("The search filters. `{}` takes every unrecoverable failure.")),
+});
+
 export const SweepInput = v.strictObject({
   request_id: requestId,
   filter: v.pipe(
     deliveryFilter,
-    v.description("The search filters. `status` is ignored, and `{}` takes every failure."),
+    v.description(
+      "The search filters. It takes failures, or with a `status` of `cancelled` or `skipped` those instead.",
+    ),
   ),
   include_skipped: v.optional(v.boolean(), false),
   confirm_duplicates: v.literal(true, UNCONFIRMED),

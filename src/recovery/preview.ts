@@ -1,48 +1,101 @@
+import { sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { act } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
+import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import type { DeliveryFilter } from "../history/search/filter.ts";
 import { countUpTo, findIds, intersect } from "../history/search/selection.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
-import { HAS_MANUAL_CYCLE, type RecoveryAction, retryable } from "../queue/eligibility.ts";
+import {
+  HAS_MANUAL_CYCLE,
+  type RecoveryAction,
+  type RetriedStatus,
+  readStandings,
+  retryable,
+  type Standing,
+} from "../queue/eligibility.ts";
 import { underLock } from "../queue/ledger.ts";
 import { assess, type Obstacle } from "./assess.ts";
+import { type Exclusions, foreseeExclusions, retriedStatusIn } from "./bulk-scope.ts";
 import { MAX_DELIVERY_IDS, type PreviewInput } from "./input.ts";
 
 export type Preview = {
-  /** The eligible ones. Under a filter: the oldest 100 failures, with skipped ones after them. */
+  /** The eligible ones. Under a filter: the oldest 100 of its status, or else of failures and then skipped ones. */
   delivery_ids: string[];
   total: number;
   total_capped: boolean;
   /** How many of the total are skipped deliveries, which a sweep takes only if asked. */
   total_skipped: number;
-  /** Named deliveries that are eligible, but that the present rule would keep from being sent. */
+  /** How many of the total the present rules would keep from being sent, and how many of those are skipped already. */
+  total_excluded: number;
+  total_skipped_excluded: number;
+  /** There were too many to read, so the rules may exclude more. */
+  excluded_capped: boolean;
+  /** How many of the total would use their last manual cycle. */
+  total_last_cycle: number;
+  /** The same two of `delivery_ids`. */
   excluded_ids: string[];
+  last_cycle_ids: string[];
   obstacles: Obstacle[];
 };
 
+type StatusPreview = {
+  status: RetriedStatus;
+  oldest: string[];
+  count: number;
+  excluded: Exclusions;
+  lastCycles: number;
+};
+
 const MAX_TOTAL = 10_000;
+const LAST_CYCLE = MAX_MANUAL_CYCLES - 1;
+
+function lastCycleIds(standings: Standing[], excluded: Set<string>): string[] {
+  return standings.flatMap(({ id, manual_cycles }) => (manual_cycles === LAST_CYCLE && !excluded.has(id) ? id : []));
+}
+
+/** What a retry would do with the filter's deliveries of one status, counted up to `most`. */
+async function previewStatus(
+  snapshot: Snapshot,
+  filter: DeliveryFilter,
+  status: RetriedStatus,
+  most: number,
+): Promise<StatusPreview> {
+  const selection = intersect(retryable(snapshot, filter, [status]), HAS_MANUAL_CYCLE);
+  const oldest = await findIds(snapshot, selection, { newestFirst: false, limit: MAX_DELIVERY_IDS });
+  const count = oldest.length < MAX_DELIVERY_IDS ? oldest.length : await countUpTo(snapshot, selection, most);
+  const excluded = await foreseeExclusions(snapshot, filter, selection);
+  const isLast = sql`d.manual_cycles = ${LAST_CYCLE} and d.id <> all(${sql.param(excluded.ids)}::uuid[])`;
+  const lastCycles = await countUpTo(snapshot, intersect(selection, { where: [isLast], implied: [] }), MAX_TOTAL);
+  return { status, oldest, count, excluded, lastCycles };
+}
 
 async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promise<Preview> {
-  const delivery_ids: string[] = [];
-  const counts = { failed: 0, skipped: 0 };
-  for (const status of ["failed", "skipped"] as const) {
-    if (counts.failed > MAX_TOTAL) break;
-    const selection = intersect(retryable(snapshot, filter, [status]), HAS_MANUAL_CYCLE);
-    const oldest = await findIds(snapshot, selection, { newestFirst: false, limit: MAX_DELIVERY_IDS });
-    delivery_ids.push(...oldest.slice(0, MAX_DELIVERY_IDS - delivery_ids.length));
-    counts[status] =
-      oldest.length < MAX_DELIVERY_IDS
-        ? oldest.length
-        : await countUpTo(snapshot, selection, MAX_TOTAL + 1 - counts.failed);
+  const only = retriedStatusIn(filter);
+  const parts: StatusPreview[] = [];
+  let found = 0;
+  for (const status of only ? [only] : (["failed", "skipped"] as const)) {
+    if (found > MAX_TOTAL) break;
+    const part = await previewStatus(snapshot, filter, status, MAX_TOTAL + 1 - found);
+    parts.push(part);
+    found += part.count;
   }
-  const total = Math.min(counts.failed + counts.skipped, MAX_TOTAL);
+  const total = Math.min(found, MAX_TOTAL);
+  const skipped = parts.find(({ status }) => status === "skipped");
+  const total_skipped = Math.max(0, total - found + (skipped?.count ?? 0));
+  const delivery_ids = parts.flatMap(({ oldest }) => oldest).slice(0, MAX_DELIVERY_IDS);
+  const excluded = new Set(parts.flatMap((part) => part.excluded.ids));
   return {
     delivery_ids,
     total,
-    total_capped: counts.failed + counts.skipped > MAX_TOTAL,
-    total_skipped: Math.max(0, total - counts.failed),
-    excluded_ids: [],
+    total_capped: found > MAX_TOTAL,
+    total_skipped,
+    total_excluded: Math.min(excluded.size, total),
+    total_skipped_excluded: Math.min(skipped?.excluded.ids.length ?? 0, total_skipped),
+    excluded_capped: parts.some((part) => !part.excluded.complete),
+    total_last_cycle: parts.reduce((sum, part) => sum + part.lastCycles, 0),
+    excluded_ids: delivery_ids.filter((id) => excluded.has(id)),
+    last_cycle_ids: lastCycleIds(await readStandings(snapshot, delivery_ids), excluded),
     obstacles: [],
   };
 }
@@ -55,12 +108,19 @@ function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: strin
       action,
       ids,
     );
+    const skipped = eligible.filter(({ status }) => status === "skipped");
+    const last_cycle_ids = action === "cancel" ? [] : lastCycleIds(eligible, excluded);
     return {
       delivery_ids: eligible.map(({ id }) => id),
       total: eligible.length,
       total_capped: false,
-      total_skipped: eligible.filter(({ status }) => status === "skipped").length,
+      total_skipped: skipped.length,
+      total_excluded: excluded.size,
+      total_skipped_excluded: skipped.filter(({ id }) => excluded.has(id)).length,
+      excluded_capped: false,
+      total_last_cycle: last_cycle_ids.length,
       excluded_ids: [...excluded],
+      last_cycle_ids,
       obstacles,
     };
   });

@@ -7,6 +7,7 @@ import type { Snapshot } from "../history/snapshot.ts";
 import { iso } from "../platform/time.ts";
 import { exhaustedSince } from "../queue/auto-recovery.ts";
 import { HAS_MANUAL_CYCLE, retryable } from "../queue/eligibility.ts";
+import { retriedStatusIn } from "./bulk-scope.ts";
 
 export type SweepRow = typeof sweeps.$inferSelect;
 type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;
@@ -14,7 +15,12 @@ type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "crea
 /** What a sweep has yet to retry or has passed over: the eligible deliveries that had ended when it began. */
 export function sweepSelection(snapshot: Snapshot, sweep: Scope): Selection {
   const filter = v.parse(deliveryFilter, sweep.filter);
-  const eligible = retryable(snapshot, filter, sweep.include_skipped ? ["failed", "skipped"] : ["failed"]);
+  const status = retriedStatusIn(filter) ?? "failed";
+  const eligible = retryable(
+    snapshot,
+    filter,
+    sweep.include_skipped && status !== "skipped" ? [status, "skipped"] : [status],
+  );
   return intersect(
     intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
     {

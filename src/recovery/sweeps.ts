@@ -8,6 +8,7 @@ import { countUpTo } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
 import { found } from "../platform/errors.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
+import { foreseeExclusions, retriedStatusIn } from "./bulk-scope.ts";
 import type { SweepInput } from "./input.ts";
 import { performOnce } from "./requests.ts";
 import { type SweepRow, sweepSelection } from "./sweep-scope.ts";
@@ -23,6 +24,9 @@ export type Sweep = Pick<
   created_at: string;
   finished_at: string | null;
 };
+
+/** `will_queue` is the total less what the rules exclude. It is null when there were too many to read beforehand. */
+export type StartedSweep = Sweep & { will_queue: number | null };
 
 function present(row: SweepRow): Sweep {
   const { id, status, queued, skipped, waiting_for_room, filter, include_skipped } = row;
@@ -50,22 +54,26 @@ async function readSweep(db: Queries, workspaceId: string, id: string): Promise<
   return present(found(await db.select().from(sweeps).where(isSweep(workspaceId, id)), "sweep"));
 }
 
-export async function startSweep(app: App, actor: Actor, input: SweepInput): Promise<Sweep> {
+export async function startSweep(app: App, actor: Actor, input: SweepInput): Promise<StartedSweep> {
   requireRole(actor, "admin");
   const { workspace_id } = actor;
   const { request_id, include_skipped } = input;
-  const filter = JSON.parse(JSON.stringify({ ...input.filter, status: undefined }));
+  const status = retriedStatusIn(input.filter);
+  const filter = JSON.parse(JSON.stringify({ ...input.filter, status: status === "failed" ? undefined : status }));
   // Counted before the lock is taken, since there may be millions. The sweep begins at the moment of this count.
-  const scope = await inSnapshot(app, workspace_id, async (snapshot) => {
+  const { will_queue, ...scope } = await inSnapshot(app, workspace_id, async (snapshot) => {
     const begun = { filter, include_skipped, outage_from: null, created_at: new Date(snapshot.nowMs) };
-    return { ...begun, total: await countUpTo(snapshot, sweepSelection(snapshot, begun), null) };
+    const selection = sweepSelection(snapshot, begun);
+    const total = await countUpTo(snapshot, selection, null);
+    const { ids, complete } = await foreseeExclusions(snapshot, input.filter, selection);
+    return { ...begun, total, will_queue: complete ? total - ids.length : null };
   });
   const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
     audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
     await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label });
     tx.afterCommit(() => app.signals.send("sweeps"));
-    return readSweep(tx, workspace_id, id);
+    return { ...(await readSweep(tx, workspace_id, id)), will_queue };
   });
 }
 

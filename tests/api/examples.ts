@@ -128,6 +128,8 @@ export const EXAMPLES = {
     ({ ids }) => ({ body: confirmed({ action: "retry", delivery_ids: [ids.deliveries] }) }),
   ],
   "POST /v1/sweeps": ["admin", () => ({ body: confirmed({ filter: {} }) })],
+  "POST /v1/dismissals": ["admin", () => ({ body: { filter: {} } })],
+  "GET /v1/search": ["viewer", () => ({ query: { q: "e" } })],
   "GET /v1/sweeps": ["viewer"],
   "GET /v1/sweeps/{id}": ["viewer"],
   "POST /v1/sweeps/{id}/stop": ["admin"],

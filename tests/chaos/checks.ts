@@ -169,7 +169,7 @@ export const FINAL_CHECKS = {
     "a workspace's statistics differ from its events": `
       select * from workspace_state s
       where tally_events + coalesce((select sum(events) from workspace_minutes m where m.workspace_id = s.workspace_id), 0)
-        <> (select count(*) from chaos.events e where e.workspace_id = s.workspace_id)`,
+        <> (select count(*) from chaos.events e where e.workspace_id = s.workspace_id and e.protocol <> 'system')`,
     // Not every delivery is traced. One with attempts and no row for them succeeded at its first.
     "a destination's statistics differ from its attempts": `
       select l.*, a.* from lanes l join (

@@ -91,6 +91,7 @@ export function startAdmin(world, random, tenant) {
     () => recover("replay", "delivered"),
     () => recover("cancel", "pending"),
     () => call("POST", "/v1/sweeps", { ...confirmed(), filter: {} }),
+    () => call("POST", "/v1/dismissals", { filter: {} }),
   ];
   if (switched) {
     const path = `/v1/destinations/${switched.id}`;

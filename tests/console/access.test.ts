@@ -118,8 +118,26 @@ test("a viewer's pages offer only what a viewer can open or do, and hide a URL's
 
 test("bad input gets a refusal, never a fault", async () => {
   const spare = await furnish(waybill, "spare");
+  // Dismissing has a form only while some failure is unrecoverable.
+  const closing = `/v1/destinations/${(await spare.createDestination(spare.receiver)).id}`;
+  await spare.post(`${closing}/pause`);
+  await spare.publish();
+  await spare.patch(closing, { enabled: false });
+  await spare.settled({ failure: "unrecoverable" });
   const user = await signedIn(waybill, spare, "owner", { operator: true });
-  const names = ["cursor", "from", "range", "field", "kind", "start", "search", "action", "delivery_ids", "__proto__"];
+  const names = [
+    "q",
+    "cursor",
+    "from",
+    "range",
+    "field",
+    "kind",
+    "start",
+    "search",
+    "action",
+    "delivery_ids",
+    "__proto__",
+  ];
   for (const route of PAGES) {
     const path = spare.pathOf(route).split("?")[0];
     const query = new URLSearchParams(names.map((name) => [name, "\0constructor"]));

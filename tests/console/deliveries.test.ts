@@ -20,7 +20,7 @@ test("each of the API's filters finds what the API finds, and stays in the form"
   });
   const device = await scene.createDevice();
   await (await waybill.udp()).confirm(framesOf(device.credential)(0));
-  const event = await scene.publish({}, { correlation_id: "basket 7" });
+  const event = await scene.publish({}, { correlation_id: "basket 7", resource: { type: "order", id: "1042" } });
   await Promise.all([scene.settled({ status: "failed" }, 2), scene.settled({ status: "delivered" })]);
   const user = await signedIn(waybill, scene, "viewer");
 
@@ -37,6 +37,9 @@ test("each of the API's filters finds what the API finds, and stays in the form"
     protocol: ["http", 2],
     event_type: ["telemetry.received", 1],
     correlation_id: ["basket 7", 2],
+    resource_id: ["1042", 2],
+    failure: ["dead_letter", 2],
+    http_status: ["500", 2],
   };
   expect(Object.keys(filters)).toEqual(Object.keys(deliveryFilter.entries));
   for (const [name, [value, matches]] of Object.entries(filters)) {
@@ -98,7 +101,8 @@ test("retrying matches takes the oldest 100, and a sweep takes the rest", async 
   const ids = await scene.fail(130);
   await scene.pause();
   const user = await signedIn(waybill, scene, "admin");
-  const dialog = await user.get("/deliveries/retry-matches?status=delivered&protocol=http");
+  expect((await user.get("/deliveries/retry-matches?status=delivered")).text("h1")).toBe("Nothing to retry");
+  const dialog = await user.get("/deliveries/retry-matches?protocol=http");
   expect(dialog.text()).toContain("the oldest 100 of 130 eligible matches");
   expect(dialog.fields().delivery_ids).toEqual(ids.slice(0, 100));
   await dialog.submit(CONFIRMED);

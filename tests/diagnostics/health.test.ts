@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { gaugesJob } from "../../src/diagnostics/gauges.ts";
 import { DAY_MS, openScene, sharedWaybill } from "../recovery/scene.ts";
-import { eventsOf } from "../support/history.ts";
 import { hang } from "../support/receiver.ts";
 import { until } from "../support/until.ts";
 import { startWaybill } from "../support/waybill.ts";
@@ -44,8 +43,7 @@ test("health counts a day's attempts, across minutes, and dead letters until the
     { delivered_24h: 4, failed_24h: 4, dead_letters: 0, last_success_at: expect.any(String), attention: [] },
   ]);
   const { hour, day } = await scene.get("/v1/overview");
-  const count = (await eventsOf(scene)).length;
-  for (const series of [hour, day]) expect([total(series, "events"), total(series, "delivered")]).toEqual([count, 4]);
+  for (const series of [hour, day]) expect([total(series, "events"), total(series, "delivered")]).toEqual([4, 4]);
 
   await later(DAY_MS);
   expect(await scene.health()).toMatchObject({ delivered_24h: 0, failed_24h: 0 });

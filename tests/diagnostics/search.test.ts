@@ -41,9 +41,16 @@ describe("over a loaded history", () => {
         filter,
         idsOf(expected.slice(0, 50)),
       ]);
-      const failed = all.filter((row) => matches(row, { ...filter, status: "failed" })).reverse();
+      // The rule has not changed, so no skipped delivery is eligible. Nor is a test.
+      const status = filter.status === "cancelled" ? "cancelled" : "failed";
+      const eligible = all
+        .filter(
+          (row) =>
+            filter.status !== "skipped" && row.event_type !== "waybill.test" && matches(row, { ...filter, status }),
+        )
+        .reverse();
       const { delivery_ids, total } = await workspace.preview({ filter });
-      expect([filter, delivery_ids, total]).toEqual([filter, idsOf(failed.slice(0, 100)), failed.length]);
+      expect([filter, delivery_ids, total]).toEqual([filter, idsOf(eligible.slice(0, 100)), eligible.length]);
     }
   });
 
@@ -58,7 +65,7 @@ describe("over a loaded history", () => {
       for (const filter of singles) {
         const read = await inSnapshot(waybill.app, history.workspace.id, async (snapshot) => {
           const before = await rowsRead(snapshot);
-          const selection = selectionOf(history.workspace.id, parseInput(deliveryFilter, filter));
+          const selection = selectionOf(snapshot, parseInput(deliveryFilter, filter));
           await findIds(snapshot, selection, { newestFirst: true, limit: 10 });
           return (await rowsRead(snapshot)) - before;
         });

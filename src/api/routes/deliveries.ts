@@ -1,9 +1,12 @@
 import * as v from "valibot";
+import { RULE_OPERATORS } from "../../db/tables/destinations.ts";
 import { ATTEMPT_OUTCOMES, ERROR_CATEGORIES, PROTOCOLS, TERMINAL_REASONS } from "../../db/tables/history.ts";
 import { ADVICE_ACTIONS } from "../../diagnostics/advice.ts";
 import { EXCLUSIONS, viewEvent } from "../../diagnostics/event.ts";
 import { EventQuery, listEvents } from "../../diagnostics/event-list.ts";
+import { FindQuery, FOUND_OF_A_KIND, findAnything } from "../../diagnostics/find.ts";
 import { STAGE_NAMES, STAGE_SOURCES, STAGE_STATES } from "../../diagnostics/origin.ts";
+import { VALUE_TYPES } from "../../diagnostics/rule-check.ts";
 import { SearchQuery, searchDeliveries } from "../../diagnostics/search.ts";
 import { traceDelivery } from "../../diagnostics/trace.ts";
 import { DELIVERY_STATUSES } from "../../history/search/filter.ts";
@@ -16,6 +19,23 @@ const Text = v.nullable(v.string());
 export const Category = v.nullable(v.picklist(ERROR_CATEGORIES));
 export const Advice = v.object({ code: v.string(), text: v.string(), action: v.nullable(v.picklist(ADVICE_ACTIONS)) });
 
+const SUBJECT = {
+  device_id: v.nullable(Id),
+  device_name: v.pipe(Text, v.description("It stays when the device is deleted.")),
+  device_deleted: v.boolean(),
+  resource: v.nullable(v.object({ type: v.string(), id: v.string() })),
+};
+
+const RuleCheck = v.nullable(
+  v.object({
+    rule: v.object({ key: v.string(), operator: v.picklist(RULE_OPERATORS), value: v.unknown() }),
+    matches: v.boolean(),
+    expected_type: v.picklist(VALUE_TYPES),
+    actual_type: v.picklist(VALUE_TYPES),
+    text: v.string(),
+  }),
+);
+
 const Delivery = v.object({
   id: Id,
   event_id: Id,
@@ -24,8 +44,8 @@ const Delivery = v.object({
   correlation_id: Text,
   destination_id: Id,
   destination_name: Text,
-  device_id: v.nullable(Id),
-  device_name: Text,
+  destination_removed: v.boolean(),
+  ...SUBJECT,
   status: v.picklist(DELIVERY_STATUSES),
   error_category: Category,
   terminal_reason: v.nullable(v.picklist(TERMINAL_REASONS)),
@@ -35,6 +55,8 @@ const Delivery = v.object({
   stopped_by: v.pipe(v.nullable(v.picklist(STOPPAGES)), v.description("What keeps a pending delivery from leaving.")),
   created_at: Time,
   finished_at: v.nullable(Time),
+  last_delivered_at: v.pipe(v.nullable(Time), v.description("When the receiver last accepted it, in any cycle.")),
+  dismissed_at: v.nullable(Time),
 });
 
 const Stages = v.array(
@@ -95,6 +117,7 @@ const Trace = v.object({
     list_form: v.boolean(),
     expires_at: Time,
   }),
+  rules: v.object({ skipped_by: RuleCheck, present: RuleCheck }),
   attempts: v.array(Attempt),
   actions: v.array(v.object({ id: Id, action: v.string(), actor: v.string(), cycle: Count, created_at: Time })),
   available_actions: v.array(v.picklist(RECOVERY_ACTIONS)),
@@ -105,13 +128,18 @@ const EVENT_SUMMARY = {
   id: Id,
   type: v.string(),
   protocol: v.picklist(PROTOCOLS),
-  device_id: v.nullable(Id),
+  ...SUBJECT,
   correlation_id: Text,
+  api_key_id: v.pipe(v.nullable(Id), v.description("The key that published it.")),
   created_at: Time,
 };
 
+const ListedEvent = v.object({ ...EVENT_SUMMARY, delivery_count: Count });
+const Named = v.object({ id: Id, name: v.string(), gone: v.pipe(v.boolean(), v.description("Deleted or removed.")) });
+
 const Event = v.object({
   ...EVENT_SUMMARY,
+  api_key_name: Text,
   payload_state: v.picklist(["available", "expired"]),
   payload: v.unknown(),
   envelope: v.pipe(Text, v.description("The stored bytes.")),
@@ -132,11 +160,27 @@ const Event = v.object({
 export const deliveryRoutes: Route[] = [
   route({
     method: "GET",
+    path: "/v1/search",
+    access: "viewer",
+    summary: "Find what an ID or a name stands for",
+    description: `It gives up to ${FOUND_OF_A_KIND} of each kind.`,
+    query: FindQuery,
+    response: v.object({
+      events: v.array(ListedEvent),
+      deliveries: v.array(Delivery),
+      devices: v.array(v.object({ ...Named.entries, external_id: Text })),
+      destinations: v.array(Named),
+      profiles: v.array(Named),
+    }),
+    handle: ({ app, actor, query }) => findAnything(app, actor, query),
+  }),
+  route({
+    method: "GET",
     path: "/v1/events",
     access: "viewer",
-    summary: "List events, newest first, whether or not a destination took them",
+    summary: "Search events, newest first, whether or not a destination took them",
     query: EventQuery,
-    response: listOf(v.object({ ...EVENT_SUMMARY, delivery_count: Count })),
+    response: listOf(ListedEvent),
     handle: ({ app, actor, query }) => listEvents(app, actor, query),
   }),
   route({

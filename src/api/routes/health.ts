@@ -29,6 +29,20 @@ export const Forecast = v.object({
 /** `falling_behind` carries its forecast. */
 const AttentionItem = v.object({ ...Advice.entries, ...v.partial(Forecast).entries });
 
+const UNDELIVERED = {
+  dead_letters: v.pipe(Count, v.description("Failed deliveries that can still be retried.")),
+  dead_letters_capped: v.boolean(),
+  unrecoverable: v.pipe(Count, v.description("Failed deliveries that can't, and that nobody has dismissed.")),
+  unrecoverable_capped: v.boolean(),
+};
+
+const Cause = v.object({
+  kind: v.picklist(["dead_letter", "unrecoverable"]),
+  error_category: Category,
+  http_status: v.nullable(Count),
+  count: Count,
+});
+
 const Health = v.object({
   destination_id: Id,
   destination_name: v.string(),
@@ -44,8 +58,9 @@ const Health = v.object({
   delivered_24h: Count,
   failed_24h: v.pipe(Count, v.description("Unsuccessful attempts.")),
   unknown_24h: v.pipe(Count, v.description("Attempts whose lease ran out.")),
-  dead_letters: v.pipe(Count, v.description("Failed deliveries that can still be retried.")),
-  dead_letters_capped: v.boolean(),
+  degraded: v.pipe(v.boolean(), v.description("A quarter or more of its last requests failed, between successes.")),
+  ...UNDELIVERED,
+  causes: v.pipe(v.array(Cause), v.description("Of dead letters and unrecoverable failures, the commonest first.")),
   breaker: v.object({
     state: v.picklist(["closed", "open", "half_open"]),
     until: v.nullable(Time),
@@ -67,6 +82,10 @@ const Overview = v.object({
   backlog: v.object(
     v.entriesFromList(["total", "counted", "max_pending", "reserved", "outage_reserve", "presence"], Count),
   ),
+  undelivered: v.object({
+    ...UNDELIVERED,
+    causes: v.array(v.object({ ...Cause.entries, destination_id: Id, destination_name: v.string() })),
+  }),
   in_flight: Count,
   workers: Count,
   attention: v.array(

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { PageQuery } from "../../platform/paging.ts";
 import { OBSTACLES, RECOVERY_ACTIONS } from "../../queue/eligibility.ts";
-import { PreviewInput, RecoveryInput, SweepInput } from "../../recovery/input.ts";
+import { dismiss } from "../../recovery/dismiss.ts";
+import { DismissalInput, PreviewInput, RecoveryInput, SweepInput } from "../../recovery/input.ts";
 import { previewRecovery } from "../../recovery/preview.ts";
 import { recover } from "../../recovery/recover.ts";
 import { getSweep, listSweeps, startSweep, stopSweep } from "../../recovery/sweeps.ts";
@@ -12,10 +13,12 @@ const Preview = v.object({
   total: v.pipe(Count, v.description("Counted up to 10,000.")),
   total_capped: v.boolean(),
   total_skipped: v.pipe(Count, v.description("How many of the total are skipped deliveries.")),
-  excluded_ids: v.pipe(
-    v.array(Id),
-    v.description("Named deliveries that the present rule would keep from being sent."),
-  ),
+  total_excluded: v.pipe(Count, v.description("How many of the total the present rules would keep from being sent.")),
+  total_skipped_excluded: v.pipe(Count, v.description("How many of those are skipped deliveries.")),
+  excluded_capped: v.pipe(v.boolean(), v.description("There were too many to read, so the rules may exclude more.")),
+  total_last_cycle: v.pipe(Count, v.description("How many of the total would use their last manual cycle.")),
+  excluded_ids: v.pipe(v.array(Id), v.description("Those of `delivery_ids` that the present rules exclude.")),
+  last_cycle_ids: v.pipe(v.array(Id), v.description("Those of `delivery_ids` that would use their last manual cycle.")),
   obstacles: v.array(v.object({ delivery_id: Id, code: v.picklist(Object.keys(OBSTACLES)), message: v.string() })),
 });
 
@@ -49,7 +52,7 @@ export const recoveryRoutes: Route[] = [
     path: "/v1/recoveries/preview",
     access: "admin",
     summary: "Preview a recovery",
-    description: "With `filter`: the oldest 100 eligible failures. With `action` and `delivery_ids`: each obstacle.",
+    description: "With `filter`: the oldest 100 that are eligible. With `action` and `delivery_ids`: each obstacle.",
     body: PreviewInput,
     response: Preview,
     handle: ({ app, actor, body }) => previewRecovery(app, actor, body),
@@ -72,8 +75,24 @@ export const recoveryRoutes: Route[] = [
     summary: "Retry every eligible failure that matches a filter, in the background",
     body: SweepInput,
     status: 202,
-    response: Sweep,
+    response: v.object({
+      ...Sweep.entries,
+      will_queue: v.pipe(
+        v.nullable(Count),
+        v.description("The total less what the rules exclude. Null if there were too many to read beforehand."),
+      ),
+    }),
     handle: ({ app, actor, body }) => startSweep(app, actor, body),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/dismissals",
+    access: "admin",
+    summary: "Dismiss the unrecoverable failures that match a filter",
+    description: "They stay `failed`, and no longer need attention. `more` says that another request is needed.",
+    body: DismissalInput,
+    response: v.object({ dismissed: Count, more: v.boolean() }),
+    handle: ({ app, actor, body }) => dismiss(app, actor, body.filter),
   }),
   route({
     method: "GET",

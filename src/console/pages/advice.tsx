@@ -1,6 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
 import type { Advice } from "../../diagnostics/advice.ts";
+import type { FailureKind } from "../../history/search/failures.ts";
 import { withQuery } from "../http/visit.ts";
 import { Callout, type Tone } from "../ui/blocks.tsx";
 import { useRole, useVisit } from "../ui/context.ts";
@@ -20,6 +21,7 @@ const TONES: Record<string, Exclude<Tone, "plain">> = {
   no_gateway: "bad",
   breaker_open: "bad",
   dead_letters: "bad",
+  unrecoverable: "bad",
   backlog_high: "bad",
   falling_behind: "bad",
   devices_refused: "bad",
@@ -32,6 +34,8 @@ const TONES: Record<string, Exclude<Tone, "plain">> = {
   no_alert_destination: "info",
   skipped_by_rule: "info",
 };
+
+const FAILURES: Record<string, FailureKind> = { dead_letters: "dead_letter", unrecoverable: "unrecoverable" };
 
 const toneOf = ({ code }: Advice): Exclude<Tone, "plain"> => TONES[code] ?? "warn";
 
@@ -78,6 +82,8 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
       );
     case "sweep":
       return dialog(withQuery("/deliveries/sweep", { destination_id }), "Sweep failures");
+    case "dismiss":
+      return dialog(withQuery("/deliveries/dismiss", { destination_id }), "Dismiss");
     case "raise_limits":
       return dialog(`${destination}/raise-limits`, "Raise limits");
     case "resume":
@@ -112,10 +118,10 @@ export const AdviceCallout: FC<Props> = ({ advice, subject, title, tone }) => (
     tone={tone ?? toneOf(advice)}
     action={
       <div class="row">
-        {advice.code === "dead_letters" && (
+        {advice.code in FAILURES && (
           <a
             class="button"
-            href={withQuery("/deliveries", { destination_id: subject.destination_id, status: "failed" })}
+            href={withQuery("/deliveries", { destination_id: subject.destination_id, failure: FAILURES[advice.code] })}
           >
             View failures
           </a>

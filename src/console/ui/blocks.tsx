@@ -54,11 +54,20 @@ export const Facts: FC<{ of: [label: string, value: Child][] }> = ({ of }) => (
   </dl>
 );
 
-export const Stat: FC<PropsWithChildren<{ label: string; value: Child; tone?: Tone }>> = (props) => (
+/** `href` leads to the rows that the figure counts. */
+export const Stat: FC<PropsWithChildren<{ label: string; value: Child; tone?: Tone; href?: string }>> = (props) => (
   <div>
     <dt>{props.label}</dt>
     <dd>
-      <strong class={props.tone}>{props.value}</strong>
+      <strong class={props.tone}>
+        {props.href ? (
+          <a href={props.href} aria-label={`${props.label}: ${props.value}`}>
+            {props.value}
+          </a>
+        ) : (
+          props.value
+        )}
+      </strong>
       {props.children && <small>{props.children}</small>}
     </dd>
   </div>

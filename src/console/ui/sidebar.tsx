@@ -47,6 +47,27 @@ const WorkspaceMenu: FC<{ session: Session }> = ({ session: { workspaces, actor,
   );
 };
 
+const SearchBox: FC = () => {
+  const { url } = useVisit();
+  return (
+    <search class="find">
+      <form method="get" action="/search">
+        <Icon name="search" />
+        <input
+          type="search"
+          name="q"
+          value={url.pathname === "/search" ? (url.searchParams.get("q") ?? "") : ""}
+          aria-label="Find by ID or name"
+          placeholder="Find by ID or name"
+          maxlength={255}
+          autocomplete="off"
+          spellcheck={false}
+        />
+      </form>
+    </search>
+  );
+};
+
 export const Sidebar: FC<{ session: Session }> = ({ session }) => {
   const { url, zone } = useVisit();
   const here = `/${url.pathname.split("/")[1]}`;
@@ -54,6 +75,7 @@ export const Sidebar: FC<{ session: Session }> = ({ session }) => {
     <header class="side">
       <Brand />
       <WorkspaceMenu session={session} />
+      {session.actor && <SearchBox />}
       <nav class="nav" aria-label="Main">
         {session.actor &&
           PLACES.map(([path, label, icon, also]) => (

@@ -1,10 +1,11 @@
 import { sql } from "drizzle-orm";
 import { overRows } from "../../db/statement.ts";
-import { eventIdOf } from "../../events/ids.ts";
+import { READING_TYPE } from "../../events/event.ts";
+import { eventIdOf, frameRangeOf } from "../../events/ids.ts";
 import { type RoutedEvent, readLiveSpans, routedTo } from "../implied.ts";
-import { EVENT_COLUMNS, type IdRange, keptPart, locate, type StoredEvent, WITH_LABELS } from "../log.ts";
+import { commonIds, EVENT_COLUMNS, type IdRange, keptPart, locate, type StoredEvent, WITH_LABELS } from "../log.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { type EventFilter, eventSearchOf, scanLog } from "./log-scan.ts";
+import { type EventFilter, eventSearchOf, indexOfReadings, scanLog } from "./log-scan.ts";
 
 const eventsAt = overRows<{ workspace: number; position: number }, StoredEvent>(
   { workspace: "int", position: "bigint" },
@@ -21,8 +22,21 @@ const rowsOfEvents = overRows<{ workspace_id: string; id: string }, { id: string
 
 const newestFirst = (a: { id: string }, b: { id: string }): number => (a.id < b.id ? 1 : -1);
 
-/** Newest first. */
+/** Newest first. A reading's correlation ID is the ID of its frame's first event, and so a range of IDs. */
 export async function findEvents(
+  snapshot: Snapshot,
+  filter: EventFilter,
+  range: IdRange,
+  limit: number,
+): Promise<StoredEvent[]> {
+  const found = await findByColumns(snapshot, filter, range, limit);
+  const { correlation_id, protocol = "secure-v2", ...rest } = filter;
+  const frame = correlation_id && protocol === "secure-v2" && frameRangeOf(correlation_id);
+  if (frame) found.push(...(await findByColumns(snapshot, { ...rest, protocol }, commonIds(range, frame), limit)));
+  return found.sort(newestFirst).slice(0, limit);
+}
+
+async function findByColumns(
   snapshot: Snapshot,
   filter: EventFilter,
   range: IdRange,
@@ -30,6 +44,8 @@ export async function findEvents(
 ): Promise<StoredEvent[]> {
   const ids = keptPart(snapshot, range);
   const [eras, search] = await Promise.all([locate(snapshot, ids), eventSearchOf(snapshot, filter)]);
+  const readings = filter.type === READING_TYPE && search.indexes.length === 0 && (await indexOfReadings(snapshot));
+  if (readings) search.indexes.push(readings);
   const found: RoutedEvent[] = [];
   for (const span of eras) {
     const enough = found.length + limit;
@@ -39,7 +55,7 @@ export async function findEvents(
   }
   const page = found.sort(newestFirst).slice(0, limit);
   const [events] = await snapshot.db.send(eventsAt(page.map(({ position }) => ({ ...snapshot.log, position }))));
-  return [...events].sort(newestFirst);
+  return [...events];
 }
 
 /** By event ID. Events with no delivery are left out. */

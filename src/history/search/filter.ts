@@ -2,23 +2,28 @@ import { type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { ERROR_CATEGORIES, PROTOCOLS } from "../../db/tables/history.ts";
 import { READING_TYPE } from "../../events/event.ts";
-import { firstIdAt } from "../../events/ids.ts";
+import { firstIdAt, frameRangeOf } from "../../events/ids.ts";
 import { integer, queryInteger, text, time, uuid } from "../../platform/input.ts";
 import { IMPLIED_STATUSES, type ImpliedStatus, type LiveSpan } from "../implied.ts";
+import type { Snapshot } from "../snapshot.ts";
+import { FAILURE_KINDS, failureKind, REFUSING_STATUS } from "./failures.ts";
 import type { ImpliedFilter } from "./implied-search.ts";
 import * as streams from "./index-scans.ts";
+import { byResource } from "./resources.ts";
 import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
 
 export const DELIVERY_STATUSES = ["pending", "delivering", "delivered", "failed", "skipped", "cancelled"] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
+const HTTP_ERRORS = ["http_transient", "http_permanent"];
 const MAX_ATTEMPTS = 1_000_000;
-const FRAME_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{8}0000$/;
 
 const attemptCount = v.union(
   [integer(0, MAX_ATTEMPTS), queryInteger(0, MAX_ATTEMPTS)],
   `must be a whole number from 0 to ${MAX_ATTEMPTS}`,
 );
+
+const httpStatus = v.union([integer(100, 999), queryInteger(100, 999)], "must be a status code, such as 401");
 
 /** Reads a query string or a JSON object, and its own output again once that has been through JSON. */
 export const deliveryFilter = v.strictObject({
@@ -34,6 +39,9 @@ export const deliveryFilter = v.strictObject({
   protocol: v.optional(v.picklist(PROTOCOLS)),
   event_type: v.optional(text(256)),
   correlation_id: v.optional(text(256)),
+  resource_id: v.optional(v.pipe(text(256), v.description("A reading's is its device's ID."))),
+  failure: v.optional(v.pipe(v.picklist(FAILURE_KINDS), v.description("Failed deliveries, as health counts them."))),
+  http_status: v.optional(v.pipe(httpStatus, v.description("The status that refused the latest finished attempt."))),
 });
 export type DeliveryFilter = v.InferOutput<typeof deliveryFilter>;
 
@@ -78,7 +86,7 @@ function byAttempts(workspaceId: string, min: number, max: number, destinations:
 
 function byCorrelation(workspaceId: string, id: string): Part {
   const published = streams.ofCorrelation(workspaceId, id);
-  if (!FRAME_ID.test(id)) return { where: [sql`d.correlation_id = ${id}`], streams: [published] };
+  if (!frameRangeOf(id)) return { where: [sql`d.correlation_id = ${id}`], streams: [published] };
   // A reading's correlation ID is the ID of its frame's first event.
   return {
     where: [
@@ -95,34 +103,46 @@ function impliedStatuses(filter: DeliveryFilter): ImpliedStatus[] | undefined {
     const attempts = Number(status === "delivering" || status === "delivered");
     return status === (filter.status ?? status) && attempts >= min_attempts && attempts <= max_attempts;
   });
-  if (filter.error_category) return [];
+  if (filter.error_category || filter.http_status || filter.failure) return [];
   const asksForState = filter.status !== undefined || min_attempts > 0 || max_attempts < MAX_ATTEMPTS;
   return asksForState ? statuses : undefined;
 }
 
 function impliedFilters(filter: DeliveryFilter): ImpliedFilter[] {
-  const { device_id, destination_id, protocol, event_type: type, correlation_id } = filter;
+  const { device_id, destination_id, protocol, event_type: type, correlation_id, resource_id } = filter;
   const statuses = impliedStatuses(filter);
   if (statuses?.length === 0) return [];
   const lanes = destination_id ? (span: LiveSpan): boolean => span.destination_id === destination_id : undefined;
-  const filters: ImpliedFilter[] = [{ events: { device_id, protocol, type, correlation_id }, lanes, statuses }];
-  if (correlation_id && FRAME_ID.test(correlation_id) && (protocol ?? "secure-v2") === "secure-v2") {
-    const frame = { from: correlation_id, before: `${correlation_id.slice(0, 32)}ffff` };
-    filters.push({ ...frame, events: { device_id, protocol: "secure-v2", type }, lanes, statuses });
+  const filters: ImpliedFilter[] = [
+    { events: { device_id, protocol, type, correlation_id, resource_id }, lanes, statuses },
+  ];
+  const frame = correlation_id && frameRangeOf(correlation_id);
+  if (frame && (protocol ?? "secure-v2") === "secure-v2") {
+    filters.push({ ...frame, events: { device_id, protocol: "secure-v2", type, resource_id }, lanes, statuses });
   }
   return filters;
 }
 
-export function selectionOf(workspaceId: string, filter: DeliveryFilter): Selection {
+export function selectionOf(snapshot: Snapshot, filter: DeliveryFilter): Selection {
+  const { workspaceId } = snapshot;
   const { device_id, destination_id, event_id, status, error_category, from, to, event_type, correlation_id } = filter;
-  const { min_attempts, max_attempts } = filter;
+  const { min_attempts, max_attempts, resource_id, failure, http_status } = filter;
   const destinations = destinationsIn(workspaceId, filter);
   const protocol = filter.protocol ?? (event_type === READING_TYPE ? "secure-v2" : undefined);
-  const parts: (Part | false | "" | undefined)[] = [
+  const parts: (Part | false | "" | 0 | undefined)[] = [
     from && { from: firstIdAt(from.getTime()) },
     to && { before: firstIdAt(to.getTime()) },
     event_id && byEvent(event_id),
     correlation_id && byCorrelation(workspaceId, correlation_id),
+    resource_id && byResource(snapshot, resource_id),
+    failure && {
+      where: [sql`d.status = 'failed' and ${failureKind(snapshot)} = ${failure}`],
+      streams: [streams.undelivered(destinations, "failed")],
+    },
+    http_status && {
+      where: [sql`${REFUSING_STATUS} = ${http_status}`],
+      streams: [streams.together(...HTTP_ERRORS.map((category) => streams.withError(destinations, category)))],
+    },
     device_id && { where: [sql`d.device_id = ${device_id}`], streams: [streams.ofDevice(device_id)] },
     event_type && {
       where: [sql`d.event_type = ${event_type}`],

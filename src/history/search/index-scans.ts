@@ -62,6 +62,22 @@ export function ofDevice(deviceId: string): Stream {
   return runs(ONE_RUN, sql`d.device_id = ${deviceId}`);
 }
 
+export function ofReadings(deviceId: string): Stream {
+  return (scan) => ofDevice(deviceId)(narrowed(scan, sql`d.protocol = 'secure-v2'`));
+}
+
+/** It reads all of the resource's events, which leave out readings, and sorts their rows. */
+export function ofResource(workspaceId: string, workspace: number, resourceId: string): Stream {
+  return (scan) => sql`select found.id from (
+      select id from events where workspace = ${workspace} and resource_id = ${resourceId} order by position offset 0) e
+    cross join lateral (
+      select d.id from deliveries d
+      where d.workspace_id = ${workspaceId} and d.id between e.id and (left(e.id::text, 34) || 'ff')::uuid
+        and (${inRange(sql`d.id`, scan)} and ${scan.where}) is true
+      offset 0) found
+    order by found.id ${sql.raw(scan.newestFirst ? "desc" : "asc")} limit ${scan.limit}`;
+}
+
 export function ofDestinations(destinations: SQL, protocol: Protocol | undefined): Stream {
   const protocols = sql.param(protocol ? [protocol] : [...PROTOCOLS]);
   return runs(

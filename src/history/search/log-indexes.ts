@@ -71,8 +71,8 @@ export function ofLabels(numbers: number[], { readings }: { readings: boolean })
   return merging({ table: "events", key: "labels", keyType: "int", only }, numbers.map(everywhere));
 }
 
-/** The type and correlation indexes leave out readings. */
-export function ofText(column: "type" | "correlation_id", text: string): LogIndex {
+/** These indexes leave out readings. */
+export function ofText(column: "type" | "correlation_id" | "resource_type" | "resource_id", text: string): LogIndex {
   return merging({ table: "events", key: column, keyType: "text" }, [everywhere(text)]);
 }
 

@@ -6,10 +6,21 @@ import { isEmpty, type Span } from "../../events/positions.ts";
 import type { RoutedEvent } from "../implied.ts";
 import type { IdRange } from "../log.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { type Candidates, everyEvent, type LogIndex, ofLabels, ofText } from "./log-indexes.ts";
+import { DEVICE_RESOURCE } from "../subjects.ts";
+import { type Candidates, everyEvent, type LogIndex, ofLabels, ofText, union } from "./log-indexes.ts";
+import { mayBeDevice } from "./resources.ts";
 
 /** Conditions on an event's own columns. `correlation_id` is the stored one, which readings lack. */
-export type EventFilter = { device_id?: string; protocol?: Protocol; type?: string; correlation_id?: string };
+export type EventFilter = {
+  device_id?: string;
+  protocol?: Protocol;
+  /** Whether it is one of Waybill's own. */
+  system?: boolean;
+  type?: string;
+  correlation_id?: string;
+  resource_type?: string;
+  resource_id?: string;
+};
 
 /** `where` is on the event `e` and decides. Each index holds all the matches, and is a way to find them. */
 export type EventSearch = { where: SQL[]; indexes: LogIndex[] };
@@ -18,6 +29,9 @@ export const READING_PROTOCOL: number = PROTOCOLS.indexOf("secure-v2");
 
 const FIRST_EFFORT = 2;
 const MOST_EFFORT = 128;
+/** Up to so many labels, all readings are found through the device index. With more, reading the log is quicker. */
+const MOST_MERGED_LABELS = 200;
+const IS_READING = sql`e.protocol = ${READING_PROTOCOL}`;
 
 export async function labelsOfDevice({ db, log }: Snapshot, deviceId: string): Promise<number[]> {
   const rows = await db.execute<{ number: number }>(
@@ -27,10 +41,41 @@ export async function labelsOfDevice({ db, log }: Snapshot, deviceId: string): P
 }
 
 /** The protocols by which the filter's events can have come, as they are stored. */
-export function protocolsOf({ protocol, type, correlation_id }: EventFilter): number[] {
+export function protocolsOf({ protocol, system, type, correlation_id }: EventFilter): number[] {
   const canBe = (each: Protocol): boolean =>
     each === "secure-v2" ? (type ?? READING_TYPE) === READING_TYPE && !correlation_id : type !== READING_TYPE;
-  return PROTOCOLS.flatMap((each, index) => (each === (protocol ?? each) && canBe(each) ? index : []));
+  const isChosen = (each: Protocol): boolean => each === (protocol ?? each) && system !== (each !== "system");
+  return PROTOCOLS.flatMap((each, index) => (isChosen(each) && canBe(each) ? index : []));
+}
+
+/** Undefined if the workspace has too many devices for that. */
+export async function indexOfReadings({ db, log }: Snapshot): Promise<LogIndex | undefined> {
+  const rows = await db.execute<{ number: number }>(
+    sql`select number from device_labels where workspace = ${log.workspace} limit ${MOST_MERGED_LABELS + 1}`,
+  );
+  return rows.length > MOST_MERGED_LABELS
+    ? undefined
+    : ofLabels(
+        rows.map((row) => row.number),
+        { readings: true },
+      );
+}
+
+/** A reading's resource is its device, and is in neither of the resource indexes. */
+async function narrowToResource(snapshot: Snapshot, search: EventSearch, filter: EventFilter): Promise<void> {
+  const { resource_type: type, resource_id: id } = filter;
+  if (type === DEVICE_RESOURCE) {
+    search.where.push(sql`(e.resource_type = ${type} or ${IS_READING})`);
+    const readings = id === undefined && (await indexOfReadings(snapshot));
+    if (readings) search.indexes.push(union([ofText("resource_type", type), readings]));
+  } else if (type !== undefined) {
+    search.where.push(sql`e.resource_type = ${type}`);
+    search.indexes.push(ofText("resource_type", type));
+  }
+  if (id === undefined) return;
+  const labels = mayBeDevice(id) ? await labelsOfDevice(snapshot, id) : [];
+  search.where.push(sql`(e.resource_id = ${id} or ${IS_READING} and e.labels = any(${sql.param(labels)}::int[]))`);
+  search.indexes.push(union([ofText("resource_id", id), ofLabels(labels, { readings: true })]));
 }
 
 /** `protocols` may be fewer than the filter allows. */
@@ -51,6 +96,7 @@ export async function eventSearchOf(
     search.where.push(sql`e.${sql.raw(column)} = ${text}`);
     search.indexes.push(ofText(column, text));
   }
+  await narrowToResource(snapshot, search, filter);
   return search;
 }
 

@@ -1,14 +1,39 @@
 /** @jsxImportSource hono/jsx */
-import { viewEvent } from "../../../diagnostics/event.ts";
+import type { FC } from "hono/jsx";
+import { type EventView, viewEvent } from "../../../diagnostics/event.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
-import { idOf, type MemberVisit } from "../../http/visit.ts";
-import { Card, Copyable } from "../../ui/blocks.tsx";
+import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
+import { Card, Copyable, Facts } from "../../ui/blocks.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
 import { AdviceCallout } from "../advice.tsx";
 import { ReadingCard, Timeline } from "./evidence.tsx";
+import { devicePath, ResourceLink } from "./subject.tsx";
 import { DeliveryTable } from "./table.tsx";
+
+const EventRecord: FC<{ event: EventView }> = ({ event }) => {
+  const { correlation_id, api_key_id, api_key_name } = event;
+  return (
+    <Card title="Record" id="record">
+      <Facts
+        of={[
+          ["Resource", (event.resource ?? event.device_id) && <ResourceLink of={event} />],
+          [
+            "Correlation",
+            correlation_id && (
+              <a href={withQuery("/events", { correlation_id })}>
+                <code>{correlation_id}</code>
+              </a>
+            ),
+          ],
+          ["Protocol", event.protocol],
+          ["Published by", api_key_id && `API key ${api_key_name ?? api_key_id}`],
+        ]}
+      />
+    </Card>
+  );
+};
 
 async function view(visit: MemberVisit): Promise<Answer> {
   const event = await viewEvent(visit.app, visit.actor, idOf(visit));
@@ -17,9 +42,10 @@ async function view(visit: MemberVisit): Promise<Answer> {
       Event <code>{event.id}</code>, accepted <Time at={event.created_at} />
     </>
   );
-  const back = event.reading
-    ? { href: `/devices/${event.device_id}`, label: "Device" }
-    : { href: "/deliveries", label: "Delivery" };
+  const back =
+    event.reading && event.device_id
+      ? { href: devicePath(event.device_id, event.device_deleted), label: "Device" }
+      : { href: "/deliveries", label: "Delivery" };
   return (
     <Page
       title={event.type}
@@ -50,7 +76,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
           />
         </Card>
       )}
-      <div class={event.reading ? "columns" : undefined}>
+      <div class="columns">
         <div class="stack">
           <Timeline stages={event.stages} />
           <Card title="Envelope">
@@ -61,7 +87,10 @@ async function view(visit: MemberVisit): Promise<Answer> {
             )}
           </Card>
         </div>
-        {event.reading && <ReadingCard reading={event.reading} deviceId={event.device_id} />}
+        <div class="stack">
+          {event.reading && <ReadingCard reading={event.reading} deviceId={event.device_id} />}
+          <EventRecord event={event} />
+        </div>
       </div>
     </Page>
   );

@@ -20,7 +20,8 @@ const MEANINGS: Record<Stage["name"], string> = {
 
 const ABSENCES = { not_captured: "Not captured", not_reached: "Not reached" };
 
-export const Timeline: FC<{ stages: Stage[] }> = ({ stages }) => (
+/** `arrivedAt` is when an earlier cycle delivered it. */
+export const Timeline: FC<{ stages: Stage[]; arrivedAt?: string | null }> = ({ stages, arrivedAt }) => (
   <Card title="Timeline" id="timeline">
     <ol class="timeline">
       {stages.map(({ name, source, state, at }) => (
@@ -29,9 +30,21 @@ export const Timeline: FC<{ stages: Stage[] }> = ({ stages }) => (
             <span class="row">
               <strong>{sentence(name)}</strong> <span class="tag">{sentence(source)}</span>
             </span>
-            {at ? <Time at={at} precise /> : <small>{state !== "recorded" && ABSENCES[state]}</small>}
+            {at ? (
+              <Time at={at} precise />
+            ) : (
+              <small>
+                {state !== "recorded" && ABSENCES[state]}
+                {arrivedAt && state === "not_reached" && " in this cycle"}
+              </small>
+            )}
           </div>
           {at && <p>{MEANINGS[name]}</p>}
+          {!at && arrivedAt && name === "delivered" && (
+            <p>
+              An earlier cycle delivered it <Time at={arrivedAt} />.
+            </p>
+          )}
         </li>
       ))}
     </ol>

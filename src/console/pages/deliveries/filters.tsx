@@ -4,28 +4,46 @@ import { compareNames } from "../../../db/names.ts";
 import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/history.ts";
 import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
-import type { Device } from "../../../fleet/device-search.ts";
+import { listRemovedDestinations } from "../../../diagnostics/former-names.ts";
+import { FAILURE_KINDS } from "../../../history/search/failures.ts";
 import { DELIVERY_STATUSES } from "../../../history/search/filter.ts";
 import type { Problem } from "../../../platform/errors.ts";
-import type { Page } from "../../../platform/paging.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Input, NumberInput, type Option, optionsOf, Select } from "../../ui/fields.tsx";
 import { FilterForm, type Query, RangeFields } from "../../ui/filters.tsx";
 import { ERROR_NAMES } from "../../ui/status.tsx";
-import { DevicePicker, listForPicker } from "../devices/picker.tsx";
+import { DevicePicker, listWithDeleted, type Pickable } from "../devices/picker.tsx";
+import { removedName } from "./subject.tsx";
 
-type Choices = { destinations: Option[]; devices: Page<Device> };
+type Choices = { destinations: Option[]; devices: Pickable };
 
-const RARER = ["from", "to", "event_type", "protocol", "event_id", "correlation_id", "min_attempts", "max_attempts"];
+const RARER = [
+  "from",
+  "to",
+  "event_type",
+  "protocol",
+  "event_id",
+  "correlation_id",
+  "min_attempts",
+  "max_attempts",
+  "resource_id",
+  "failure",
+  "http_status",
+];
 const ANY: Option = ["", "Any"];
 
 export async function readChoices(visit: MemberVisit): Promise<Choices> {
-  const [{ data }, devices] = await Promise.all([
+  const [{ data }, removed, devices] = await Promise.all([
     listDestinations(visit.app, visit.actor, { limit: MAX_DESTINATIONS }),
-    listForPicker(visit),
+    listRemovedDestinations(visit.app, visit.actor),
+    listWithDeleted(visit),
   ]);
   data.sort(compareNames);
-  return { destinations: data.map(({ id, name }): Option => [id, name]), devices };
+  const destinations = [
+    ...data.map(({ id, name }): Option => [id, name]),
+    ...removed.map(({ id, name }): Option => [id, removedName(name)]),
+  ];
+  return { destinations, devices };
 }
 
 const RarerFilters: FC<{ query: Query }> = ({ query }) => (
@@ -45,6 +63,16 @@ const RarerFilters: FC<{ query: Query }> = ({ query }) => (
       <div class="filters">
         <Input name="event_id" label="Event ID" value={query.event_id} look="moment" />
         <Input name="correlation_id" label="Correlation ID" value={query.correlation_id} look="moment" />
+        <Input name="resource_id" label="Resource ID" value={query.resource_id} look="moment" />
+      </div>
+      <div class="filters">
+        <Select
+          name="failure"
+          label="Kind of failure"
+          value={query.failure}
+          options={[ANY, ...optionsOf(FAILURE_KINDS)]}
+        />
+        <NumberInput name="http_status" label="Refused with HTTP status" value={query.http_status} />
         <NumberInput name="min_attempts" label="Attempts, at least" value={query.min_attempts} />
         <NumberInput name="max_attempts" label="Attempts, at most" value={query.max_attempts} />
       </div>

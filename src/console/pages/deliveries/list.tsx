@@ -3,16 +3,18 @@ import type { FC } from "hono/jsx";
 import * as v from "valibot";
 import { hasRole } from "../../../accounts/actor.ts";
 import { type DeliverySummary, SearchQuery, searchDeliveries } from "../../../diagnostics/search.ts";
+import type { DeliveryFilter } from "../../../history/search/filter.ts";
 import { uuid } from "../../../platform/input.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { isHtmx, type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Card, Empty } from "../../ui/blocks.tsx";
 import { useRole } from "../../ui/context.ts";
 import { DialogLink, IN_DIALOG } from "../../ui/dialog.tsx";
-import { readFilters } from "../../ui/filters.tsx";
+import { type Query, readFilters } from "../../ui/filters.tsx";
 import { Live, Page } from "../../ui/page.tsx";
 import { Pager } from "../../ui/table.tsx";
 import { DeliveryFilters, readChoices } from "./filters.tsx";
+import { showsRetriable } from "./request.tsx";
 import { readRecentSweeps, SweepProgress } from "./sweeps.tsx";
 import { DeliveryTable } from "./table.tsx";
 
@@ -48,6 +50,23 @@ const Results: FC<{ rows: DeliverySummary[] }> = ({ rows }) => {
   );
 };
 
+/** They take only what the filters show. */
+const BulkActions: FC<{ filter: DeliveryFilter; query: Query }> = ({ filter, query }) => {
+  if (filter.failure === "unrecoverable") {
+    return <DialogLink to={withQuery("/deliveries/dismiss", query)}>Dismiss all matches</DialogLink>;
+  }
+  if (filter.failure === "dismissed" || !showsRetriable(filter)) return null;
+  const which = filter.status ? ` (${filter.status})` : "";
+  return (
+    <>
+      <DialogLink to={withQuery("/deliveries/sweep", query)}>Sweep all matches{which || " (failed)"}</DialogLink>
+      <DialogLink to={withQuery("/deliveries/retry-matches", query)} look="primary">
+        Retry eligible matches{which}
+      </DialogLink>
+    </>
+  );
+};
+
 /** While rows are in use, a refresh names the first. A cursor leaves out its own row, so this is the ID after it. */
 function heldCursor({ c }: MemberVisit): string | undefined {
   const newest = c.req.header("x-newest");
@@ -66,14 +85,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
     // A refresh keeps the filter form that the page has.
     isHtmx(visit) ? null : readChoices(visit),
   ]);
-  const actions = found && hasRole(actor, "admin") && (
-    <>
-      <DialogLink to={withQuery("/deliveries/sweep", filter)}>Sweep all matches</DialogLink>
-      <DialogLink to={withQuery("/deliveries/retry-matches", filter)} look="primary">
-        Retry eligible matches
-      </DialogLink>
-    </>
-  );
+  const actions = input && hasRole(actor, "admin") && <BulkActions filter={input} query={filter} />;
   return (
     // The address gets the times' offsets, so that a link to it means the same in every zone.
     <Page
@@ -100,10 +112,16 @@ async function view(visit: MemberVisit): Promise<Answer> {
                 icon="search"
                 title="No deliveries match"
                 action={
-                  filter.event_id && (
+                  filter.event_id ? (
                     <a class="button" href={`/events/${input?.event_id}`}>
                       See why this event has none
                     </a>
+                  ) : (
+                    filter.resource_id && (
+                      <a class="button" href={withQuery("/events", { resource_id: filter.resource_id })}>
+                        See this resource's events
+                      </a>
+                    )
                   )
                 }
               >

@@ -1,6 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
 import { timeOfId } from "../../../events/ids.ts";
+import type { DeliveryFilter } from "../../../history/search/filter.ts";
 import { Problem } from "../../../platform/errors.ts";
 import { parseInput } from "../../../platform/input.ts";
 import type { RecoveryAction } from "../../../queue/eligibility.ts";
@@ -16,7 +17,16 @@ import { CloseButton, Dialog, DialogForm, IN_DIALOG } from "../../ui/dialog.tsx"
 import { Hidden } from "../../ui/form.tsx";
 import { Time } from "../../ui/time.tsx";
 import { count, deliveries, sentence, shortId } from "../../ui/words.ts";
-import { backOf, filterOf, RequestFields, requestOf, totalOf } from "./request.tsx";
+import {
+  backOf,
+  filterOf,
+  LastCycleWarning,
+  NothingEligible,
+  RequestFields,
+  requestOf,
+  showsRetriable,
+  totalOf,
+} from "./request.tsx";
 
 const LISTED_IDS = 5;
 
@@ -52,7 +62,6 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
   if (ids.length === 0) {
     return (
       <Dialog title={`Nothing to ${action}`} back={back}>
-        {preview.obstacles.length === 0 && <p>No failed delivery under these filters can be retried.</p>}
         <Obstacles of={preview.obstacles} />
         <div class="row">
           <CloseButton back={back} />
@@ -60,7 +69,8 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
       </Dialog>
     );
   }
-  const deed = `${sentence(action)} ${deliveries(ids.length)}`;
+  const sent = ids.length - preview.excluded_ids.length;
+  const deed = sent > 0 ? `${sentence(action)} ${deliveries(sent)}` : `Apply the rule to ${deliveries(ids.length)}`;
   return (
     <DialogForm title={`${deed}?`} back={back} submit={deed} dismiss="Close">
       {lead}
@@ -78,6 +88,7 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
           The destination's rule excludes {count(preview.excluded_ids.length)} of them, and those will not be sent.
         </Callout>
       )}
+      <LastCycleWarning count={preview.last_cycle_ids.length} />
       <Obstacles of={preview.obstacles} />
       <Hidden name="action" value={action} />
       {ids.map((id) => (
@@ -95,12 +106,20 @@ async function selectedView({ app, actor, url, form, refusal }: MemberVisit): Pr
   return <RecoveryDialog action={input.action ?? "retry"} preview={await previewRecovery(app, actor, input)} />;
 }
 
+function whatItTakes({ status }: DeliveryFilter, { delivery_ids, total, total_skipped }: Preview): string {
+  if (status) return `${status} deliveries that match the filters, and no others`;
+  const failed = Math.min(total - total_skipped, delivery_ids.length);
+  return `${count(failed)} failed and ${count(delivery_ids.length - failed)} skipped. To retry cancelled ones, filter by that status`;
+}
+
 async function matchesView(visit: MemberVisit): Promise<Answer> {
   // Shown again, it keeps to the deliveries that were confirmed.
   if (visit.refusal) return selectedView(visit);
-  const preview = await previewRecovery(visit.app, visit.actor, { filter: filterOf(visit) });
+  const filter = filterOf(visit);
+  const preview = showsRetriable(filter) ? await previewRecovery(visit.app, visit.actor, { filter }) : null;
+  if (!preview?.total) return <NothingEligible title="Nothing to retry" filter={filter} />;
   const sweep = `/deliveries/sweep${visit.url.search}`;
-  const lead = preview.total > preview.delivery_ids.length && (
+  const rest = preview.total > preview.delivery_ids.length && (
     <Callout
       tone="info"
       action={
@@ -111,6 +130,12 @@ async function matchesView(visit: MemberVisit): Promise<Answer> {
     >
       These are the oldest {preview.delivery_ids.length} of {totalOf(preview, count(preview.total))} eligible matches.
     </Callout>
+  );
+  const lead = (
+    <>
+      <p>It takes {whatItTakes(filter, preview)}.</p>
+      {rest}
+    </>
   );
   return <RecoveryDialog action="retry" preview={preview} lead={lead} />;
 }

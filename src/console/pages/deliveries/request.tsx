@@ -2,12 +2,16 @@
 import type { FC } from "hono/jsx";
 import { type DeliveryFilter, deliveryFilter } from "../../../history/search/filter.ts";
 import { parseInput } from "../../../platform/input.ts";
+import { retriedStatusIn } from "../../../recovery/bulk-scope.ts";
 import type { Preview } from "../../../recovery/preview.ts";
 import { textOf } from "../../http/form-data.ts";
 import { localPath, previousPage, queryOf, type Visit } from "../../http/visit.ts";
+import { Callout } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
+import { CloseButton, Dialog } from "../../ui/dialog.tsx";
 import { Checkbox } from "../../ui/fields.tsx";
 import { Hidden } from "../../ui/form.tsx";
+import { deliveries } from "../../ui/words.ts";
 import { withOffsets } from "../../ui/zones.ts";
 
 export function filterOf(visit: Visit): DeliveryFilter {
@@ -18,6 +22,35 @@ export function filterOf(visit: Visit): DeliveryFilter {
 export function backOf(visit: Visit): string {
   return localPath(textOf(visit.form, "back"), previousPage(visit, "/deliveries"));
 }
+
+/** The dialogs take only what the list shows, so under any other status there is nothing to send again. */
+export function showsRetriable(filter: DeliveryFilter): boolean {
+  return filter.status === undefined || retriedStatusIn(filter) !== undefined;
+}
+
+export const NothingEligible: FC<{ title: string; filter: DeliveryFilter }> = ({ title, filter }) => {
+  const back = backOf(useVisit());
+  return (
+    <Dialog title={title} back={back}>
+      <p>
+        {showsRetriable(filter)
+          ? `No ${filter.status ?? "failed"} delivery under these filters can be retried. Tests and dismissed failures are left out.`
+          : `These filters show ${filter.status} deliveries. Only failed, cancelled and skipped ones can be retried.`}
+      </p>
+      <div class="row">
+        <CloseButton back={back} />
+      </div>
+    </Dialog>
+  );
+};
+
+export const LastCycleWarning: FC<{ count: number }> = ({ count }) =>
+  count === 0 ? null : (
+    <Callout tone="warn">
+      <strong class="lead">The last manual cycle for {deliveries(count)}</strong>
+      What fails again can never be sent again. Mend the cause first, and check it with a test.
+    </Callout>
+  );
 
 export function totalOf({ total_capped }: Preview, total: string): string {
   return total_capped ? `over ${total}` : total;

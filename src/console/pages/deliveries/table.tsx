@@ -7,15 +7,7 @@ import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
 import { roughly, shortId } from "../../ui/words.ts";
-
-export const DeviceLink: FC<{ id: string; name: string | null }> = ({ id, name }) =>
-  name === null ? (
-    <span class="muted">Deleted device</span>
-  ) : (
-    <a class="minor" href={`/devices/${id}`} title={name}>
-      {name}
-    </a>
-  );
+import { destinationName, ResourceLink, resourceName } from "./subject.tsx";
 
 const STOPPAGE_NAMES: Record<Stoppage, string> = {
   paused: "Destination paused",
@@ -24,11 +16,14 @@ const STOPPAGE_NAMES: Record<Stoppage, string> = {
 };
 
 const Detail: FC<{ delivery: DeliverySummary }> = ({
-  delivery: { error_category, terminal_reason, next_attempt_at, stopped_by },
+  delivery: { error_category, terminal_reason, next_attempt_at, stopped_by, status, last_delivered_at, dismissed_at },
 }) => {
-  const dueInMs = Date.parse(next_attempt_at ?? "") - useVisit().nowMs;
+  const { nowMs } = useVisit();
+  const dueInMs = Date.parse(next_attempt_at ?? "") - nowMs;
   const wait = dueInMs >= 1000 ? `Next in ${roughly(dueInMs)}` : "In line";
   const parts = [
+    last_delivered_at && status !== "delivered" && `Arrived ${roughly(nowMs - Date.parse(last_delivered_at))} ago`,
+    dismissed_at && "Dismissed",
     error_category && ERROR_NAMES[error_category],
     terminal_reason && terminal_reason !== "permanent" && REASON_NAMES[terminal_reason],
     stopped_by ? STOPPAGE_NAMES[stopped_by] : next_attempt_at && wait,
@@ -80,7 +75,7 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
               {row.event_type}
             </a>
             <small class="phone">
-              {[row.device_name, !oneDestination && row.destination_name].filter(Boolean).join(" → ")}
+              {[resourceName(row), !oneDestination && destinationName(row)].filter(Boolean).join(" → ")}
             </small>
             <small class="phone">
               <Time at={row.created_at} />
@@ -89,11 +84,11 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
         ),
       },
       {
-        head: "Device",
-        cell: (row) => row.device_id && <DeviceLink id={row.device_id} name={row.device_name} />,
+        head: "Resource",
+        cell: (row) => <ResourceLink of={row} />,
         look: "wide clip",
       },
-      !oneDestination && { head: "Destination", cell: (row) => row.destination_name, look: "wide clip" },
+      !oneDestination && { head: "Destination", cell: destinationName, look: "wide clip" },
       { head: "Attempts", cell: (row) => row.attempt_count, look: "number tight wide" },
       { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide clip" },
       { head: "Accepted", cell: (row) => <Time at={row.created_at} />, look: "tight wide" },

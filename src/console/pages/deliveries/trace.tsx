@@ -4,7 +4,7 @@ import { hasRole } from "../../../accounts/actor.ts";
 import { type Outbound, type Trace, traceDelivery } from "../../../diagnostics/trace.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
-import { Card, Copyable, Facts } from "../../ui/blocks.tsx";
+import { Callout, Card, Copyable, Facts } from "../../ui/blocks.tsx";
 import { DialogLink } from "../../ui/dialog.tsx";
 import { Page } from "../../ui/page.tsx";
 import { REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
@@ -14,7 +14,7 @@ import { sentence } from "../../ui/words.ts";
 import { AdviceCallout } from "../advice.tsx";
 import { Attempts } from "./attempts.tsx";
 import { ReadingCard, Timeline } from "./evidence.tsx";
-import { DeviceLink } from "./table.tsx";
+import { destinationName, destinationPath, ResourceLink } from "./subject.tsx";
 
 const OutboundBody: FC<{ outbound: Outbound }> = ({
   outbound: { state, body, format, content_type, list_form, expires_at },
@@ -62,6 +62,17 @@ const ManualActions: FC<{ actions: Trace["actions"] }> = ({ actions }) => (
   </Card>
 );
 
+const RuleCard: FC<{ rules: Trace["rules"] }> = ({ rules: { skipped_by, present } }) => (
+  <Card title="Rule" id="rule">
+    <Facts
+      of={[
+        ["Skipped by", skipped_by?.text],
+        ["Present rule", present && (present.text === skipped_by?.text ? "The same" : present.text)],
+      ]}
+    />
+  </Card>
+);
+
 const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
   const { queue, correlation_id } = trace;
   return (
@@ -83,11 +94,14 @@ const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
               </a>
             ),
           ],
+          ["Resource", !trace.device_id && trace.resource && <ResourceLink of={trace} />],
           ["Protocol", trace.protocol],
           ["Next attempt", trace.next_attempt_at && <Time at={trace.next_attempt_at} />],
           ["Attempts left", queue?.attempts_left],
           ["Lease ends", queue?.lease_expires_at && <Time at={queue.lease_expires_at} />],
           ["Ended", trace.finished_at && <Time at={trace.finished_at} />],
+          ["Last delivered", trace.last_delivered_at && <Time at={trace.last_delivered_at} />],
+          ["Dismissed", trace.dismissed_at && <Time at={trace.dismissed_at} />],
           ["Reason", trace.terminal_reason && REASON_NAMES[trace.terminal_reason]],
           ["Manual cycles", `${trace.manual_cycles} used, ${trace.manual_cycles_left} left`],
         ]}
@@ -99,6 +113,7 @@ const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
 async function view(visit: MemberVisit): Promise<Answer> {
   const trace = await traceDelivery(visit.app, visit.actor, idOf(visit));
   const { id, destination_id, device_id, next_step } = trace;
+  const arrivedAt = trace.status === "delivered" ? null : trace.last_delivered_at;
   const others = hasRole(visit.actor, "admin")
     ? trace.available_actions.filter((action) => action !== next_step.action)
     : [];
@@ -106,11 +121,12 @@ async function view(visit: MemberVisit): Promise<Answer> {
     <>
       {device_id && (
         <>
-          From <DeviceLink id={device_id} name={trace.device_name} />{" "}
+          From <ResourceLink of={trace} />{" "}
         </>
       )}
       {device_id ? "to " : "To "}
-      <a href={`/destinations/${destination_id}`}>{trace.destination_name}</a>, accepted <Time at={trace.created_at} />
+      <a href={destinationPath(destination_id, trace.destination_removed)}>{destinationName(trace)}</a>, accepted{" "}
+      <Time at={trace.created_at} />
     </>
   );
   const actions = others.map((action) => (
@@ -128,6 +144,12 @@ async function view(visit: MemberVisit): Promise<Answer> {
       live
       slow={!trace.queue}
     >
+      {arrivedAt && (
+        <Callout tone="good">
+          <strong class="lead">It did arrive</strong>
+          The receiver accepted it <Time at={arrivedAt} />. What follows is about sending it again.
+        </Callout>
+      )}
       <AdviceCallout
         advice={next_step}
         subject={{ destination_id, delivery_id: id }}
@@ -136,13 +158,14 @@ async function view(visit: MemberVisit): Promise<Answer> {
       />
       <div class="columns">
         <div class="stack">
-          <Timeline stages={trace.stages} />
+          <Timeline stages={trace.stages} arrivedAt={arrivedAt} />
           <Attempts trace={trace} />
           {trace.actions.length > 0 && <ManualActions actions={trace.actions} />}
           <OutboundBody outbound={trace.outbound} />
         </div>
         <div class="stack">
           {trace.reading && <ReadingCard reading={trace.reading} deviceId={device_id} />}
+          {(trace.rules.skipped_by ?? trace.rules.present) && <RuleCard rules={trace.rules} />}
           <QueueRecord trace={trace} />
         </div>
       </div>

@@ -1,13 +1,17 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
 import { type DestinationView, getDestination } from "../../../destinations/view.ts";
 import { destinationHealth, type Health } from "../../../diagnostics/health.ts";
+import { undeliveredAt } from "../../../diagnostics/overview.ts";
 import { searchDeliveries } from "../../../diagnostics/search.ts";
+import { ruleValueText } from "../../../events/rule.ts";
+import { DAY_MS, iso, MINUTE_MS } from "../../../platform/time.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Callout, Card, Empty, Facts, Stat } from "../../ui/blocks.tsx";
-import { useRole } from "../../ui/context.ts";
+import { useRole, useVisit } from "../../ui/context.ts";
 import { DialogLink } from "../../ui/dialog.tsx";
 import { PostButton } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -15,27 +19,38 @@ import { Ago, Time } from "../../ui/time.tsx";
 import { count, duration, plural, roughly, sentence } from "../../ui/words.ts";
 import { AdviceCallout, withoutRepeats } from "../advice.tsx";
 import { DeliveryTable } from "../deliveries/table.tsx";
-import { DeliveryChart, deadLettersOf, HealthBadge } from "./health.tsx";
-import { ruleValueText } from "./input.ts";
+import { CausesCard, UndeliveredStats } from "../deliveries/undelivered.tsx";
+import { DeliveryChart, HealthBadge } from "./health.tsx";
 
-const Totals: FC<{ health: Health }> = ({ health }) => (
-  <dl class="card stats" id="totals">
-    <Stat label="Backlog" value={count(health.backlog)}>
-      {health.backlog_age_seconds === null
-        ? "Nothing waits"
-        : `Waiting for ${roughly(health.backlog_age_seconds * 1000)}`}
-    </Stat>
-    <Stat label="Delivered, 24 h" value={count(health.delivered_24h)}>
-      Last: <Ago at={health.last_success_at} never="never" />
-    </Stat>
-    <Stat label="Failed attempts, 24 h" value={count(health.failed_24h)}>
-      {count(health.unknown_24h)} with an unknown outcome
-    </Stat>
-    <Stat label="Dead letters" value={deadLettersOf(health)} tone={health.dead_letters > 0 ? "bad" : undefined}>
-      That can be sent again
-    </Stat>
-  </dl>
-);
+const Totals: FC<{ health: Health }> = ({ health }) => {
+  const { destination_id } = health;
+  const { nowMs } = useVisit();
+  const from = iso(nowMs - DAY_MS - (nowMs % MINUTE_MS) + MINUTE_MS);
+  return (
+    <dl class="card stats" id="totals">
+      <Stat
+        label="Backlog"
+        value={count(health.backlog)}
+        href={withQuery("/deliveries", { destination_id, status: "pending" })}
+      >
+        {health.backlog_age_seconds === null
+          ? "Nothing waits"
+          : `Waiting for ${roughly(health.backlog_age_seconds * 1000)}`}
+      </Stat>
+      <Stat
+        label="Delivered, 24 h"
+        value={count(health.delivered_24h)}
+        href={withQuery("/deliveries", { destination_id, status: "delivered", from })}
+      >
+        Last: <Ago at={health.last_success_at} never="never" />
+      </Stat>
+      <Stat label="Failed attempts, 24 h" value={count(health.failed_24h)}>
+        {count(health.unknown_24h)} with an unknown outcome
+      </Stat>
+      <UndeliveredStats of={health} destination_id={destination_id} />
+    </dl>
+  );
+};
 
 const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
   const { id, rule, retry, limits, breaker, batch, device_id, overlap_until } = destination;
@@ -146,6 +161,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
         <AdviceCallout advice={advice} subject={{ destination_id }} />
       ))}
       <Totals health={health} />
+      <CausesCard causes={undeliveredAt([health]).causes} oneDestination />
       <div class="columns even" id="summary">
         <Card title="Last hour" aside={<small>{rates}</small>}>
           <DeliveryChart points={health.minutes} />

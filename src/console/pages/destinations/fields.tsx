@@ -1,9 +1,11 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
 import { RULE_OPERATORS } from "../../../db/tables/destinations.ts";
 import { RETRY_PRESETS } from "../../../destinations/input.ts";
 import { DEFAULT_SETTINGS, type DestinationSettings } from "../../../destinations/settings.ts";
 import type { DestinationView } from "../../../destinations/view.ts";
+import { ruleValueText } from "../../../events/rule.ts";
 import type { Device } from "../../../fleet/device-search.ts";
 import type { Page } from "../../../platform/paging.ts";
 import { useVisit } from "../../ui/context.ts";
@@ -11,7 +13,7 @@ import { Checkbox, Input, NumberInput, type Option, SecretInput, Select, TextAre
 import { Section } from "../../ui/form.tsx";
 import { sentence } from "../../ui/words.ts";
 import { DevicePicker } from "../devices/picker.tsx";
-import { KEEP_AUTH, ruleValueText } from "./input.ts";
+import { KEEP_AUTH } from "./input.ts";
 
 type Props = { of: DestinationSettings & Partial<Pick<DestinationView, "auth">>; isNew: boolean };
 

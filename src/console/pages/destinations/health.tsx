@@ -5,7 +5,6 @@ import type { Health } from "../../../diagnostics/health.ts";
 import { Badge } from "../../ui/blocks.tsx";
 import { Chart } from "../../ui/chart.tsx";
 import { Countdown } from "../../ui/time.tsx";
-import { count } from "../../ui/words.ts";
 
 export const HealthBadge: FC<{ health: Health }> = ({ health }) => {
   const { breaker, held_until } = health;
@@ -29,15 +28,12 @@ export const HealthBadge: FC<{ health: Health }> = ({ health }) => {
       </Badge>
     );
   if (!health.worker_running) return <Badge tone="bad">No worker</Badge>;
+  if (health.degraded) return <Badge tone="warn">Degraded</Badge>;
   if (health.attention.some(({ code }) => code === "failing")) return <Badge tone="warn">Failing</Badge>;
   if (health.falling_behind) return <Badge tone="bad">Falling behind</Badge>;
   if (health.attention.length > 0) return <Badge tone="warn">Needs attention</Badge>;
   return health.last_success_at ? <Badge tone="good">Healthy</Badge> : <Badge tone="plain">Nothing sent yet</Badge>;
 };
-
-export function deadLettersOf({ dead_letters, dead_letters_capped }: Health): string {
-  return count(dead_letters) + (dead_letters_capped ? "+" : "");
-}
 
 export const DeliveryChart: FC<{ points: Point[] }> = ({ points }) => (
   <Chart

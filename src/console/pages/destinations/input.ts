@@ -1,4 +1,3 @@
-import type { Rule } from "../../../db/tables/destinations.ts";
 import { BATCH_FIELDS, BREAKER_FIELDS, LIMIT_FIELDS, RETRY_PRESETS } from "../../../destinations/input.ts";
 import { defaultsFor } from "../../../destinations/settings.ts";
 import { parseJson } from "../../../platform/json.ts";
@@ -12,10 +11,6 @@ const JSON_SCALAR =
 /** A number, `true`, `false` or quoted text is read as JSON, and anything else as plain text. */
 function ruleValueOf(text: string): unknown {
   return JSON_SCALAR.test(text) ? parseJson(text, { wideIntegers: true }) : text;
-}
-
-export function ruleValueText(value: Rule["value"]): string {
-  return typeof value === "object" ? value.$integer : JSON.stringify(value);
 }
 
 function ruleOf(form: FormData): object | null {

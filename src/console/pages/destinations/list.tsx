@@ -5,15 +5,17 @@ import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
 import { sumOf } from "../../../diagnostics/counts.ts";
 import { allDestinationHealth, type Health } from "../../../diagnostics/health.ts";
+import type { FailureCause } from "../../../diagnostics/undelivered.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
-import type { MemberVisit } from "../../http/visit.ts";
+import { type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Card, Empty } from "../../ui/blocks.tsx";
 import { Bars } from "../../ui/chart.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { Ago } from "../../ui/time.tsx";
 import { count } from "../../ui/words.ts";
-import { deadLettersOf, HealthBadge } from "./health.tsx";
+import { cappedCount } from "../deliveries/undelivered.tsx";
+import { HealthBadge } from "./health.tsx";
 
 const LastHour: FC<{ minutes: Health["minutes"] }> = ({ minutes }) => {
   const pairs = Array.from({ length: minutes.length / 2 }, (_, index) =>
@@ -25,6 +27,16 @@ const LastHour: FC<{ minutes: Health["minutes"] }> = ({ minutes }) => {
       label={`${count(delivered)} delivered, ${count(failed_attempts)} failed attempts`}
       bars={pairs.map((pair) => ({ good: pair.delivered, bad: pair.failed_attempts }))}
     />
+  );
+};
+
+const Failures: FC<{ health: Health; failure: FailureCause["kind"] }> = ({ health, failure }) => {
+  const name = failure === "dead_letter" ? "dead_letters" : failure;
+  if (health[name] === 0) return <>0</>;
+  return (
+    <a class="error" href={withQuery("/deliveries", { destination_id: health.destination_id, failure })}>
+      {cappedCount(health[name], health[`${name}_capped`])}
+    </a>
   );
 };
 
@@ -76,8 +88,13 @@ async function view({ app, actor }: MemberVisit): Promise<Answer> {
               { head: "Backlog", cell: (row) => count(row.backlog), look: "number" },
               {
                 head: "Dead letters",
-                cell: (row) => <span class={row.dead_letters > 0 ? "error" : undefined}>{deadLettersOf(row)}</span>,
+                cell: (row) => <Failures health={row} failure="dead_letter" />,
                 look: "number",
+              },
+              {
+                head: "Unrecoverable",
+                cell: (row) => <Failures health={row} failure="unrecoverable" />,
+                look: "number wide",
               },
               { head: "Last success", cell: (row) => <Ago at={row.last_success_at} />, look: "number wide" },
             ]}

@@ -2,12 +2,13 @@
 import type { FC } from "hono/jsx";
 import { type AttentionItem, type Overview, type Traffic, workspaceOverview } from "../../../diagnostics/overview.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
-import { type MemberVisit, queryOf } from "../../http/visit.ts";
+import { type MemberVisit, queryOf, withQuery } from "../../http/visit.ts";
 import { Callout, Card, Links, Stat } from "../../ui/blocks.tsx";
 import { Chart } from "../../ui/chart.tsx";
 import { Page } from "../../ui/page.tsx";
 import { count, plural, sentence } from "../../ui/words.ts";
 import { AdviceCallout, urgencyOf, withoutRepeats } from "../advice.tsx";
+import { CausesCard, UndeliveredStats } from "../deliveries/undelivered.tsx";
 import { DeliveryChart } from "../destinations/health.tsx";
 import { FirstSteps, readFirstSteps } from "./first-steps.tsx";
 
@@ -47,19 +48,27 @@ const Attention: FC<{ items: AttentionItem[] }> = ({ items }) =>
 
 const Totals: FC<{ overview: Overview; points: Traffic[]; period: string }> = ({ overview, points, period }) => {
   const { counted, max_pending, reserved, total } = overview.backlog;
-  const sum = (name: "events" | "delivered" | "failed"): number => points.reduce((all, point) => all + point[name], 0);
+  const sum = (name: "events" | "delivered" | "skipped"): number => points.reduce((all, point) => all + point[name], 0);
+  const from = points[0]?.at;
   return (
-    <dl class="card stats">
-      <Stat label="Events in" value={count(sum("events"))}>
-        {period}
+    <dl class="card stats" id="totals">
+      <Stat label="Events in" value={count(sum("events"))} href={withQuery("/events", { system: "false", from })}>
+        {period}, without Waybill's own
       </Stat>
-      <Stat label="Delivered" value={count(sum("delivered"))}>
-        {period}
+      <Stat
+        label="Delivered"
+        value={count(sum("delivered"))}
+        href={withQuery("/deliveries", { status: "delivered", from })}
+      >
+        {period}, at all destinations
+        {sum("skipped") > 0 && (
+          <>
+            . <a href={withQuery("/deliveries", { status: "skipped", from })}>{count(sum("skipped"))} skipped</a>
+          </>
+        )}
       </Stat>
-      <Stat label="Failed" value={count(sum("failed"))} tone={sum("failed") > 0 ? "bad" : undefined}>
-        {period}
-      </Stat>
-      <Stat label="Backlog" value={count(total)}>
+      <UndeliveredStats of={overview.undelivered} />
+      <Stat label="Backlog" value={count(total)} href="/deliveries?status=pending">
         <progress
           class={counted >= 0.8 * max_pending ? "bad" : "info"}
           value={counted}
@@ -96,6 +105,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       {steps && <FirstSteps steps={steps} />}
       {hasTraffic && <Totals overview={overview} points={points} period={period} />}
       {(!steps || attention.length > 0) && <Attention items={attention} />}
+      <CausesCard causes={overview.undelivered.causes} />
       {hasTraffic && (
         <div class="halves" id="charts">
           <Card title="Events in" aside={<small>By {step}</small>}>
