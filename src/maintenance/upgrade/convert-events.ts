@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { createPartitions } from "../../db/partitions.ts";
-import { overRows } from "../../db/statement.ts";
+import { overRows, prepared } from "../../db/statement.ts";
 import { PROTOCOLS } from "../../db/tables/history.ts";
 import type { Transaction } from "../../db/transaction.ts";
 import { laneSetOf, queuedBit } from "../../events/lane-set.ts";
@@ -17,6 +17,9 @@ export const ERAS = { history: 0, queued: 1 };
 
 /** `from` is the first event's position, and begins a block. */
 export type Place = { workspace: OldWorkspace; era: number; from: number };
+
+/** `bits` has the lane bit of each destination that still has a lane. */
+type Signer = { keyring: Keyring; workspaceId: string; bits: Map<string, number> };
 
 const NO_VALID_MAC = "0".repeat(32);
 
@@ -82,6 +85,10 @@ const labelDevices = overRows<{ id: string }, { device_id: string; number: numbe
     select * from wanted where number is not null union all select * from added`,
 );
 
+const readLanes = prepared<OldWorkspace, { destination_id: string; number: number }>(
+  sql`select destination_id, number from lanes where workspace_id = ${value("workspace_id")}`,
+);
+
 function originOf({ slot, time_source, wire_id, sequence }: OldEvent): string | null {
   if (slot === null || time_source === null || wire_id === null || sequence === null) return null;
   // Only a serialiser reads the version, and the envelope has it.
@@ -100,13 +107,13 @@ function resourceOf(envelope: string | null): { type?: string; id?: string } | u
  * The new MAC vouches only for what the old ones did: a delivery whose MAC fails gets no place in the lane set, and an
  * envelope that fits none of its MACs gets no valid one. An expired envelope is signed as the empty text.
  */
-function sign(keyring: Keyring, workspaceId: string, event: OldEvent, position: number): Pick<Row, "lanes" | "mac"> {
+function sign({ keyring, workspaceId, bits }: Signer, event: OldEvent, position: number): Pick<Row, "lanes" | "mac"> {
   const { id, envelope, deliveries } = event;
   const verified = (deliveries ?? []).filter(
     ([deliveryId, destinationId, mac]) =>
       envelope === null || keyring.format1Mac(workspaceId, destinationId, deliveryId, envelope) === mac,
   );
-  const lanes = laneSetOf(verified.flatMap(([, , , lane]) => (lane === null ? [] : queuedBit(lane))));
+  const lanes = laneSetOf(verified.flatMap(([, destinationId]) => bits.get(destinationId) ?? []));
   const isAltered = deliveries !== null && verified.length === 0;
   return {
     lanes,
@@ -122,7 +129,9 @@ export async function convertEvents(
   events: OldEvent[],
 ): Promise<void> {
   const devices = [...new Set(events.flatMap((event) => event.device_id ?? []))].map((id) => ({ id }));
-  const [labels] = await tx.send(labelDevices(devices, workspace));
+  const [labels, lanes] = await tx.send(labelDevices(devices, workspace), readLanes(workspace));
+  const bits = new Map(lanes.map(({ destination_id, number }) => [destination_id, queuedBit(number)]));
+  const signer = { keyring, workspaceId: workspace.workspace_id, bits };
   const labelsOf = new Map<string | null, number>(labels.map(({ device_id, number }) => [device_id, number]));
   const rows = events.map((event, index) => {
     const origin = originOf(event);
@@ -139,7 +148,7 @@ export async function convertEvents(
       reading_ms: event.reading_ms,
       origin,
       envelope_bytes: Buffer.byteLength(event.envelope ?? ""),
-      ...sign(keyring, workspace.workspace_id, event, from + index),
+      ...sign(signer, event, from + index),
     };
   });
   const firstOfBlocks = rows.filter(({ position }) => position === blockOf(position));

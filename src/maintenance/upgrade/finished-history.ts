@@ -103,7 +103,7 @@ export const finishedHistory: UpgradeStep<Cursor> = {
       const reached = (number === cursor.workspace && cursor.reached) || top;
       const chosen = sql`select * from events_format_1
         where workspace_id = ${workspace_id} and id >= ${from} and id < ${reached.id} order by id desc limit ${BATCH_EVENTS}`;
-      const events = (await readOldEvents(tx, chosen, { direction: "desc", firstLiveId })).reverse();
+      const events = (await readOldEvents(tx, chosen, { queued: false, firstLiveId })).reverse();
       const position = reached.position - roomFor(events.length);
       await convertEvents(tx, await keyring(), { workspace, era: ERAS.history, from: position }, events);
       written.push(workspace_id);

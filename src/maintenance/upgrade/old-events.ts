@@ -7,8 +7,8 @@ import type { TimeSource } from "../../protocol/reading-time.ts";
 
 export type OldWorkspace = { workspace_id: string; number: number };
 
-/** `mac` is null where a delivery's two rows disagree. `lane` is null once its destination's lane has gone. */
-export type OldDelivery = [id: string, destinationId: string, mac: string | null, lane: number | null];
+/** `mac` is null where a delivery's two rows disagree. */
+export type OldDelivery = [id: string, destinationId: string, mac: string | null];
 
 export type OldEvent = {
   id: string;
@@ -34,22 +34,24 @@ export const BATCH_EVENTS = 2048;
 export const BATCH_BYTES = 8 * 1024 * 1024;
 
 /**
- * The leading events of `chosen`, which selects one workspace's rows of `events_format_1` in the order of `direction`.
+ * The leading events of `chosen`, which selects one workspace's rows of `events_format_1` oldest first if
+ * they are `queued`, and otherwise newest first.
  * Envelopes below `firstLiveId` are left out, since cleaning has passed them.
  */
 export async function readOldEvents(
   db: Queries,
   chosen: SQL,
-  { direction, firstLiveId }: { direction: "asc" | "desc"; firstLiveId: string },
+  { queued, firstLiveId }: { queued: boolean; firstLiveId: string },
 ): Promise<OldEvent[]> {
-  const order = sql.raw(direction);
+  const order = queued ? sql`asc` : sql`desc`;
+  const rowsAgree = queued
+    ? sql`not exists (select from queue q where q.workspace_id = d.workspace_id and q.delivery_id = d.id
+        and (q.mac <> d.mac or q.destination_id <> d.destination_id) offset 0)`
+    : sql`true`;
   const rows = await db.execute<Omit<OldEvent, "deliveries"> & { deliveries: string | null }>(sql`
     select id, protocol, type, correlation_id, device_id, reading_ms::float8, wire_id::float8, sequence::float8, slot,
       time_source, envelope, (
-        select json_agg(json_build_array(d.id, d.destination_id,
-          case when not exists (select from queue q where q.workspace_id = d.workspace_id and q.delivery_id = d.id
-            and (q.mac <> d.mac or q.destination_id <> d.destination_id) offset 0) then encode(d.mac, 'hex') end,
-          (select number from lanes where workspace_id = d.workspace_id and destination_id = d.destination_id)))::text
+        select json_agg(json_build_array(d.id, d.destination_id, case when ${rowsAgree} then encode(d.mac, 'hex') end))::text
         from deliveries d
         where d.workspace_id = e.workspace_id and d.id > e.id and d.id <= (left(e.id::text, 34) || 'ff')::uuid
       ) as deliveries

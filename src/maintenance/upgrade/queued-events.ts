@@ -50,7 +50,7 @@ export const queuedEvents: UpgradeStep<Cursor> = {
       where workspace_id = ${workspace_id} and delivery_id > ${after} order by delivery_id limit ${BATCH_EVENTS}`);
     const chosen = sql`select e.* from unnest(${sql.param([...new Set(queued.map(({ id }) => id))])}::uuid[]) as wanted(id)
       cross join lateral (select * from events_format_1 where workspace_id = ${workspace_id} and id = wanted.id limit 1) as e`;
-    const events = await readOldEvents(tx, chosen, { direction: "asc", firstLiveId: firstIdAt(0) });
+    const events = await readOldEvents(tx, chosen, { queued: true, firstLiveId: firstIdAt(0) });
     const lastId = (events.at(-1) ?? queued.at(-1))?.id;
     if (!lastId) return { done: 0, next: startOf(number + 1) };
 
