@@ -7,7 +7,7 @@ import { workspaceMinutes } from "../db/tables/live.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { exclusionOf } from "../events/routing.ts";
 import { IS_OFFLINE } from "../fleet/presence.ts";
-import { IS_REFUSED } from "../fleet/standing-refusals.ts";
+import { IS_REFUSED, isRefusedIn } from "../fleet/standing-refusals.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { countedBacklog, outageReserve } from "../queue/ceiling.ts";
@@ -147,7 +147,7 @@ export async function workspaceOverview(app: App, actor: Actor): Promise<Overvie
       readTraffic(snapshot, live, spanUpTo(snapshot.nowMs, 15 * MINUTE_MS, 96)),
       readHealth(snapshot, live, destinations),
       countDevices(sql`${IS_OFFLINE} and not ${IS_REFUSED}`),
-      countDevices(IS_REFUSED),
+      countDevices(isRefusedIn(snapshot.workspaceId)),
     ]);
     const { workspace, workers } = live;
     const general = (...items: (Advice | null)[]): AttentionItem[] =>

@@ -22,7 +22,7 @@ const KeysShown: FC<{ keys: ApiKey[]; to: string }> = ({ keys, to }) =>
         <Checkbox
           name={REVOKE + id}
           label={`Revoke ${name}`}
-          hint={`Has the ${role} role, and ends in ${hint}.`}
+          hint={`The ${role} key whose last characters are ${hint}.`}
           checked
         />
       ))}
