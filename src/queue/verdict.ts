@@ -34,7 +34,7 @@ export type Verdict = Pick<Result, "outcome" | "error_category"> & {
 };
 
 /** These say that the destination is down or shut, whatever the request carried. */
-const OUTAGE_CATEGORIES: (ErrorCategory | null)[] = ["dns", "network", "tls"];
+const OUTAGE_CATEGORIES: (ErrorCategory | null)[] = ["dns", "configuration", "network", "tls"];
 const OUTAGE_STATUSES: (number | null)[] = [401, 403, 404, 410, 429, 502, 503, 504];
 const HOLDING_STATUSES: (number | null)[] = [429, 503];
 
@@ -78,17 +78,14 @@ type Blame = Pick<Verdict, "countsTowardBreaker" | "splits">;
 function blameOf(lane: Lane, kind: Verdict["kind"], { members, result, sent }: Part): Blame {
   if (kind === "stale" || result.outcome === "delivered") return { countsTowardBreaker: false, splits: false };
   if (members.length > 1) {
-    const isOutage = looksLikeOutage(result);
+    const isOutage = sent && looksLikeOutage(result);
     const counts = (isOutage || result.error_category === "timeout") && !isBadBatch(lane, members);
     return { countsTowardBreaker: counts, splits: !(counts && isOutage) };
   }
   const [member] = members;
   if (!member || !sent || result.outcome === "unknown") return { countsTowardBreaker: false, splits: false };
   // With no failure in a row the destination is not in doubt, and a bad dead letter must not put it there.
-  const counts =
-    kind === "probe"
-      ? !member.dead_reason || lane.failures_in_row > 0
-      : result.error_category !== "configuration" && !isBadEvent(lane, member, result);
+  const counts = kind === "probe" ? !member.dead_reason || lane.failures_in_row > 0 : !isBadEvent(lane, member, result);
   return { countsTowardBreaker: counts, splits: false };
 }
 

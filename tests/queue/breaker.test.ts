@@ -62,15 +62,34 @@ test("a probe whose lease runs out makes way for another, and a failed one opens
   expect(await scene.tripped()).toBeGreaterThan(firstUntil + 6 * MINUTE);
 });
 
-test("failures before any request do not count", async () => {
-  const resolve = async () => ["::1"];
+test.each([
+  { max_events: 1, failed: 5 },
+  { max_events: 10, failed: 0 },
+])("a backlog waits while its name resolves to a forbidden address (%j)", async ({ max_events, failed }) => {
+  let answer = "::ffff:127.0.0.1";
   await using scene = await startScene({
-    resolve,
-    url: ({ port }) => `http://a.test:${port}`,
-    breaker: { failures: 1 },
+    resolve: async () => [answer],
+    url: ({ port }) => `http://receiver.test:${port}/`,
+    batch: { max_events },
+    retry: AT_ONCE,
+    breaker: { first_probe_seconds: 300 },
   });
-  await scene.publish(3);
-  expect(endings(await scene.drained())).toEqual({ permanent: 3 });
+  await scene.publish(30);
+  await until(() => scene.health().then(({ breaker, backlog }) => breaker.state === "open" || backlog === 0));
+  const waiting = { backlog: 30 - failed, dead_letters: failed, breaker: { error_category: "configuration" } };
+  expect(await scene.health()).toMatchObject(waiting);
+  await scene.wb.advanceClock(300_000);
+  await until(async () => (await scene.attempts()).some(({ probe }) => probe));
+  expect(await scene.health()).toMatchObject(waiting);
+  expect(scene.receiver.requests).toBeEmpty();
+
+  answer = "127.0.0.1";
+  await scene.wb.advanceClock(300_000);
+  const dead = (await scene.drained()).filter(({ status }) => status === "failed");
+  expect(dead).toMatchObject(
+    Array(failed).fill({ attempts: [{ outcome: "failed", error_category: "configuration" }] }),
+  );
+  expect(scene.receiver.accepted).toHaveLength(30 - failed);
 });
 
 test("alerts tell other destinations that the breaker opened and closed", async () => {
