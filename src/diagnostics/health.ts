@@ -101,7 +101,7 @@ export async function readHealth(
     return lane ? [{ ...lane, destination, workspace: live.workspace }] : [];
   });
   const wanted = states.filter((lane) => !only || lane.destination_id === only);
-  const outlook = outlookOf(live.workspace, states, nowMs);
+  const outlook = outlookOf(live.workspace, states, snapshot.app.settings, nowMs);
   const ids = wanted.map((lane) => lane.destination_id);
   const scope = { apart: true, only: ids.length === 1 ? ids[0] : undefined };
   const hour = spanUpTo(nowMs, MINUTE_MS, 60);

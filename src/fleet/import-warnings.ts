@@ -8,6 +8,7 @@ import { expectedReadingsPerSecond, roundedRate } from "../queue/expected-rate.t
 import { affectedBy, type Forecast, limitsFor } from "../queue/forecast.ts";
 import { describeForecast } from "../queue/forecast-text.ts";
 import { inWorkspace, type Lane, type Workspace } from "../queue/ledger.ts";
+import { roomInReach } from "../queue/reach.ts";
 
 /** A destination that would fall behind once the devices send as often as they are expected to. */
 export type ImportWarning = Forecast & {
@@ -51,9 +52,10 @@ export async function importWarnings(app: App, workspaceId: string, addedPerSeco
 
   return [...short].map(([lane, growth]) => {
     const { destination } = lane;
+    const inSharedRoom = roomForBehind(workspace, behind) / totalGrowth;
     const forecast: Forecast = {
       growth_per_second: roundedRate(growth),
-      seconds_left: Math.floor(roomForBehind(workspace, behind) / totalGrowth),
+      seconds_left: Math.floor(Math.min(inSharedRoom, roomInReach(lane, app.settings, nowMs) / growth)),
       affected_destinations: affectedBy(lane, healthy),
       suggested_limits: limitsFor(destination, expected),
     };

@@ -4,13 +4,13 @@ import { exclusionOf } from "../events/routing.ts";
 import { ruleMatches } from "../events/rule.ts";
 import { append, type LaneSet, nextEventId, toLaneSet } from "./append.ts";
 import { addToBacklog } from "./backlog.ts";
-import { fitsUnderCeiling } from "./ceiling.ts";
 import { queueInLog, toMember } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { type Labelled, labelsOf } from "./labels.ts";
 import { markRowDue, TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { probeWithNewEvent } from "./probes.ts";
+import { hasRoomFor } from "./reach.ts";
 import { countEvents, countOnLane } from "./tally.ts";
 
 /** Events in a row that are routed alike. Their lanes are updated once for all of them. */
@@ -83,7 +83,7 @@ export function lanesWanting(workspace: Workspace, events: NewEvent[]): Lane[] {
 /** Takes all of the events with their deliveries, or none when they would pass the ceiling. */
 export function acceptEvents(ledger: Ledger, workspace: Workspace, events: NewEvent[]): boolean {
   const runs = route(workspace, events);
-  if (!fitsUnderCeiling(workspace, lanesOf(runs), ledger.nowMs)) return false;
+  if (!hasRoomFor(ledger, workspace, lanesOf(runs))) return false;
   for (const run of runs) store(ledger, workspace, run);
   return true;
 }

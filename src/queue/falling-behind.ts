@@ -1,7 +1,7 @@
 import { HOUR_MS, MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
 import { isBehind } from "./behind.ts";
-import { forecastOf, isFallingBehind, outlookOf } from "./forecast.ts";
+import { forecastOf, isFallingBehind, marginOf, outlookOf } from "./forecast.ts";
 import { stoppageOf } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 
@@ -27,10 +27,11 @@ export function noticeFallingBehind(ledger: Ledger, workspace: Workspace): void 
   // A backlog grows only in a transaction that holds every lane.
   if (candidates.length === 0 || !workspace.hasAllLanes) return;
 
-  const outlook = outlookOf(workspace, [...workspace.lanes.values()], nowMs);
-  const isImminent = outlook.isNearlyFull || (outlook.secondsLeft ?? Infinity) * 1000 <= HOUR_MS;
+  const outlook = outlookOf(workspace, [...workspace.lanes.values()], ledger.app.settings, nowMs);
   for (const lane of candidates) {
-    const isNews = lane.behind_alert_level === LEVELS.none || outlook.isNearlyFull;
+    const { secondsLeft, isNearlyFull } = marginOf(lane, outlook, nowMs);
+    const isImminent = isNearlyFull || (secondsLeft ?? Infinity) * 1000 <= HOUR_MS;
+    const isNews = lane.behind_alert_level === LEVELS.none || isNearlyFull;
     if (!isNews || !isFallingBehind(lane, outlook, nowMs)) continue;
     setLevel(lane, isImminent ? LEVELS.last : LEVELS.early);
     alertAbout(ledger, lane, "falling_behind", { backlog: lane.backlog, ...forecastOf(lane, outlook, nowMs) });

@@ -6,6 +6,7 @@ import { isBehind, type LaneState, limitPerSecond, workIn } from "./behind.ts";
 import { behindAllowance, outageReserve, roomForBehind } from "./ceiling.ts";
 import { closedReason, stoppageOf } from "./lane.ts";
 import type { WorkspaceRow } from "./ledger.ts";
+import { type Retention, roomInReach } from "./reach.ts";
 import { grownBy, growthPerSecond } from "./trend.ts";
 
 /** Where a growing backlog leads. */
@@ -76,26 +77,42 @@ function isGrowing(lane: LaneState, nowMs: number): boolean {
   return nowMs - lane.trend_ms >= MINUTE_MS || grownBy(lane) > workIn(lane);
 }
 
-/** What the lanes that are behind have in common: they fill the same room. */
-export type Outlook = { healthy: LaneState[]; secondsLeft: number | null; isNearlyFull: boolean };
+/** How near refusals are. */
+type Margin = { secondsLeft: number | null; isNearlyFull: boolean };
 
-/** `lanes` are all of the workspace's. */
-export function outlookOf(workspace: WorkspaceRow, lanes: LaneState[], nowMs: number): Outlook {
-  const { behind = [], healthy = [] } = Object.groupBy(lanes, (lane) => (isBehind(lane, nowMs) ? "behind" : "healthy"));
-  const room = roomForBehind(workspace, behind);
-  const growth = behind.reduce((sum, lane) => sum + growthPerSecond(lane, nowMs), 0);
-  const reserve = outageReserve(workspace);
+/** What the lanes that are behind have in common: they fill the same room. */
+export type Outlook = { healthy: LaneState[]; shared: Margin; retention: Retention };
+
+function marginIn(room: number, capacity: number, growth: number): Margin {
   return {
-    healthy,
     secondsLeft: room === 0 ? 0 : growth > 0 ? Math.floor(room / growth) : null,
-    // Without a reserve, `backlog_high` says this.
-    isNearlyFull: reserve > 0 && 1 - room / (reserve + behindAllowance(workspace)) >= NEARLY_FULL_SHARE,
+    isNearlyFull: 1 - room / capacity >= NEARLY_FULL_SHARE,
   };
 }
 
+/** `lanes` are all of the workspace's. */
+export function outlookOf(workspace: WorkspaceRow, lanes: LaneState[], retention: Retention, nowMs: number): Outlook {
+  const { behind = [], healthy = [] } = Object.groupBy(lanes, (lane) => (isBehind(lane, nowMs) ? "behind" : "healthy"));
+  const growth = behind.reduce((sum, lane) => sum + growthPerSecond(lane, nowMs), 0);
+  const reserve = outageReserve(workspace);
+  const shared = marginIn(roomForBehind(workspace, behind), reserve + behindAllowance(workspace), growth);
+  // Without a reserve, `backlog_high` says that the room is nearly full.
+  return { healthy, shared: { ...shared, isNearlyFull: reserve > 0 && shared.isNearlyFull }, retention };
+}
+
+/** The nearer of the shared room's end and the end of the lane's own reach. */
+export function marginOf(lane: LaneState, { shared, retention }: Outlook, nowMs: number): Margin {
+  const room = roomInReach(lane, retention, nowMs);
+  if (room === Infinity) return shared;
+  const own = marginIn(room, room + lane.backlog, growthPerSecond(lane, nowMs));
+  const nearer = (own.secondsLeft ?? Infinity) < (shared.secondsLeft ?? Infinity) ? own : shared;
+  return { secondsLeft: nearer.secondsLeft, isNearlyFull: own.isNearlyFull || shared.isNearlyFull };
+}
+
 /** Whether the lane deserves a warning. One that is behind but catching up does not, while there is room. */
-export function isFallingBehind(lane: LaneState, { secondsLeft, isNearlyFull }: Outlook, nowMs: number): boolean {
+export function isFallingBehind(lane: LaneState, outlook: Outlook, nowMs: number): boolean {
   if (lane.backlog === 0 || closedReason(lane.destination) || !isBehind(lane, nowMs)) return false;
+  const { secondsLeft, isNearlyFull } = marginOf(lane, outlook, nowMs);
   if (isNearlyFull) return true;
   if (!isGrowing(lane, nowMs)) return false;
   const isOverloaded = stoppageOf(lane, nowMs) === null && lane.backlog > workIn(lane);
@@ -106,7 +123,7 @@ export function forecastOf(lane: LaneState, outlook: Outlook, nowMs: number): Fo
   const growth = growthPerSecond(lane, nowMs);
   return {
     growth_per_second: Number(growth.toPrecision(3)),
-    seconds_left: outlook.secondsLeft,
+    seconds_left: marginOf(lane, outlook, nowMs).secondsLeft,
     affected_destinations: affectedBy(lane, outlook.healthy),
     suggested_limits: stoppageOf(lane, nowMs) === null ? suggestedLimits(lane, growth) : null,
   };

@@ -219,3 +219,33 @@ test("a retry that waits over a day for its turn behind a backlog is still sent"
   await until(async () => (await health()).backlog === 0);
   expect(receiver.accepted).toHaveLength(3);
 });
+
+test("a running destination takes no more than it can send before payloads expire, and a paused one does", async () => {
+  await using scene = await openScene(NO_WORKER);
+  // A week at this rate is 1,209 deliveries, and nine tenths of that are 1,088.
+  const slow = await scene.add("slow", { event_types: ["order.*"], limits: { rate_per_second: 0.002 } });
+  await scene.add("other", { event_types: ["user.*"] });
+  expect(await scene.publish(500)).toBe(202);
+  const { growth_per_second, seconds_left } = (await slow.health()).falling_behind;
+  expect(seconds_left).toBeCloseTo(588 / growth_per_second, -1);
+
+  const refusal = await scene.send(589);
+  expect([refusal.status, JSON.stringify(refusal.body)]).toEqual([429, expect.stringContaining("is behind")]);
+  expect([await scene.publish(588), await scene.publish(1), await scene.publish(1, "user.made")]).toEqual([
+    202, 429, 202,
+  ]);
+  expect((await slow.health()).falling_behind.seconds_left).toBe(0);
+  await scene.ws.post(`${slow.path}/pause`);
+  expect(await scene.publish(1000)).toBe(202);
+});
+
+test("a receiver that answers slowly is offered no more than it can take before payloads expire", async () => {
+  await using scene = await openScene({ env: { WAYBILL_PAYLOAD_RETENTION_SECONDS: "200" } });
+  // The limits allow 1,800 in nine tenths of the retention. Answers that take 250 ms allow at most 720.
+  const slow = await scene.add("slow", { respond: () => Bun.sleep(250).then(() => 200) });
+  expect(await scene.publish(1000)).toBe(202);
+  await until(() => slow.receiver.requests.length > 1);
+  expect(await scene.publish(1)).toBe(429);
+  await scene.ws.patch(slow.path, { batch: { max_events: 500 } });
+  expect(await scene.publish(1)).toBe(202);
+});
