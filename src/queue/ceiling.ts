@@ -66,7 +66,7 @@ export function fitsUnderCeiling(workspace: Workspace, lanes: Lane[], nowMs: num
 }
 
 /** Whether the deliveries would be refused even with nothing queued. */
-function canNeverFit(workspace: Workspace, lanes: Lane[], nowMs: number): boolean {
+export function canNeverFit(workspace: Workspace, lanes: Lane[], nowMs: number): boolean {
   if (lanes.length <= workspace.max_pending) return false;
   const empty = { ...workspace, backlog: 0, reserved: 0, presence: 0, lanes: new Map() };
   return !fitsUnderCeiling(empty, lanes, nowMs);

@@ -66,6 +66,27 @@ test("a full workspace loses nothing and sets nothing aside", async () => {
   expect([await stored(), device.setAside]).toEqual([range(80), []]);
 });
 
+test("a batch that waits for room is not set aside while smaller frames would fit", async () => {
+  const { options, workspace, stored } = await provision(waybill, { limits: { max_pending: 100, outage_reserve: 0 } });
+  await using receiver = startReceiver();
+  const { id } = await workspace.createDestination(receiver, { batch: { max_events: 100 } });
+  await workspace.post(`/v1/destinations/${id}/pause`);
+  await workspace.post("/v1/events", { events: Array(20).fill({ type: "order.paid", payload: {} }) });
+  using relay = await startRelay(waybill.udpPort);
+  const device = await open(options, { gateway: relay.gateway, resendMs: 20, onSetAside() {} });
+  device.enqueueBatch(numbered(90));
+  enqueueEach(device, numbered(70, 90));
+  // Unless the gateway holds later frames back, each round of resends gets one more of them in.
+  const copiesOf = (wanted) => relay.frames.filter(({ sequence }) => sequence === wanted).length;
+  const isHeldBack = (sequence) => sequence >= 32 && copiesOf(sequence) > 4;
+  await until(() => device.setAside.length > 0 || isHeldBack(relay.sequences().at(-1)));
+  expect(device.setAside).toBeEmpty();
+  await workspace.post(`/v1/destinations/${id}/resume`);
+  await device.flush();
+  await device.close();
+  expect([await stored(), device.setAside]).toEqual([range(160), []]);
+});
+
 test("frames of an unpublished slot are set aside while the rest go on, and can be retried", async () => {
   const { options, workspace, profile_id, stored } = await provision(waybill);
   options.slots[1] = NUMBERED;

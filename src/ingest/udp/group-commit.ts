@@ -27,6 +27,7 @@ import {
 } from "./device-state.ts";
 import { orderFrom, timelineRow } from "./device-timeline.ts";
 import { readingEvents } from "./readings.ts";
+import { acceptInTurn } from "./right-of-way.ts";
 
 type Device = {
   state: DeviceState;
@@ -132,7 +133,7 @@ function acceptReadings(
     timeline.order,
   );
   const accepted = { frameId, facts, device: state, labels: labelsOf(ledger, workspace, state) };
-  if (!acceptEvents(ledger, workspace, readingEvents(arrival, content, accepted))) return false;
+  if (!acceptInTurn(ledger, workspace, arrival, readingEvents(arrival, content, accepted))) return false;
   timeline.order = order;
   device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;
   return true;
