@@ -5,6 +5,7 @@ import { ALERT_PREFIX, TEST_TYPE } from "../events/event.ts";
 import { newId } from "../events/ids.ts";
 import { unlessConverting } from "../history/conversion.ts";
 import { findIds, intersect } from "../history/search/selection.ts";
+import { MINUTE_MS } from "../platform/time.ts";
 import { addToBacklog } from "./backlog.ts";
 import { readStandings, retryable, type Standing } from "./eligibility.ts";
 import { markRowDue, TEST_DUE_MS } from "./lane.ts";
@@ -19,6 +20,7 @@ import { excludedByRule } from "./reconsider.ts";
 
 /** Probes rotate among this many of the newest dead letters. */
 const PROBE_CANDIDATES = 100;
+const GATHERING_MS = MINUTE_MS;
 
 const value = sql.placeholder;
 const insertSweep = prepared<{ workspaceId: string; id: string; filter: string; fromMs: number; nowMs: number }>(sql`
@@ -98,6 +100,19 @@ export function recoverExhausted({ app, tx, nowMs, stampMs }: Ledger, lane: Lane
   const filter = JSON.stringify({ destination_id: lane.destination_id });
   tx.defer(insertSweep({ workspaceId: lane.workspace_id, id: newId(stampMs), filter, fromMs, nowMs }));
   tx.afterCommit(() => app.signals.send("sweeps"));
+}
+
+/**
+ * To be called at a success, before the lane notes it. A destination that never stopped working has its dead letters
+ * gathered for a while, or each bad event of a busy lane would start an audited sweep of its own.
+ */
+export function recoverAfterSuccess(ledger: Ledger, lane: Lane): void {
+  if (lane.exhausted_since_ms === null) return;
+  const gatheredMs = lane.exhausted_since_ms + GATHERING_MS;
+  const keptWorking = lane.breaker_until_ms === null && (lane.last_success_ms ?? 0) > ledger.nowMs - GATHERING_MS;
+  // If no other success follows, a dead letter goes as the probe.
+  if (keptWorking && gatheredMs > ledger.nowMs) lane.dead_probe_ms = gatheredMs;
+  else recoverExhausted(ledger, lane);
 }
 
 /** A failed probe ends its dead letter anew, so the one that ended longest ago goes next. */

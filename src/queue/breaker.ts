@@ -33,7 +33,6 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
   lane.failing_since_ms = null;
   lane.failing_delivery_id = null;
   lane.failed_probes = 0;
-  recoverExhausted(ledger, lane);
   if (breaker_until_ms === null) return;
   if (lane.backlog > 0) {
     ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes: PROBES_BEFORE_REST, nowMs }));
@@ -44,6 +43,7 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
 }
 
 export function recordSuccess(ledger: Ledger, lane: Lane, beganMs: number): void {
+  recoverAfterSuccess(ledger, lane);
   lane.last_success_ms = ledger.nowMs;
   lane.success_began_ms = Math.max(lane.success_began_ms ?? 0, beganMs);
   closeBreaker(ledger, lane);
@@ -101,5 +101,6 @@ export function pauseLane(lane: Lane): void {
 export function resumeLane(ledger: Ledger, lane: Lane): void {
   lane.paused = false;
   lane.held_until_ms = null;
+  recoverExhausted(ledger, lane);
   closeBreaker(ledger, lane);
 }

@@ -331,3 +331,22 @@ test("a kept connection that closes as it is reused costs nothing, not even a te
   }
   expect(await scene.health()).toMatchObject({ failed_24h: 0, breaker: { state: "closed" } });
 });
+
+test("the bad events of a destination that keeps working share one sweep a minute", async () => {
+  await using scene = await startScene({
+    respond: ({ events }) => (events[0].type === "order.bad" ? 500 : 200),
+    retry: { max_attempts: 1 },
+    auto_recover: true,
+  });
+  const sweeps = async () => (await scene.ws.get("/v1/sweeps")).data;
+  for (const type of ["order.paid", ...Array(4).fill(["order.bad", "order.paid"]).flat()]) {
+    await scene.publish(1, type);
+    await scene.drained();
+  }
+  expect(await sweeps()).toEqual([]);
+
+  scene.receiver.respondWith(() => 200);
+  await scene.wb.advanceClock(60_000);
+  await until(() => scene.receiver.accepted.length === 9);
+  expect(await sweeps()).toHaveLength(1);
+});
