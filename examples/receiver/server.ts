@@ -55,7 +55,7 @@ const server = Bun.serve({
     try {
       verifyWebhook({ body, headers: request.headers }, { secrets });
     } catch (error) {
-      if (error instanceof WebhookError) return new Response(error.message, { status: 401 });
+      if (error instanceof WebhookError) return new Response(error.message, { status: error.status });
       throw error;
     }
     // If this throws, the answer is 500 and Waybill tries again. A duplicate gets 204 like the original.

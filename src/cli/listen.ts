@@ -65,8 +65,8 @@ async function listen({ secret, host, port, status }: Flags): Promise<void> {
     } catch (error) {
       if (!(error instanceof WebhookError)) throw error;
       totals.refused++;
-      log(`401 refused: ${error.message}`);
-      return new Response(error.message, { status: 401 });
+      log(`${error.status} refused: ${error.message}`);
+      return new Response(error.message, { status: error.status });
     }
     totals.verified++;
     const attempt = incoming.headers.get("x-struct-attempt");

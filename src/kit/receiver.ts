@@ -27,10 +27,13 @@ export type VerifyOptions = {
 export class WebhookError extends Error {
   override readonly name = "WebhookError";
   readonly reason: "missing_signature" | "bad_signature" | "stale_timestamp" | "not_an_envelope";
+  /** What to answer. A stale request is rightly signed, so a clock is wrong: 503 has it sent again, and 401 would not. */
+  readonly status: 401 | 503;
 
   constructor(reason: WebhookError["reason"], message: string) {
     super(message);
     this.reason = reason;
+    this.status = reason === "stale_timestamp" ? 503 : 401;
   }
 }
 

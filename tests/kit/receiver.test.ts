@@ -8,7 +8,7 @@ import { signedHeaders } from "./signed-request.ts";
 const [secret, other] = [generateSecret(), generateSecret()];
 const event = { id: "e1", type: "telemetry.received", timestamp: "2027-01-01T00:00:00.000Z", payload: { a: "é" } };
 const body = JSON.stringify(event);
-const refusal = (reason) => expect.objectContaining({ name: "WebhookError", reason });
+const refusal = (reason, status = 401) => expect.objectContaining({ name: "WebhookError", reason, status });
 const verify = (headers, options = {}) => verifyWebhook({ body, headers }, { secrets: secret, ...options });
 
 test("a request signed by the standardwebhooks package verifies in every form of body and headers", () => {
@@ -57,7 +57,7 @@ test("a changed body, ID or timestamp is refused", () => {
 
 test.each([-400, 400])("a request signed %d s from now is stale, whatever else it carries", (seconds) => {
   const headers = signedHeaders(secret, body, new Date(Date.now() + seconds * 1000));
-  expect(() => verify(headers, { allowStructSignature: true })).toThrow(refusal("stale_timestamp"));
+  expect(() => verify(headers, { allowStructSignature: true })).toThrow(refusal("stale_timestamp", 503));
   expect(verify(headers, { toleranceSeconds: 600 })).toEqual([event]);
 });
 

@@ -61,7 +61,9 @@ export function startReceivers(): Receivers {
       state.outage = c.req.path === "/break";
       return c.redirect("/", 303);
     })
-    .onError((error, c) => (error instanceof WebhookError ? c.text(error.message, 401) : c.text("Failed", 500)));
+    .onError((error, c) =>
+      error instanceof WebhookError ? c.text(error.message, error.status) : c.text("Failed", 500),
+    );
   for (const [name, answer] of Object.entries(answers)) {
     routes.post(`/demo/${name}`, async (c) => {
       verifySignature({ body: await c.req.arrayBuffer(), headers: c.req.raw.headers }, { secrets: secret });
