@@ -123,3 +123,25 @@ test("the overview warns of a growing backlog, and its button ends the warning",
   expect((await ws.get("/v1/audit?action=destination.updated")).data).toHaveLength(1);
   expect(await warnings()).toEqual([]);
 });
+
+test("a stale form or link does not lower limits that someone has raised meanwhile", async () => {
+  await using waybill = await startWaybill(NO_WORKER);
+  const { ws, archive } = await openScene(waybill);
+  const operator = await signedIn(waybill, ws, "owner", { operator: true });
+  const path = `/v1/destinations/${archive.id}`;
+  const link = `/destinations/${archive.id}/raise-limits?rate_per_second=450&concurrency=1`;
+  const [first, second] = [await operator.get(link), await operator.get(link)];
+  await ws.patch(path, { limits: { rate_per_second: 900, concurrency: 5 } });
+  await operator.submit(link, { "shared.rate_per_second": "5000" });
+  expect((await ws.get(path)).limits).toEqual({ rate_per_second: 900, concurrency: 5 });
+
+  const refused = await first.submit();
+  expect(refused.status).toBe(409);
+  for (const value of [900, 5000]) expect(refused.text()).toContain(`changed to “${value}”`);
+  await second.submit({ "limits.rate_per_second": "900", "shared.rate_per_second": "200" });
+  expect((await ws.get(path)).limits).toEqual({ rate_per_second: 900, concurrency: 5 });
+  expect((await ws.get("/v1/workspace")).limits.rate_per_second).toBe(5000);
+
+  await refused.submit();
+  expect((await ws.get(path)).limits).toEqual({ rate_per_second: 450, concurrency: 5 });
+});

@@ -11,6 +11,8 @@ type FieldProps = {
   label: Child;
   hint?: Child;
   value?: string | number | null;
+  /** Filled in instead of the stored `value`, and saved as an edit of it. */
+  proposal?: string | number;
   /** `field=a,b`: shown only while that field has one of those values. */
   when?: string;
   look?: string;
@@ -32,7 +34,7 @@ function useFieldId(name: string): string {
 
 /** `sent` is for a field that does not send and read as its `value` stands. */
 function useControl(props: FieldProps, sent?: Pick<Control, "value" | "reads">) {
-  const { name, label, group, scale, hint, value, when, look = "", ...attributes } = props;
+  const { name, label, group, scale, hint, value, proposal, when, look = "", ...attributes } = props;
   const { controls, refused } = useForm();
   const stored = String(value ?? "");
   controls.set(name, {
@@ -51,7 +53,7 @@ function useControl(props: FieldProps, sent?: Pick<Control, "value" | "reads">) 
     </small>
   );
   return {
-    text: refused ? typed(refused.values, name) : stored,
+    text: refused ? typed(refused.values, name) : String(proposal ?? stored),
     attributes: {
       id,
       name,

@@ -8,6 +8,7 @@ import { getDestination } from "../../../destinations/view.ts";
 import { destinationHealth } from "../../../diagnostics/health.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { HIGHEST_LIMITS } from "../../../queue/forecast.ts";
+import { changesOf } from "../../http/edits.ts";
 import { numbersOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
@@ -28,7 +29,8 @@ const Fields: FC<{ group: string; owner: string; present: Limits; raised: Limits
       <NumberInput
         name={`${props.group}.${name}`}
         label={`${props.owner} ${LABELS[name]}`}
-        value={props.raised[name]}
+        value={props.present[name]}
+        proposal={props.raised[name]}
         hint={`Now ${count(props.present[name])}.`}
         required
       />
@@ -54,37 +56,42 @@ async function view(visit: MemberVisit): Promise<Answer> {
     getWorkspace(app, actor),
     suggestion(visit),
   ]);
-  const raised = suggested ?? limits;
+  // A link may be older than the last change to the limits, and must not lower them.
+  const raised = { ...limits };
+  for (const limit of NAMES) raised[limit] = Math.max(limits[limit], suggested?.[limit] ?? 0);
   const tooLow = NAMES.filter((limit) => raised[limit] >= shared[limit]);
   // The other destinations keep what they had.
   const sharedRaised = { ...shared };
   for (const limit of tooLow) sharedRaised[limit] = Math.min(HIGHEST_LIMITS[limit], shared[limit] + raised[limit]);
   return (
-    <DialogForm title={`Raise the limits of ${name}`} back={`/destinations/${id}`} submit="Raise limits">
+    <DialogForm title={`Raise the limits of ${name}`} back={`/destinations/${id}`} submit="Raise limits" edits>
       <p>Check that the receiver can take this many requests. If it can't, have it take batches instead.</p>
       <Fields group="limits" owner="Its" present={limits} raised={raised} />
-      {tooLow.length > 0 &&
-        (session.operator ? (
-          <Fields group="shared" owner="The workspace's" present={shared} raised={sharedRaised} />
-        ) : (
+      {session.operator ? (
+        <Fields group="shared" owner="The workspace's" present={shared} raised={sharedRaised} />
+      ) : (
+        tooLow.length > 0 && (
           <Callout tone="warn">
             All destinations together may make{" "}
             {tooLow.map((limit) => `${count(shared[limit])} ${LABELS[limit]}`).join(" and ")}. Ask the operator to raise
             that too.
           </Callout>
-        ))}
+        )
+      )}
     </DialogForm>
   );
 }
 
 async function raise(visit: MemberVisit): Promise<Answer> {
-  const { app, actor, session, form } = visit;
-  const changes = parseInput(DestinationChanges, { limits: numbersOf(form, "limits", [...NAMES]) });
+  const { app, actor, session } = visit;
+  const changed = (group: string): unknown =>
+    changesOf(visit, (form) => ({ [group]: numbersOf(form, group, [...NAMES]) }), [group])[group];
+  const changes = parseInput(DestinationChanges, { limits: changed("limits") });
   const { shared } = parseInput(v.object({ shared: WorkspaceChanges.entries.limits }), {
-    shared: numbersOf(form, "shared", [...NAMES]),
+    shared: changed("shared"),
   });
   const { id } = await updateDestination(app, actor, idOf(visit), changes);
-  if (session.operator) await updateWorkspace(app, session.operator, actor.workspace_id, { limits: shared });
+  if (session.operator && shared) await updateWorkspace(app, session.operator, actor.workspace_id, { limits: shared });
   return redirect(visit, `/destinations/${id}`, "Limits saved.");
 }
 
