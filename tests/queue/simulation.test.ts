@@ -67,8 +67,8 @@ function refusedIds({ receiver }) {
 async function owedTo(target) {
   const arrived = new Set(target.receiver.accepted.map(({ id }) => id));
   const missing = target.sent.filter(({ id, refusal }) => !refusal && !arrived.has(id));
-  if (missing.length === 0) return [];
   const refused = refusedIds(target);
+  if (!missing.some(({ id }) => refused.has(id))) return missing;
   const { data } = await target.failures();
   const final = data.filter(
     ({ event_id, terminal_reason }) => terminal_reason === "permanent" && refused.has(event_id),
