@@ -93,7 +93,7 @@ test(`every acknowledged event arrives through outages of a second to six days (
   /** Lets the dispatcher send what is due, and then moves the clock. */
   async function pass(ms) {
     await scene.dispatcherHasLooked();
-    await until(async () => (await scene.ws.get("/v1/overview")).in_flight === 0);
+    await until(async () => (await scene.ws.get("/v1/deliveries?status=delivering&limit=1")).data.length === 0);
     await scene.wb.advanceClock(ms);
   }
 

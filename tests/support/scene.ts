@@ -55,6 +55,7 @@ export function watchDestination(ws, id) {
     deliveries,
     attempts,
     afterAttempts: (count) => until(async () => (await finished()) >= count).then(attempts),
+    isEmpty,
     /** The deliveries, once none is left in the queue. */
     drained: () => until(isEmpty).then(deliveries),
     /** When the next probe may go, once the breaker is open. */
@@ -106,7 +107,7 @@ export async function startScene({ env, resolve, workspaceLimits, ...destination
     async dispatcherHasLooked() {
       witness ??= await add({ event_types: ["witness.seen"] });
       await ws.publish({}, { type: "witness.seen" });
-      await witness.drained();
+      await until(witness.isEmpty);
     },
     async [Symbol.asyncDispose]() {
       await Promise.all([
