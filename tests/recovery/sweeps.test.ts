@@ -50,7 +50,7 @@ test("after a certificate expires, one sweep delivers 10,000 dead letters in the
   await first.operator.patch(`/v1/workspaces/${before.id}`, { limits: { max_pending: 2000, outage_reserve: 0 } });
   const sweep = await before.sweep(filter);
   expect(sweep).toMatchObject({ status: "running", total: total + 1 });
-  await collector.waitFor(2000);
+  await until(() => collector.requests.length >= 2000);
   await first.dispose();
   expect(collector.requests.length).toBeLessThan(total);
 
