@@ -72,14 +72,13 @@ test("a batch that waits for room is not set aside while smaller frames would fi
   const { id } = await workspace.createDestination(receiver, { batch: { max_events: 100 } });
   await workspace.post(`/v1/destinations/${id}/pause`);
   await workspace.post("/v1/events", { events: Array(20).fill({ type: "order.paid", payload: {} }) });
-  using relay = await startRelay(waybill.udpPort);
-  const device = await open(options, { gateway: relay.gateway, resendMs: 20, onSetAside() {} });
+  const device = await open(options, { resendMs: 20, onSetAside() {} });
   device.enqueueBatch(numbered(90));
   enqueueEach(device, numbered(70, 90));
   // Unless the gateway holds later frames back, each round of resends gets one more of them in.
-  const copiesOf = (wanted) => relay.frames.filter(({ sequence }) => sequence === wanted).length;
-  const isHeldBack = (sequence) => sequence >= 32 && copiesOf(sequence) > 4;
-  await until(() => device.setAside.length > 0 || isHeldBack(relay.sequences().at(-1)));
+  const [{ id: deviceId }] = (await workspace.get("/v1/devices")).data;
+  const lastRefused = async () => (await workspace.get(`/v1/devices/${deviceId}`)).last_refusal?.sequence;
+  await until(async () => device.setAside.length > 0 || (await lastRefused()) >= 32);
   expect(device.setAside).toBeEmpty();
   await workspace.post(`/v1/destinations/${id}/resume`);
   await device.flush();
