@@ -2,7 +2,7 @@ import type { Times } from "../db/clock.ts";
 import type { ErrorCategory } from "../db/tables/history.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
-import { recoverExhausted } from "./auto-recovery.ts";
+import { recoverAfterSuccess, recoverExhausted } from "./auto-recovery.ts";
 import { markRowDue, reconcileLane } from "./lane.ts";
 import { wakeResting } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
