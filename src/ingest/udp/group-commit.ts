@@ -8,7 +8,6 @@ import { type ReadingOrder, readingFacts } from "../../protocol/reading-facts.ts
 import { type ClockReport, clockReport } from "../../protocol/reading-time.ts";
 import { advance, digestOf, judge, type ReplayWindow } from "../../protocol/replay-window.ts";
 import { nextEventId } from "../../queue/append.ts";
-import { acceptEvents } from "../../queue/enqueue.ts";
 import { labelsOf } from "../../queue/labels.ts";
 import type { Ledger, Workspace } from "../../queue/ledger.ts";
 import { inGroup, type WorkspaceGroup } from "../../queue/transaction-batcher.ts";
