@@ -33,7 +33,9 @@ const constant = (number: number) => sql.raw(String(number));
 const inAnyRequest = (column: SQL): SQL =>
   sql`${column} >= ${sql.placeholder("lowest")}::bigint and ${column} < ${sql.placeholder("highest")}::bigint`;
 
-// Postings lead from block to block, so a sparse lane reads none of the log between its events.
+// Postings lead from block to block, so a sparse lane reads none of the log between its events. A lateral join is a
+// nested loop, which keeps the order of its two sorted inputs. An ORDER BY above it made the planner read and sort
+// every block of the backlog for each claim.
 const readWaiting = overRows<Omit<Request, "from"> & { first: number }, StoredEvent & { index: number }>(
   {
     index: "int",
@@ -66,7 +68,7 @@ const readWaiting = overRows<Omit<Request, "from"> & { first: number }, StoredEv
           and (position >= r.rows_until or not exists (
             select from deliveries where workspace_id = r.workspace_id and id = ${deliveryIdIn(sql`r.lane`)} offset 0))
         order by position) as e
-      order by b.block, e.position limit r.events) as e
+      limit r.events) as e
     ${WITH_LABELS}`,
 );
 
