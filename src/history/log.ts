@@ -36,8 +36,11 @@ export const EVENT_COLUMNS: SQL = sql`e.position::float8, e.id, e.protocol, e.ty
   encode(e.lanes, 'hex') as lanes, encode(e.mac, 'hex') as mac, e.reading_ms::float8, encode(e.origin, 'hex') as origin,
   encode(e.record, 'hex') as record, l.device_id, l.profile_id, l.name as device_name, l.external_id`;
 
+// The order asks for the primary key. A plan made while the table was tiny would otherwise use the index by device, and
+// read all of the workspace's labels for each event.
 export const WITH_LABELS: SQL = sql`left join lateral (
-  select * from device_labels where workspace = e.workspace and number = e.labels limit 1) as l on true`;
+  select * from device_labels where workspace = e.workspace and number between e.labels and e.labels
+  order by number limit 1) as l on true`;
 
 /** The condition for the events of a block. */
 export function inBlock(block: SQL): SQL {
