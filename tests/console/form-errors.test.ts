@@ -19,8 +19,8 @@ const STRING_FIELD = { "fields.0.type": "string", "fields.0.maxBytes": "0" };
 test.each([
   [
     "/destinations/:id/edit",
-    { event_types: "order.paid, Refund" },
-    "Event types: “Refund” must be a lower-case type such as order.paid, a prefix such as order.*, or *.",
+    { event_types: "order.paid, refund?" },
+    "Event types: “refund?” must be a type such as order.paid, a prefix such as order.* or orders/*, or *.",
   ],
   [
     "/destinations/:id/edit",

@@ -16,7 +16,7 @@ const DELIVERY = "01900000-0000-7000-8000-000000000301";
 const SEALED_KEYS =
   "XtZ8YWxXQZ2jgO9LRfsWtahHPsuW87JpzKU+wuy9QPPHc2cnJNASX0GvyOpWatQdJmJqnlkSbnKrs5dE6TO3+XF5TeiQJNx6vM9ie+IIFPX8Jpa9kgYIYJ8BfpQ=";
 
-test("the first release's keyring opens, with its secrets and delivery MACs", async () => {
+test("the first release's keyring opens, with its secrets and MACs", async () => {
   const { url, drop } = await createTestDatabase();
   const db = connect(url);
   await using _dropping = { [Symbol.asyncDispose]: () => db.$client.end().then(drop) };
@@ -30,7 +30,9 @@ test("the first release's keyring opens, with its secrets and delivery MACs", as
   ]) {
     expect(keyring.unseal(kind, WORKSPACE, id, Buffer.from(sealed, "base64")).toString()).toBe(kind);
   }
-  expect(keyring.deliveryMac(WORKSPACE, DESTINATION, DELIVERY, '{"é":1}')).toBe("df21af55f5ade31aea3b25fe0cfa5e46");
+  const event = { id: `${DELIVERY.slice(0, -2)}00`, position: 429_496_729_600_007, lanes: "09" };
+  expect(keyring.eventMac(WORKSPACE, event, '{"é":1}')).toBe("5b76bddb5a509e2e29abc7210b49ef6c");
+  expect(keyring.format1Mac(WORKSPACE, DESTINATION, DELIVERY, '{"é":1}')).toBe("df21af55f5ade31aea3b25fe0cfa5e46");
 });
 
 test("its tokens and deleted roots are still recognised", () => {
