@@ -10,7 +10,7 @@ export const MUTANTS = [
     file: "src/ingest/udp/gateway.ts",
     find: /const outcomes = await commitGroup\(app, group, arrivals, claim\);/,
     replace: `socket.send(arrivals.map(({ header, sender, datagram }) =>
-      ({ ...datagram, bytes: makeReceipt(sender.keys, header.sequence) })));
+      ({ bytes: makeReceipt(sender.keys, header.sequence), to: datagram })));
       $&`,
     // No ceiling, whose refusals would give it away with no fault at all.
     roomy: true,

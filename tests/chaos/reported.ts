@@ -1,8 +1,11 @@
 import { hash } from "node:crypto";
+import { join } from "node:path";
 import pLimit from "p-limit";
+import { workspaceClient } from "../support/client.ts";
 import { deliveriesOf, eventsOf, everyPage } from "../support/history.ts";
+import { serveWaybill } from "../support/process.ts";
 import { POLLED } from "../support/scene.ts";
-import { startWaybill } from "../support/waybill.ts";
+import { testEnv } from "../support/waybill.ts";
 
 const AT_ONCE = 3;
 const inParallel = (items, read) => pLimit(AT_ONCE).map(items, read);
@@ -45,11 +48,13 @@ async function readTenant(api, tenant, requests) {
 }
 
 /** What the API says happened, as rows by table. It asks a server that sends nothing, once the others have stopped. */
-export async function readReported({ databaseUrl, tenants, receivers }) {
-  await using web = await startWaybill({ database: { url: databaseUrl }, env: { ...POLLED, WAYBILL_ROLES: "web" } });
+export async function readReported({ databaseUrl, root, tenants, receivers }) {
+  const env = { ...testEnv(databaseUrl), ...POLLED, WAYBILL_ROLES: "web" };
+  await using web = await serveWaybill(env, { command: [process.execPath, join(root, "src/main.ts")] });
   const tables = {};
   for (const tenant of tenants) {
-    for (const [table, rows] of Object.entries(await readTenant(web.workspace(tenant), tenant, receivers.requests))) {
+    const api = workspaceClient(web.url, tenant.id, tenant.key);
+    for (const [table, rows] of Object.entries(await readTenant(api, tenant, receivers.requests))) {
       tables[table] = (tables[table] ?? []).concat(rows.map((row) => ({ ...row, workspace_id: tenant.id })));
     }
   }

@@ -36,7 +36,20 @@ async function buildWorld({ seed, readingsASecond, mutant }) {
   // A defect is left to do its harm, until the harness's own records show it.
   const isOver = () =>
     mutant ? ["recovered", "nothing stuck"].some((check) => violations.has(check)) : violations.size > 0;
-  return { databaseUrl, sql, isOver, violations, violate, random, receivers, nodes, tenants, sent, cancelled: [] };
+  return {
+    databaseUrl,
+    root,
+    sql,
+    isOver,
+    violations,
+    violate,
+    random,
+    receivers,
+    nodes,
+    tenants,
+    sent,
+    cancelled: [],
+  };
 }
 
 async function runRounds(world, rounds, isEnough) {
