@@ -24,7 +24,7 @@ export const MUTANTS = [
     replace: `.find((held) => held.id === lease_id) ??
       { id: lease_id, started_ms: ledger.nowMs, expires_ms: Infinity, list_form: false, probe: false }`,
     faults: ["long freeze", "long freeze"],
-    // A late result takes its deliveries off the backlog a second time, so the lane ends before its last events.
+    // A late result is refused by the attempts' key for ever, or empties a backlog early. Either strands later events.
     roomy: true,
     caughtBy: ["reached its receiver"],
   },

@@ -107,7 +107,8 @@ export async function runChaos({ kinds, isEnough = () => false, checks = FINAL_C
   devices.stopMaking();
   await Promise.all(stoppers.map((stop) => stop()));
   await awaitQuiet(world);
-  const hasDrained = !world.isOver();
+  // A run that ended early has left deliveries that would still have gone.
+  const wasWaitedOut = !world.isOver() || world.violations.has("nothing stuck");
   await Promise.all(nodes.map((node) => node.end("SIGTERM")));
   console.log(`Drained and stopped in ${seconds(Date.now() - endingMs)}.`);
 
@@ -115,7 +116,7 @@ export async function runChaos({ kinds, isEnough = () => false, checks = FINAL_C
   world.receivers.readingOrder.check();
   await uploadRecords(world, await readReported(world));
   await runChecks(world, checks);
-  if (hasDrained) await runChecks(world, ONCE_DRAINED);
+  if (wasWaitedOut) await runChecks(world, ONCE_DRAINED);
   console.log(`Checked in ${seconds(Date.now() - checkingMs)}.`);
   await summarise(world);
   await world.sql.end();
