@@ -36,7 +36,7 @@ export async function rateDuring(label, stage, counter, wait = () => Bun.sleep(W
 }
 
 /** The warm-up counts from when the first window of work is through, so that a slow start is never timed. */
-async function warmUp(counter) {
+export async function warmUp(counter) {
   const from = await counter();
   await until(async () => (await counter()) >= from + FRAME_WINDOW, PATIENCE_MS);
   await Bun.sleep(WARM_UP_MS);

@@ -1,7 +1,7 @@
 import { until } from "../../support/until.ts";
 import { fleet } from "../fixtures.ts";
-import { arrivals, medians, rateDuring, verifyStored, whileFlowing } from "../measure.ts";
-import { scaled, WARM_UP_MS } from "../options.ts";
+import { arrivals, medians, rateDuring, verifyStored, warmUp, whileFlowing } from "../measure.ts";
+import { scaled } from "../options.ts";
 import { atLeast, compared, figure, perSecond } from "../report.ts";
 import { openStage } from "../stage.ts";
 
@@ -15,7 +15,7 @@ async function measureHeldVacuum() {
   const rate = (label, wait = undefined) => rateDuring(label, stage, arrivals, wait);
 
   const result = await whileFlowing(load, async () => {
-    await Bun.sleep(WARM_UP_MS);
+    await warmUp(arrivals);
     const baseline = await rate("before");
     const { passed, held } = await stage.sql.begin("isolation level repeatable read", async (holder) => {
       await holder`select pg_current_xact_id()`;
