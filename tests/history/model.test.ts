@@ -39,7 +39,7 @@ async function compare({ model, api, faults }, random) {
 
   for (const filter of filtersFor(model, random)) {
     const expected = idsOf(model.found(filter)).reverse();
-    const limit = Math.ceil((expected.length + 1) / random.between(1, 3));
+    const limit = Math.min(1000, Math.ceil((expected.length + 1) / random.between(1, 3)));
     expect([filter, (await deliveriesOf(api(), { ...filter, limit })).map(({ id }) => id)]).toEqual([filter, expected]);
     if (filter.status) continue;
     const [failed, skipped] = ["failed", "skipped"].map((status) => idsOf(model.retryable(filter, status)));
