@@ -11,7 +11,7 @@ import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { type Actor, requireRole } from "./actor.ts";
-import { type Acting, act } from "./authorized-transaction.ts";
+import { type Authorized, authorizedTransaction } from "./authorized-transaction.ts";
 import { hashToken, newToken } from "./tokens.ts";
 
 export const NewApiKey = v.strictObject({ name, role: v.picklist(KEY_ROLES) });
@@ -36,7 +36,7 @@ function ownKey(actor: Actor, id: string): SQL | undefined {
 }
 
 export async function issueApiKey(
-  { tx, workspace, audit }: Acting,
+  { tx, workspace, audit }: Authorized,
   creator: Pick<Actor, "id" | "label">,
   input: NewApiKey,
 ): Promise<ApiKey & { key: string }> {
@@ -55,7 +55,7 @@ export async function issueApiKey(
 }
 
 export function createApiKey(app: App, actor: Actor, input: NewApiKey): Promise<ApiKey & { key: string }> {
-  return act(app, actor, "admin", (acting) => issueApiKey(acting, actor, input));
+  return authorizedTransaction(app, actor, "admin", (authorized) => issueApiKey(authorized, actor, input));
 }
 
 /** In order of name. */
@@ -86,7 +86,7 @@ export async function getApiKey(app: App, actor: Actor, id: string): Promise<Api
 }
 
 export function updateApiKey(app: App, actor: Actor, id: string, changes: Partial<NewApiKey>): Promise<ApiKey> {
-  return act(app, actor, "admin", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     if (Object.keys(changes).length === 0)
       return found(await tx.select(shown).from(apiKeys).where(ownKey(actor, id)), "API key");
     const key = found(await tx.update(apiKeys).set(changes).where(ownKey(actor, id)).returning(shown), "API key");
@@ -96,7 +96,7 @@ export function updateApiKey(app: App, actor: Actor, id: string, changes: Partia
 }
 
 /** Returns those of the keys that the workspace had. */
-export async function revokeApiKeys({ tx, workspace, audit }: Acting, ids: string[]): Promise<ApiKey[]> {
+export async function revokeApiKeys({ tx, workspace, audit }: Authorized, ids: string[]): Promise<ApiKey[]> {
   const which = and(eq(apiKeys.workspace_id, workspace.workspace_id), inArray(apiKeys.id, ids));
   const keys = await tx.delete(apiKeys).where(which).returning(shown);
   await tx
@@ -107,7 +107,9 @@ export async function revokeApiKeys({ tx, workspace, audit }: Acting, ids: strin
 }
 
 export async function revokeApiKey(app: App, actor: Actor, id: string): Promise<void> {
-  await act(app, actor, "admin", async (acting) => found(await revokeApiKeys(acting, [id]), "API key"));
+  await authorizedTransaction(app, actor, "admin", async (authorized) =>
+    found(await revokeApiKeys(authorized, [id]), "API key"),
+  );
 }
 
 type KeyPlace = { hash: string; workspace_id: string; key_id: string };

@@ -7,7 +7,7 @@ import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../que
 import { type Actor, type Role, refusalUnderLock, requireRole } from "./actor.ts";
 import { type AuditDetails, type AuditTarget, recordAudit } from "./audit.ts";
 
-export type Acting = {
+export type Authorized = {
   ledger: Ledger;
   workspace: Workspace;
   tx: Transaction;
@@ -26,12 +26,12 @@ const ROLE_QUERIES: Partial<Record<Actor["kind"], (actor: Actor) => Statement>> 
  * Takes the workspace's lock within a running transaction. Roles and keys change only under the same lock, so the
  * role that is read here holds until the commit.
  */
-export function actWithin<Result>(
+export function authorizeWithin<Result>(
   app: App,
   tx: Transaction,
   actor: Actor,
   needed: Role,
-  work: (acting: Acting) => Promise<Result> | Result,
+  work: (authorized: Authorized) => Promise<Result> | Result,
 ): Promise<Result> {
   const alongside = ROLE_QUERIES[actor.kind]?.(actor);
   return withLedger(app, tx, { workspaceIds: [actor.workspace_id], alongside }, (ledger, rows) => {
@@ -39,19 +39,19 @@ export function actWithin<Result>(
     const [current] = alongside ? (rows as { role: Role }[]) : [actor];
     const refusal = refusalUnderLock(actor, current?.role, needed);
     if (refusal) throw refusal;
-    const audit: Acting["audit"] = (action, target, details = {}) =>
+    const audit: Authorized["audit"] = (action, target, details = {}) =>
       recordAudit(ledger, actor, action, target, details);
     return work({ ledger, workspace, tx, audit });
   });
 }
 
 /** One transaction under the workspace's lock, for an actor who still holds the role once it is granted. */
-export async function act<Result>(
+export async function authorizedTransaction<Result>(
   app: App,
   actor: Actor,
   needed: Role,
-  work: (acting: Acting) => Promise<Result> | Result,
+  work: (authorized: Authorized) => Promise<Result> | Result,
 ): Promise<Result> {
   requireRole(actor, needed);
-  return transactionInShare(app, actor.workspace_id, "locking", (tx) => actWithin(app, tx, actor, needed, work));
+  return transactionInShare(app, actor.workspace_id, "locking", (tx) => authorizeWithin(app, tx, actor, needed, work));
 }

@@ -5,7 +5,7 @@ import { MEMBER_ROLES, oneTimeTokens } from "../db/tables/accounts.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
 import { type Actor, requireRole } from "./actor.ts";
-import { act } from "./authorized-transaction.ts";
+import { authorizedTransaction } from "./authorized-transaction.ts";
 import { createLink, deadLink, isUnexpired, requireLink, spendLink } from "./links.ts";
 import { findMember } from "./members.ts";
 import { addMembership } from "./memberships.ts";
@@ -30,7 +30,7 @@ function invitations(actor: Actor, narrowed: SQL): SQL | undefined {
 /** It replaces any earlier invitation of the same address. */
 export function createInvitation(app: App, actor: Actor, input: NewInvitation): Promise<Invitation & { path: string }> {
   const { workspace_id } = actor;
-  return act(app, actor, "owner", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "owner", async ({ tx, audit }) => {
     if (await findMember(tx, workspace_id, input.email)) {
       throw conflict("That person is already a member.", "already_member");
     }
@@ -52,7 +52,7 @@ export async function listInvitations(app: App, actor: Actor): Promise<Invitatio
 }
 
 export function revokeInvitation(app: App, actor: Actor, id: string): Promise<void> {
-  return act(app, actor, "owner", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "owner", async ({ tx, audit }) => {
     const [revoked] = await tx
       .delete(oneTimeTokens)
       .where(invitations(actor, eq(oneTimeTokens.id, id)))

@@ -10,7 +10,7 @@ import { uuid } from "../platform/input.ts";
 import { lockedWorkspace } from "../queue/ledger.ts";
 import { type Actor, type MemberRole, requireRole } from "./actor.ts";
 import { revokeApiKeys } from "./api-keys.ts";
-import { act } from "./authorized-transaction.ts";
+import { authorizedTransaction } from "./authorized-transaction.ts";
 import { addMembership, removeMembership } from "./memberships.ts";
 import { replacePassword } from "./password-changes.ts";
 import { matchPassword, Password } from "./passwords.ts";
@@ -84,7 +84,7 @@ async function changeMembership(
 }
 
 export function setMemberRole(app: App, actor: Actor, userId: string, role: MemberRole): Promise<void> {
-  return act(app, actor, "owner", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "owner", async ({ tx, audit }) => {
     const { email, role: previous_role } = await changeMembership(tx, actor.workspace_id, userId, role);
     if (role !== previous_role) audit("member.updated", { type: "user", id: userId }, { email, role, previous_role });
   });
@@ -97,10 +97,10 @@ export function setMemberRole(app: App, actor: Actor, userId: string, role: Memb
 export function removeMember(app: App, actor: Actor, userId: string, revokeKeyIds: string[] = []): Promise<void> {
   const isLeaving = actor.kind === "user" && actor.id === userId;
   const toLeave = revokeKeyIds.length > 0 ? "admin" : "viewer";
-  return act(app, actor, isLeaving ? toLeave : "owner", async (acting) => {
-    const { tx, audit } = acting;
+  return authorizedTransaction(app, actor, isLeaving ? toLeave : "owner", async (authorized) => {
+    const { tx, audit } = authorized;
     const { email, role } = await changeMembership(tx, actor.workspace_id, userId, null);
-    await revokeApiKeys(acting, revokeKeyIds);
+    await revokeApiKeys(authorized, revokeKeyIds);
     const isOperator = (await tx.$count(users, and(eq(users.id, userId), eq(users.is_operator, true)))) > 0;
     if (!isOperator && (await workspaceIdsOf(tx, userId)).length === 0) await endSessions(tx, userId);
     audit("member.removed", { type: "user", id: userId }, { email, role });

@@ -13,7 +13,7 @@ import { type Page, toPage } from "../platform/paging.ts";
 import { outageReserve } from "../queue/ceiling.ts";
 import { type Actor, type Operator, operatorActor, requireRole } from "./actor.ts";
 import { issueApiKey } from "./api-keys.ts";
-import { type Acting, act, actWithin } from "./authorized-transaction.ts";
+import { type Authorized, authorizedTransaction, authorizeWithin } from "./authorized-transaction.ts";
 import { addMembership } from "./memberships.ts";
 
 const MAX_DELIVERIES = 1_000_000_000;
@@ -89,15 +89,15 @@ export async function foundWorkspace<Result>(
   tx: Transaction,
   operator: Operator,
   { limits, ...settings }: NewWorkspace,
-  furnish: (acting: Acting) => Promise<Result> | Result,
+  furnish: (authorized: Authorized) => Promise<Result> | Result,
 ): Promise<Result> {
   const id = crypto.randomUUID();
   await tx.insert(workspaces).values({ id, ...settings });
   await tx.insert(workspaceState).values({ workspace_id: id, ...limits });
   if (operator.id) await addMembership(tx, { workspace_id: id, user_id: operator.id }, "owner");
-  return actWithin(app, tx, operatorActor(operator, id), "owner", (acting) => {
-    acting.audit("workspace.created", { type: "workspace", id }, { ...settings, limits });
-    return furnish(acting);
+  return authorizeWithin(app, tx, operatorActor(operator, id), "owner", (authorized) => {
+    authorized.audit("workspace.created", { type: "workspace", id }, { ...settings, limits });
+    return furnish(authorized);
   });
 }
 
@@ -107,9 +107,9 @@ export function createWorkspace(
   input: NewWorkspace,
 ): Promise<WorkspaceView & { api_key: string }> {
   return transaction(app.db, (tx) =>
-    foundWorkspace(app, tx, operator, input, async (acting) => {
-      const { key } = await issueApiKey(acting, operator, { name: "First key", role: "admin" });
-      return { ...(await readWorkspace(tx, acting.workspace.workspace_id)), api_key: key };
+    foundWorkspace(app, tx, operator, input, async (authorized) => {
+      const { key } = await issueApiKey(authorized, operator, { name: "First key", role: "admin" });
+      return { ...(await readWorkspace(tx, authorized.workspace.workspace_id)), api_key: key };
     }),
   );
 }
@@ -118,7 +118,7 @@ function change(app: App, actor: Actor, changes: Partial<NewWorkspace> & Workspa
   const { limits = {}, ...settings } = changes;
   const id = actor.workspace_id;
   const isSet = (fields: object): boolean => Object.keys(fields).length > 0;
-  return act(app, actor, "admin", async ({ tx, ledger, workspace, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, workspace, audit }) => {
     if (isSet(settings)) await tx.update(workspaces).set(settings).where(eq(workspaces.id, id));
     if (isSet(limits)) {
       await tx.update(workspaceState).set(limits).where(eq(workspaceState.workspace_id, id));
@@ -146,7 +146,7 @@ export function updateWorkspaceSettings(app: App, actor: Actor, settings: Worksp
 /** Traffic and access end with this commit. Retention then removes the data, in chunks. */
 export async function deleteWorkspace(app: App, actor: Actor): Promise<void> {
   const id = actor.workspace_id;
-  await act(app, actor, "owner", async ({ tx, ledger }) => {
+  await authorizedTransaction(app, actor, "owner", async ({ tx, ledger }) => {
     await tx
       .update(workspaceState)
       .set({ deleted_at: new Date(ledger.nowMs) })

@@ -1,13 +1,13 @@
 import { eq } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import { type Acting, act } from "../accounts/authorized-transaction.ts";
+import { type Authorized, authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { type Destination, destinations } from "../db/tables/destinations.ts";
 import { found, notFound } from "../platform/errors.ts";
 import { destinationChanged } from "../queue/lane-settings.ts";
 import { type Lane, laneOf } from "../queue/ledger.ts";
 
-export type Changing = Acting & {
+export type Changing = Authorized & {
   lane: Lane;
   /** Writes the destination's row, after which `lane.destination` is the new one. */
   save(columns: Partial<Destination>): Promise<void>;
@@ -22,12 +22,12 @@ export function changeDestination<Result>(
   id: string,
   work: (changing: Changing) => Promise<Result> | Result,
 ): Promise<Result> {
-  return act(app, actor, "admin", (acting) => {
-    const { ledger, workspace, tx, audit } = acting;
+  return authorizedTransaction(app, actor, "admin", (authorized) => {
+    const { ledger, workspace, tx, audit } = authorized;
     const lane = laneOf(workspace, id);
     if (lane.destination.removed_at) throw notFound("destination");
     return work({
-      ...acting,
+      ...authorized,
       lane,
       async save(columns) {
         const saved = await tx.update(destinations).set(columns).where(eq(destinations.id, id)).returning();

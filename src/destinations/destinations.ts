@@ -1,5 +1,5 @@
 import type { Actor } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { destinations } from "../db/tables/destinations.ts";
 import { newId } from "../events/ids.ts";
@@ -39,9 +39,9 @@ export async function createDestination(
   const input = withPastedUrl(given);
   const { name, url, auth = null, secret = generateSecret() } = input;
   const settings = applyChanges({ name, url, ...defaultsFor(input) }, input);
-  const { lane, view } = await act(app, actor, "admin", async (acting) => {
-    const { ledger, workspace, tx, audit } = acting;
-    await checkChanges(acting, input);
+  const { lane, view } = await authorizedTransaction(app, actor, "admin", async (authorized) => {
+    const { ledger, workspace, tx, audit } = authorized;
+    await checkChanges(authorized, input);
     if ([...workspace.lanes.values()].filter((each) => !each.destination.removed_at).length >= MAX_DESTINATIONS) {
       throw conflict(`A workspace may have at most ${MAX_DESTINATIONS} destinations.`, "too_many_destinations");
     }

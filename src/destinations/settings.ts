@@ -1,5 +1,5 @@
 import { and, eq } from "drizzle-orm";
-import type { Acting } from "../accounts/authorized-transaction.ts";
+import type { Authorized } from "../accounts/authorized-transaction.ts";
 import type { Destination } from "../db/tables/destinations.ts";
 import { devices } from "../db/tables/fleet.ts";
 import { invalid, Problem } from "../platform/errors.ts";
@@ -70,15 +70,19 @@ export function applyChanges(current: DestinationSettings, changes: DestinationC
   });
 }
 
-async function hasDevice({ tx, workspace }: Acting, id: string): Promise<boolean> {
+async function hasDevice({ tx, workspace }: Authorized, id: string): Promise<boolean> {
   return (await tx.$count(devices, and(eq(devices.workspace_id, workspace.workspace_id), eq(devices.id, id)))) > 0;
 }
 
 /** Checks only what changes, so that a deleted device or a network since closed does not block other edits. */
-export async function checkChanges(acting: Acting, changes: DestinationChanges, current?: Destination): Promise<void> {
+export async function checkChanges(
+  authorized: Authorized,
+  changes: DestinationChanges,
+  current?: Destination,
+): Promise<void> {
   const { url, device_id, splunk, tls } = changes;
   if (url !== undefined && url !== current?.url) {
-    const refusal = createAddressGuard(acting.ledger.app.settings.allowNetworks).refuseUrl(url);
+    const refusal = createAddressGuard(authorized.ledger.app.settings.allowNetworks).refuseUrl(url);
     if (refusal) throw invalid("url", refusal);
     // Otherwise whoever may edit the URL could read a write-only credential by having it sent to them.
     if (current?.auth_type && changes.auth === undefined && originOf(url) !== originOf(current.url)) {
@@ -92,7 +96,7 @@ export async function checkChanges(acting: Acting, changes: DestinationChanges, 
   if (splunk && (changes.format ?? current?.format) !== "splunk-hec") {
     throw invalid("splunk", "must go with the format splunk-hec");
   }
-  if (device_id && device_id !== current?.device_id && !(await hasDevice(acting, device_id))) {
+  if (device_id && device_id !== current?.device_id && !(await hasDevice(authorized, device_id))) {
     const message = "must be a device of this workspace";
     throw new Problem(404, "not_found", `device_id: ${message}`, { errors: [{ field: "device_id", message }] });
   }

@@ -11,7 +11,7 @@ import { conflict } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
 import { type Ledger, withLedger } from "../queue/ledger.ts";
 import { hexSecret, MAX_UINT32 } from "./credentials.ts";
-import { ownCredentials } from "./scope.ts";
+import { whereCredentials } from "./scope.ts";
 
 export const BootstrapRequest = v.strictObject({ wireDeviceId: integer(1, MAX_UINT32), bootstrapToken: hexSecret });
 type BootstrapRequest = v.InferOutput<typeof BootstrapRequest>;
@@ -44,7 +44,7 @@ async function useToken(app: App, { wireDeviceId, bootstrapToken }: BootstrapReq
   const [holder] = await app.db.select().from(wireIds).where(eq(wireIds.wire_id, wireDeviceId));
   if (!holder) return false;
   const hasToken = and(
-    ownCredentials(holder, holder.device_id),
+    whereCredentials(holder, holder.device_id),
     eq(credentials.wire_id, wireDeviceId),
     or(eq(credentials.bootstrap_hash, hash), eq(credentials.spent_bootstrap_hash, hash)),
   );

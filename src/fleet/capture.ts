@@ -1,7 +1,7 @@
 import { and, desc, eq, gte, lt } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { captures, devices } from "../db/tables/fleet.ts";
@@ -10,7 +10,7 @@ import { found } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import { historyWindowOf } from "./history-window.ts";
-import { ownDevice } from "./scope.ts";
+import { whereDevice } from "./scope.ts";
 
 export const NewCapture = v.strictObject({
   duration_seconds: v.optional(integer(1, 3600), 3600),
@@ -46,19 +46,19 @@ export function startCapture(
   id: string,
   input: v.InferOutput<typeof NewCapture>,
 ): Promise<CaptureState> {
-  return act(app, actor, "admin", async ({ tx, ledger: { nowMs }, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger: { nowMs }, audit }) => {
     const untilMs = nowMs + input.duration_seconds * 1000;
     const capture = { capture_from_ms: nowMs, capture_until_ms: untilMs, capture_frames_left: input.max_frames };
-    found(await tx.update(devices).set(capture).where(ownDevice(actor, id)).returning(), "device");
+    found(await tx.update(devices).set(capture).where(whereDevice(actor, id)).returning(), "device");
     audit("device.capture_started", { type: "device", id }, input);
     return { started_at: new Date(nowMs), ends_at: new Date(untilMs), frames_left: input.max_frames };
   });
 }
 
 export function stopCapture(app: App, actor: Actor, id: string): Promise<void> {
-  return act(app, actor, "admin", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     const none = { capture_from_ms: null, capture_until_ms: null, capture_frames_left: 0 };
-    found(await tx.update(devices).set(none).where(ownDevice(actor, id)).returning(), "device");
+    found(await tx.update(devices).set(none).where(whereDevice(actor, id)).returning(), "device");
     audit("device.capture_stopped", { type: "device", id });
   });
 }

@@ -13,7 +13,7 @@ import { type CaptureState, captureOf } from "./capture.ts";
 import { type Dependent, dependentDestinations } from "./dependents.ts";
 import { IS_OFFLINE, LAST_SEEN_MS } from "./presence.ts";
 import { type LastRefusal, lastRefusal } from "./refusals.ts";
-import { ownCredentials, ownDevice, requireDevice } from "./scope.ts";
+import { requireDevice, whereCredentials, whereDevice } from "./scope.ts";
 import { IS_REFUSED } from "./standing-refusals.ts";
 
 /** `unmonitored` has sent, but without an expected interval nothing says whether it is still there. */
@@ -147,7 +147,7 @@ export async function countDevices(
 }
 
 export async function selectDevice(db: Queries, actor: Actor, id: string): Promise<Device> {
-  return found(await db.select(SHOWN).from(devices).where(ownDevice(actor, id)), "device");
+  return found(await db.select(SHOWN).from(devices).where(whereDevice(actor, id)), "device");
 }
 
 function factsOf(row: typeof credentials.$inferSelect, nowMs: number): CredentialFacts {
@@ -170,7 +170,7 @@ export async function getDevice(app: App, actor: Actor, id: string): Promise<Dev
   const [device, stored, held, last_refusal, dependent_destinations, nowMs] = await Promise.all([
     selectDevice(app.db, actor, id),
     requireDevice(app.db, actor, id),
-    app.db.select().from(credentials).where(ownCredentials(actor, id)).orderBy(desc(credentials.generation)),
+    app.db.select().from(credentials).where(whereCredentials(actor, id)).orderBy(desc(credentials.generation)),
     lastRefusal(app.db, actor.workspace_id, id),
     dependentDestinations(app.db, actor.workspace_id, id),
     databaseNowMs(app.db),

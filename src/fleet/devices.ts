@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act, actWithin } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction, authorizeWithin } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
 import { transactionInShare } from "../history/pool-share.ts";
@@ -12,7 +12,7 @@ import type { IssuedCredential } from "./credentials.ts";
 import { type Device, type DeviceDetails, getDevice, selectDevice } from "./device-search.ts";
 import { deviceSettings, Enrolment, enrol, holdProfile, refuseTakenKey, requireCredentialImport } from "./enrol.ts";
 import { retireCredentials } from "./retire.ts";
-import { ownCredentials, ownDevice } from "./scope.ts";
+import { whereCredentials, whereDevice } from "./scope.ts";
 
 export const NewDevice = v.strictObject({ profile_id: uuid, ...Enrolment.entries });
 export type NewDevice = v.InferOutput<typeof NewDevice>;
@@ -33,19 +33,21 @@ export async function createDevice(
     const { id, name, credential } = found(await enrol(app, tx, actor.workspace_id, profile_id, [enrolment]), "device");
     const device = await selectDevice(tx, actor, id);
     const details = { name, profile_id, wire_id: credential.wire_id, credential_imported: !!enrolment.credential };
-    await actWithin(app, tx, actor, "admin", ({ audit }) => audit("device.created", { type: "device", id }, details));
+    await authorizeWithin(app, tx, actor, "admin", ({ audit }) =>
+      audit("device.created", { type: "device", id }, details),
+    );
     return { ...device, credential };
   });
 }
 
 export async function updateDevice(app: App, actor: Actor, id: string, changes: DeviceChanges): Promise<DeviceDetails> {
-  await act(app, actor, "admin", async ({ tx, audit }) => {
+  await authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     if (Object.values(changes).every((value) => value === undefined)) return;
     const isRenamed = changes.name !== undefined || changes.external_id !== undefined;
     const update = tx
       .update(devices)
       .set(isRenamed ? { ...changes, labels: null } : changes)
-      .where(ownDevice(actor, id))
+      .where(whereDevice(actor, id))
       .returning({ id: devices.id });
     found(await neverWaitForImport(tx, () => update).catch(refuseTakenKey), "device");
     audit("device.updated", { type: "device", id }, changes);
@@ -58,13 +60,13 @@ export async function updateDevice(app: App, actor: Actor, id: string, changes: 
  * A destination that was limited to it keeps that limit, and so matches no other device.
  */
 export function deleteDevice(app: App, actor: Actor, id: string): Promise<void> {
-  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
     const { workspace_id } = actor;
     const { name, presence_version } = found(
-      await tx.delete(devices).where(ownDevice(actor, id)).returning(),
+      await tx.delete(devices).where(whereDevice(actor, id)).returning(),
       "device",
     );
-    const generations = await retireCredentials(app, tx, ownCredentials(actor, id));
+    const generations = await retireCredentials(app, tx, whereCredentials(actor, id));
     await tx.delete(refusals).where(and(eq(refusals.workspace_id, workspace_id), eq(refusals.device_id, id)));
     const remains = { next_generation: Math.max(...generations) + 1, presence_version, deleted_ms: ledger.stampMs };
     await tx

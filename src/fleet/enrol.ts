@@ -17,7 +17,7 @@ import {
   type IssuedCredential,
   issueCredentials,
 } from "./credentials.ts";
-import { ownProfile } from "./scope.ts";
+import { whereProfile } from "./scope.ts";
 
 const LONGEST_INTERVAL_SECONDS = 366 * 86_400;
 
@@ -58,7 +58,7 @@ export async function requireCredentialImport(db: Queries, actor: Actor): Promis
 
 /** Keeps the profile from being deleted until the transaction ends. */
 export async function holdProfile(tx: Transaction, actor: Actor, profileId: string): Promise<void> {
-  found(await tx.select().from(profiles).where(ownProfile(actor, profileId)).for("key share"), "profile");
+  found(await tx.select().from(profiles).where(whereProfile(actor, profileId)).for("key share"), "profile");
 }
 
 /** Turns a clash on a device's keys into a 409, and passes other errors on. */

@@ -1,7 +1,7 @@
 import { hkdfSync } from "node:crypto";
 import { and, desc, eq, gt, type SQL, sql } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { databaseNowMs } from "../db/connection.ts";
 import { heldCredentials } from "../db/tables/forms.ts";
@@ -65,7 +65,7 @@ export async function listHeldImports(app: App, holder: Holder): Promise<HeldImp
 /** The first download starts the last hour, in which a failed one can be repeated or the other format fetched. */
 export async function downloadHeldImport(app: App, holder: Holder, id: string): Promise<ImportResult> {
   const which = heldBy(holder, id);
-  const count = await act(app, holder.actor, "admin", async ({ tx, ledger, audit }) => {
+  const count = await authorizedTransaction(app, holder.actor, "admin", async ({ tx, ledger, audit }) => {
     const end = new Date(ledger.nowMs + HELD_AFTER_DOWNLOAD_MS).toISOString();
     const pages = await tx
       .update(heldCredentials)

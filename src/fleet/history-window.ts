@@ -4,7 +4,7 @@ import type { Queries } from "../db/connection.ts";
 import { workspaces } from "../db/tables/accounts.ts";
 import { deletedDevices, devices } from "../db/tables/fleet.ts";
 import { found } from "../platform/errors.ts";
-import { ownDevice } from "./scope.ts";
+import { whereDevice } from "./scope.ts";
 
 export type HistoryWindow = {
   /** What was stored under the device's ID before this belongs to a deleted device. */
@@ -27,6 +27,6 @@ export async function historyWindowOf(db: Queries, actor: Actor, deviceId: strin
       deletedDevices,
       and(eq(deletedDevices.workspace_id, devices.workspace_id), eq(deletedDevices.id, devices.id)),
     )
-    .where(ownDevice(actor, deviceId));
+    .where(whereDevice(actor, deviceId));
   return found(rows, "device");
 }

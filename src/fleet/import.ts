@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { actWithin } from "../accounts/authorized-transaction.ts";
+import { authorizeWithin } from "../accounts/authorized-transaction.ts";
 import { type App, perApp } from "../app.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { type Cell, csvStream, textStream } from "./csv-out.ts";
@@ -141,7 +141,7 @@ function store(app: App, actor: Actor, profileId: string, sheet: Sheet, keep: Ke
     }
     // Until autovacuum came by, queries would be planned for the fleet as it was.
     if (details.devices >= ROWS_WORTH_ANALYSING) await tx.execute(sql`analyze (skip_locked) devices, credentials`);
-    await actWithin(app, tx, actor, "admin", ({ audit }) =>
+    await authorizeWithin(app, tx, actor, "admin", ({ audit }) =>
       audit("device.imported", { type: "profile", id: profileId }, details),
     );
     return details.devices;

@@ -1,7 +1,7 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { afterName, byName, nameKey, nameOrder } from "../db/names.ts";
@@ -10,7 +10,7 @@ import { conflict, errorCode, found } from "../platform/errors.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { FOREIGN_KEY_VIOLATION, neverWaitForImport } from "./contention.ts";
-import { ownProfile, requireProfile } from "./scope.ts";
+import { requireProfile, whereProfile } from "./scope.ts";
 import { type Slot, slotsOf } from "./slots.ts";
 
 export const NewProfile = v.strictObject({ name });
@@ -38,7 +38,7 @@ async function selectProfiles(db: Queries, which: SQL | undefined, limit: number
 }
 
 export function createProfile(app: App, actor: Actor, input: NewProfile): Promise<Profile> {
-  return act(app, actor, "admin", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     const row = { workspace_id: actor.workspace_id, name: input.name };
     const { id, created_at } = found(await tx.insert(profiles).values(row).returning(), "profile");
     audit("profile.created", { type: "profile", id }, input);
@@ -58,7 +58,7 @@ export async function listProfiles(
 
 export async function getProfile(app: App, actor: Actor, id: string): Promise<Profile> {
   requireRole(actor, "viewer");
-  return found(await selectProfiles(app.db, ownProfile(actor, id), 1), "profile");
+  return found(await selectProfiles(app.db, whereProfile(actor, id), 1), "profile");
 }
 
 export async function updateProfile(
@@ -67,18 +67,18 @@ export async function updateProfile(
   id: string,
   changes: Partial<NewProfile>,
 ): Promise<Profile> {
-  await act(app, actor, "admin", async ({ tx, audit }) => {
+  await authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     if (changes.name === undefined) return;
-    found(await tx.update(profiles).set(changes).where(ownProfile(actor, id)).returning(), "profile");
+    found(await tx.update(profiles).set(changes).where(whereProfile(actor, id)).returning(), "profile");
     audit("profile.updated", { type: "profile", id }, changes);
   });
   return getProfile(app, actor, id);
 }
 
 export function deleteProfile(app: App, actor: Actor, id: string): Promise<void> {
-  return act(app, actor, "admin", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     const profile = await requireProfile(tx, actor, id);
-    await neverWaitForImport(tx, () => tx.delete(profiles).where(ownProfile(actor, id))).catch((error: unknown) => {
+    await neverWaitForImport(tx, () => tx.delete(profiles).where(whereProfile(actor, id))).catch((error: unknown) => {
       const isUsed = errorCode(error) === FOREIGN_KEY_VIOLATION;
       throw isUsed ? conflict("Devices use this profile. Delete them first.", "profile_in_use") : error;
     });

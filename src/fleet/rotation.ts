@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { credentials, devices } from "../db/tables/fleet.ts";
 import { conflict } from "../platform/errors.ts";
@@ -9,7 +9,7 @@ import { decimal } from "../platform/input.ts";
 import { NO_REFUSED_BOOTSTRAP } from "./bootstrap.ts";
 import { neverWaitForImport } from "./contention.ts";
 import { type IssuedCredential, issueCredentials } from "./credentials.ts";
-import { ownCredentials, ownDevice, requireDevice } from "./scope.ts";
+import { requireDevice, whereCredentials, whereDevice } from "./scope.ts";
 
 /** A reading's `resource.version` has 13 bits for the generation before it passes 2^53. */
 const LAST_GENERATION = 2 ** 13 - 1;
@@ -25,13 +25,13 @@ export function rotateCredential(
   id: string,
   { grace_seconds }: v.InferOutput<typeof Rotation>,
 ): Promise<Rotated> {
-  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
     await requireDevice(tx, actor, id);
     const untilMs = ledger.nowMs + Math.round(grace_seconds * 1000);
     const earlier = await tx
       .update(credentials)
       .set({ expires_ms: sql`least(${credentials.expires_ms}, ${untilMs})` })
-      .where(ownCredentials(actor, id))
+      .where(whereCredentials(actor, id))
       .returning({ generation: credentials.generation });
     const generation = Math.max(...earlier.map((row) => row.generation)) + 1;
     if (generation > LAST_GENERATION) {
@@ -40,7 +40,7 @@ export function rotateCredential(
     const issued = await neverWaitForImport(tx, () =>
       issueCredentials(app, tx, actor.workspace_id, [{ device_id: id, generation }]),
     );
-    await tx.update(devices).set(NO_REFUSED_BOOTSTRAP).where(ownDevice(actor, id));
+    await tx.update(devices).set(NO_REFUSED_BOOTSTRAP).where(whereDevice(actor, id));
     const credential = issued.get(id) as IssuedCredential;
     audit("device.credential_rotated", { type: "device", id }, { wire_id: credential.wire_id, grace_seconds });
     return { credential, previous_valid_until: new Date(untilMs) };

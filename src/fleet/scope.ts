@@ -6,22 +6,22 @@ import { found } from "../platform/errors.ts";
 
 type Tenant = Pick<Actor, "workspace_id">;
 
-export function ownProfile({ workspace_id }: Tenant, id: string): SQL | undefined {
+export function whereProfile({ workspace_id }: Tenant, id: string): SQL | undefined {
   return and(eq(profiles.workspace_id, workspace_id), eq(profiles.id, id));
 }
 
-export function ownDevice({ workspace_id }: Tenant, id: string): SQL | undefined {
+export function whereDevice({ workspace_id }: Tenant, id: string): SQL | undefined {
   return and(eq(devices.workspace_id, workspace_id), eq(devices.id, id));
 }
 
-export function ownCredentials({ workspace_id }: Tenant, deviceId: string): SQL | undefined {
+export function whereCredentials({ workspace_id }: Tenant, deviceId: string): SQL | undefined {
   return and(eq(credentials.workspace_id, workspace_id), eq(credentials.device_id, deviceId));
 }
 
 export async function requireProfile(db: Queries, tenant: Tenant, id: string): Promise<typeof profiles.$inferSelect> {
-  return found(await db.select().from(profiles).where(ownProfile(tenant, id)), "profile");
+  return found(await db.select().from(profiles).where(whereProfile(tenant, id)), "profile");
 }
 
 export async function requireDevice(db: Queries, tenant: Tenant, id: string): Promise<typeof devices.$inferSelect> {
-  return found(await db.select().from(devices).where(ownDevice(tenant, id)), "device");
+  return found(await db.select().from(devices).where(whereDevice(tenant, id)), "device");
 }

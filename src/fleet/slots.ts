@@ -1,6 +1,6 @@
 import { and, eq, inArray } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { slots } from "../db/tables/fleet.ts";
@@ -57,7 +57,7 @@ export function publishSlot(
   slot: number,
   definition: SlotDefinition,
 ): Promise<Slot> {
-  return act(app, actor, "admin", async ({ tx, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
     await requireProfile(tx, actor, profileId);
     const [published] = await selectSlot(tx, profileId, slot);
     if (published) {

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import type { DeliveryFilter } from "../history/search/filter.ts";
@@ -101,7 +101,7 @@ async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promis
 }
 
 function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: string[]): Promise<Preview> {
-  return act(app, actor, "admin", async ({ ledger, workspace }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ ledger, workspace }) => {
     const { eligible, excluded, obstacles } = await assess(
       underLock(ledger, actor.workspace_id),
       workspace,

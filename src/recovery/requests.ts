@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { and, between, desc, eq } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
-import { type Acting, act } from "../accounts/authorized-transaction.ts";
+import { type Authorized, authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { actions } from "../db/tables/recovery.ts";
 import { firstIdAt, newId, timeOfId } from "../events/ids.ts";
@@ -15,7 +15,7 @@ const ACTIONS_PER_MINUTE = 20;
 /** `content` is what must be the same for a request to count as a repeat. */
 type Request = { request_id: string; action: (typeof actions.$inferSelect)["action"]; content: unknown };
 
-export type Performing = Acting & { snapshot: Snapshot; actionId: string };
+export type Performing = Authorized & { snapshot: Snapshot; actionId: string };
 
 async function refuseOverRate({ db, workspaceId, stampMs }: Snapshot): Promise<void> {
   // Actions from while the clock was ahead have later IDs, and must not count until then.
@@ -43,8 +43,8 @@ export function performOnce<Answer extends Record<string, unknown>>(
   const digest = createHash("sha256")
     .update(JSON.stringify([action, content]))
     .digest();
-  return act(app, actor, "admin", async (acting) => {
-    const { tx, ledger } = acting;
+  return authorizedTransaction(app, actor, "admin", async (authorized) => {
+    const { tx, ledger } = authorized;
     const [earlier] = await tx
       .select()
       .from(actions)
@@ -56,7 +56,7 @@ export function performOnce<Answer extends Record<string, unknown>>(
     const snapshot = underLock(ledger, workspace_id);
     await refuseOverRate(snapshot);
     const id = newId(ledger.stampMs);
-    const answer = await perform({ ...acting, snapshot, actionId: id });
+    const answer = await perform({ ...authorized, snapshot, actionId: id });
     await tx.insert(actions).values({ workspace_id, id, request_id, action, actor_label: actor.label, digest, answer });
     return answer;
   });

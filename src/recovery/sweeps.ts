@@ -1,6 +1,6 @@
 import { and, desc, eq, lt, type SQL } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { sweeps } from "../db/tables/recovery.ts";
@@ -96,7 +96,7 @@ export async function listSweeps(app: App, actor: Actor, { cursor, limit }: Page
 
 /** What it has queued stays queued. Stopping one that has ended changes nothing. */
 export function stopSweep(app: App, actor: Actor, id: string): Promise<Sweep> {
-  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
     const [stopped] = await tx
       .update(sweeps)
       .set({ status: "stopped", waiting_for_room: false, finished_at: new Date(ledger.nowMs) })
