@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
-import { act } from "../accounts/authorized-transaction.ts";
+import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { type DeliveryFilter, selectionOf } from "../history/search/filter.ts";
 import { conditionOf, countUpTo, findIds, type Selection } from "../history/search/selection.ts";
@@ -32,7 +32,7 @@ export function countDismissible(app: App, actor: Actor, filter: DeliveryFilter)
 /** The search ran without the lock, so each is judged again under it. */
 function dismissChunk(app: App, actor: Actor, filter: DeliveryFilter, ids: string[]): Promise<number> {
   const { workspace_id } = actor;
-  return act(app, actor, "admin", async ({ tx, ledger, audit }) => {
+  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
     const condition = conditionOf(workspace_id, unrecoverable(underLock(ledger, workspace_id), filter));
     const { length } = await tx.execute(sql`
       update deliveries d set dismissed_at = ${iso(ledger.nowMs)}
