@@ -10,7 +10,7 @@ import type { Batch } from "../transports/transport.ts";
 import { type Prepared, withheld } from "./prepare.ts";
 
 export type Deliverer = {
-  /** Hands a claim's events to the transport, and groups its members by result. Never rejects. */
+  /** Hands a claim's events to the transport, and groups its entries by result. Never rejects. */
   deliver(claim: Claim, prepared: Prepared): Promise<Part[]>;
   close(): void;
 };
@@ -55,8 +55,8 @@ export function createDeliverer(app: App, resolve?: Resolve): Deliverer {
       app.log.error({ err, destination_id: destination.id }, "a request could not be built");
       return [...parts, withheld(intact, "configuration")];
     }
-    for (const [result, members] of Map.groupBy(intact, (_, index) => results[index] as SendResult)) {
-      parts.push({ members, result, sent: true });
+    for (const [result, entries] of Map.groupBy(intact, (_, index) => results[index] as SendResult)) {
+      parts.push({ entries, result, sent: true });
     }
     return parts;
   }

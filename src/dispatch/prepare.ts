@@ -6,11 +6,11 @@ import { routingIn } from "../events/lane-set.ts";
 import { type Content, type EventOf, loadContents, MISSING } from "../history/contents.ts";
 import { eventsById, type StoredEvent } from "../history/log.ts";
 import type { Claim } from "../queue/claim.ts";
-import type { Member } from "../queue/leases.ts";
+import type { QueueEntry } from "../queue/leases.ts";
 import type { Part, Result } from "../queue/verdict.ts";
 import type { OutboundEvent } from "../transports/transport.ts";
 
-/** For each claim, the content of each of its members. */
+/** For each claim, the content of each of its entries. */
 export type Contents = Map<Claim, Content[]>;
 
 /** By event ID, the envelopes that the claims' own transaction has stored, which no other connection can read yet. */
@@ -18,8 +18,8 @@ export type Uncommitted = Map<string, string>;
 
 async function eventsOfRows(read: Read, claims: Claim[], uncommitted: Uncommitted): Promise<Map<string, StoredEvent>> {
   const wanted = claims
-    .flatMap(({ log, members }) =>
-      members.flatMap((member) => (member.event ? [] : { ...log, id: eventIdOf(member.delivery_id) })),
+    .flatMap(({ log, entries }) =>
+      entries.flatMap((entry) => (entry.event ? [] : { ...log, id: eventIdOf(entry.delivery_id) })),
     )
     .filter(({ id }) => !uncommitted.has(id));
   return new Map(wanted.length === 0 ? [] : (await read(eventsById(wanted))).map((event) => [event.id, event]));
@@ -31,12 +31,12 @@ async function readContents(app: App, claims: Claim[], uncommitted: Uncommitted)
   // An event that goes to several lanes is loaded once.
   const wanted: EventOf[] = [];
   const indexes = new Map<string, number>();
-  const places = claims.map(({ log, lane, members }) =>
-    members.map((member): Content | number => {
-      const id = member.event?.id ?? eventIdOf(member.delivery_id);
+  const places = claims.map(({ log, lane, entries }) =>
+    entries.map((entry): Content | number => {
+      const id = entry.event?.id ?? eventIdOf(entry.delivery_id);
       const envelope = uncommitted.get(id);
       if (envelope !== undefined) return { state: "available", envelope };
-      const event = member.event ?? ofRows.get(id);
+      const event = entry.event ?? ofRows.get(id);
       // The MAC covers the lane set, so a row can't send an event to a destination that it was not routed to.
       if (!event || !routingIn(event.lanes, lane)) return MISSING;
       if (!indexes.has(id)) indexes.set(id, wanted.push({ log, event }) - 1);
@@ -59,29 +59,29 @@ export async function loadClaimed(app: App, claims: Claim[], uncommitted: Uncomm
   }
 }
 
-/** Members that fail without being sent. With no category, their payload has expired. */
-export function withheld(members: Member[], error_category: Result["error_category"]): Part {
+/** Entries that fail without being sent. With no category, their payload has expired. */
+export function withheld(entries: QueueEntry[], error_category: Result["error_category"]): Part {
   return {
-    members,
+    entries,
     sent: false,
     result: { outcome: "failed", error_category, http_status: null, elapsed_ms: 0, retry_after: null },
   };
 }
 
-/** What may be sent: `events` are those of `intact`, in order. `parts` holds the members that may not. */
-export type Prepared = { intact: Member[]; events: OutboundEvent[]; parts: Part[] };
+/** What may be sent: `events` are those of `intact`, in order. `parts` holds the entries that may not. */
+export type Prepared = { intact: QueueEntry[]; events: OutboundEvent[]; parts: Part[] };
 
-/** Pairs a claim's members with their envelopes, and withholds those whose envelope is gone or was altered. */
+/** Pairs a claim's entries with their envelopes, and withholds those whose envelope is gone or was altered. */
 export function prepare(claim: Claim, contents: Contents): Prepared {
   const prepared: Prepared = { intact: [], events: [], parts: [] };
   contents.get(claim)?.forEach(({ state, envelope }, index) => {
-    const member = claim.members[index] as Member;
-    const { delivery_id } = member;
-    if (state !== "available") prepared.parts.push(withheld([member], state === "altered" ? "integrity" : null));
+    const entry = claim.entries[index] as QueueEntry;
+    const { delivery_id } = entry;
+    if (state !== "available") prepared.parts.push(withheld([entry], state === "altered" ? "integrity" : null));
     else {
-      prepared.intact.push(member);
-      const event_id = member.event?.id ?? eventIdOf(delivery_id);
-      prepared.events.push({ delivery_id, event_id, attempt: member.attempts + 1, envelope });
+      prepared.intact.push(entry);
+      const event_id = entry.event?.id ?? eventIdOf(delivery_id);
+      prepared.events.push({ delivery_id, event_id, attempt: entry.attempts + 1, envelope });
     }
   });
   return prepared;

@@ -9,7 +9,7 @@ import { MINUTE_MS } from "../platform/time.ts";
 import { addToBacklog } from "./backlog.ts";
 import { readStandings, retryable, type Standing } from "./eligibility.ts";
 import { markRowDue, TEST_DUE_MS } from "./lane.ts";
-import { inDeliveries, type Member } from "./leases.ts";
+import { inDeliveries, type QueueEntry } from "./leases.ts";
 import type { Lane, LaneRow, Ledger } from "./ledger.ts";
 import { underLock } from "./ledger.ts";
 import { probeWaitMs, restMs } from "./probes.ts";
@@ -70,16 +70,16 @@ export function awaitsRecovery(standing: Standing, lane: LaneRow): boolean {
 }
 
 /** An automatic cycle is used up only if the destination took other events during it. */
-function usesUpRecovery(lane: Lane, member: Member): boolean {
+function usesUpRecovery(lane: Lane, entry: QueueEntry): boolean {
   // A delivery that ends at its first attempt is still due at the time when its cycle began.
-  return member.is_recovery && (lane.last_success_ms ?? 0) > (member.first_attempt_ms ?? member.due_ms);
+  return entry.is_recovery && (lane.last_success_ms ?? 0) > (entry.first_attempt_ms ?? entry.due_ms);
 }
 
 /** To be called for each delivery that the dispatcher fails, after the breaker has had its result. */
-export function noteDeadLetter(ledger: Ledger, lane: Lane, member: Member, reason: TerminalReason): void {
-  if (!isExhaustion(reason) || member.due_ms === TEST_DUE_MS) return;
-  if (usesUpRecovery(lane, member)) {
-    ledger.tx.defer(markUsedUp([{ workspace_id: lane.workspace_id, id: member.delivery_id }]));
+export function noteDeadLetter(ledger: Ledger, lane: Lane, entry: QueueEntry, reason: TerminalReason): void {
+  if (!isExhaustion(reason) || entry.due_ms === TEST_DUE_MS) return;
+  if (usesUpRecovery(lane, entry)) {
+    ledger.tx.defer(markUsedUp([{ workspace_id: lane.workspace_id, id: entry.delivery_id }]));
     return;
   }
   lane.exhausted_since_ms = Math.min(lane.exhausted_since_ms ?? Infinity, ledger.nowMs);

@@ -10,7 +10,7 @@ import { isFromLog } from "./cursor.ts";
 import { failWaiting } from "./finish.ts";
 import { dueIn, type Head, passOver, readHeads } from "./heads.ts";
 import { addLease, laneClockMs, TEST_DUE_MS, TOKEN_LEAD_MS } from "./lane.ts";
-import { leaseRows, type Member, readProbe } from "./leases.ts";
+import { leaseRows, type QueueEntry, readProbe } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 import { logHeadOf } from "./ledger.ts";
 import { spendToken } from "./token-bucket.ts";
@@ -30,7 +30,7 @@ export type Claim = {
   log: LogHead;
   lane: number;
   lease: Lease;
-  members: Member[];
+  entries: QueueEntry[];
   bytes: number;
 };
 
@@ -38,62 +38,62 @@ const MAX_BODY_BYTES = 1024 * 1024;
 /** Short of memory, batches shrink to this. Stopping altogether would let hanging receivers hold up the others. */
 const SMALL_BODY_BYTES = 32 * 1024;
 
-function expiryOf(ledger: Ledger, lane: Lane, member: Member): TerminalReason | null {
-  if (timeOfId(member.delivery_id) <= payloadsExpiredUpToMs(ledger.app, ledger.trustedMs)) return "payload_expired";
+function expiryOf(ledger: Ledger, lane: Lane, entry: QueueEntry): TerminalReason | null {
+  if (timeOfId(entry.delivery_id) <= payloadsExpiredUpToMs(ledger.app, ledger.trustedMs)) return "payload_expired";
   // The lane has sent others since this fell due, so it has only waited its turn. Behind a backlog that can take days.
-  if ((lane.last_success_ms ?? 0) > member.due_ms) return null;
-  return (member.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;
+  if ((lane.last_success_ms ?? 0) > entry.due_ms) return null;
+  return (entry.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;
 }
 
-async function withoutExpired(ledger: Ledger, lane: Lane, due: Member[]): Promise<Member[]> {
-  const byExpiry = Map.groupBy(due, (member) => expiryOf(ledger, lane, member));
-  for (const [reason, members] of byExpiry) {
+async function withoutExpired(ledger: Ledger, lane: Lane, due: QueueEntry[]): Promise<QueueEntry[]> {
+  const byExpiry = Map.groupBy(due, (entry) => expiryOf(ledger, lane, entry));
+  for (const [reason, entries] of byExpiry) {
     if (!reason) continue;
-    await failWaiting(ledger, lane, members, reason);
-    for (const member of members) noteDeadLetter(ledger, lane, member, reason);
+    await failWaiting(ledger, lane, entries, reason);
+    for (const entry of entries) noteDeadLetter(ledger, lane, entry, reason);
   }
   return byExpiry.get(null) ?? [];
 }
 
 /** Takes from the front of the line as many as may travel together. */
-function takeBatch(line: Member[], maxEvents: number, maxBytes: number): Member[] {
+function takeBatch(line: QueueEntry[], maxEvents: number, maxBytes: number): QueueEntry[] {
   let size = 0;
   let limit = maxEvents;
   let bytes = 2;
-  for (const member of line) {
-    limit = Math.min(limit, member.dead_reason ? 1 : (member.batch_limit ?? limit));
-    bytes += renderedBytesAtMost(member.rendering, member.envelope_bytes);
-    if (size > 0 && (size >= limit || bytes > maxBytes || member.rendering !== line[0]?.rendering)) break;
+  for (const entry of line) {
+    limit = Math.min(limit, entry.dead_reason ? 1 : (entry.batch_limit ?? limit));
+    bytes += renderedBytesAtMost(entry.rendering, entry.envelope_bytes);
+    if (size > 0 && (size >= limit || bytes > maxBytes || entry.rendering !== line[0]?.rendering)) break;
     size += 1;
   }
   return line.splice(0, size);
 }
 
-function lease(ledger: Ledger, { lane, kind }: Share, members: Member[], startMs: number): Claim {
+function lease(ledger: Ledger, { lane, kind }: Share, entries: QueueEntry[], startMs: number): Claim {
   const { workspace, destination } = lane;
   const leaseSeconds = Math.max(ledger.app.settings.leaseSeconds, 2 * destination.retry.timeout_seconds);
-  const fromLog = members.filter(isFromLog);
+  const fromLog = entries.filter(isFromLog);
   const [first, last] = [fromLog[0]?.event, fromLog.at(-1)?.event];
   const taken: Lease = {
     id: crypto.randomUUID(),
     started_ms: Math.ceil(startMs),
     expires_ms: Math.ceil(startMs + leaseSeconds * 1000),
-    from_ms: (members[0] as Member).due_ms,
-    to_ms: members.reduce((latest, member) => Math.max(latest, member.due_ms), 0),
+    from_ms: (entries[0] as QueueEntry).due_ms,
+    to_ms: entries.reduce((latest, entry) => Math.max(latest, entry.due_ms), 0),
     positions: first && last && { from: first.position, until: last.position + 1 },
     list_form: destination.batch.max_events > 1,
-    probe: kind === "probe" || members.some((member) => member.dead_reason),
+    probe: kind === "probe" || entries.some((entry) => entry.dead_reason),
   };
   lane.token_ms = spendToken(lane.token_ms, destination.limits.rate_per_second, startMs);
   workspace.token_ms = spendToken(workspace.token_ms, workspace.rate_per_second, startMs);
   if (kind === "test") lane.tests_waiting -= 1;
   addLease(lane, taken);
-  const bytes = members.reduce((sum, member) => sum + member.envelope_bytes, 0);
-  return { destination, log: logHeadOf(workspace), lane: lane.number, lease: taken, members, bytes };
+  const bytes = entries.reduce((sum, entry) => sum + entry.envelope_bytes, 0);
+  return { destination, log: logHeadOf(workspace), lane: lane.number, lease: taken, entries, bytes };
 }
 
 /** One that has not been tried, or else the row that has waited longest. */
-async function chooseProbe({ tx, nowMs }: Ledger, { lane, rows, log: [fresh] }: Head): Promise<Member | undefined> {
+async function chooseProbe({ tx, nowMs }: Ledger, { lane, rows, log: [fresh] }: Head): Promise<QueueEntry | undefined> {
   if (!rows) return fresh;
   const [[row]] = await tx.send(
     readProbe({ destinationId: lane.destination_id, fromMs: lane.rows_due_ms ?? nowMs, nowMs }),
@@ -102,7 +102,7 @@ async function chooseProbe({ tx, nowMs }: Ledger, { lane, rows, log: [fresh] }: 
   return isUntried && row.due_ms <= (fresh?.due_ms ?? Infinity) ? row : (fresh ?? row);
 }
 
-async function dueMembers(ledger: Ledger, { kind }: Share, head: Head): Promise<Member[]> {
+async function dueMembers(ledger: Ledger, { kind }: Share, head: Head): Promise<QueueEntry[]> {
   if (kind !== "probe") return dueIn(head, kind === "test" ? TEST_DUE_MS : ledger.nowMs);
   const probe = await chooseProbe(ledger, head);
   return probe ? [probe] : [];
@@ -131,7 +131,7 @@ async function claimShare(ledger: Ledger, share: Share, head: Head, capacity: { 
     // A probe's row was read apart from the head.
     passOver(
       head,
-      (member) => gone.has(member) || (kind === "probe" && gone.size > 0 && member.delivery_id === due[0]?.delivery_id),
+      (entry) => gone.has(entry) || (kind === "probe" && gone.size > 0 && entry.delivery_id === due[0]?.delivery_id),
     );
   }
   return claims;
@@ -152,9 +152,9 @@ export async function claimDue(ledger: Ledger, shares: Share[], freeBytes: numbe
   for (const [number, share] of shares.entries()) {
     claims.push(...(await claimShare(ledger, share, heads[number] as Head, capacity)));
   }
-  const leased = claims.flatMap(({ destination, lease, members }) =>
-    members
-      .filter((member) => !isFromLog(member))
+  const leased = claims.flatMap(({ destination, lease, entries }) =>
+    entries
+      .filter((entry) => !isFromLog(entry))
       .map(({ delivery_id }) => ({ workspace_id: destination.workspace_id, delivery_id, lease_id: lease.id })),
   );
   if (leased.length > 0) ledger.tx.defer(leaseRows(leased));

@@ -7,7 +7,7 @@ import { queuedBit, TERMS_FOR_A_BIT } from "../events/lane-set.ts";
 import { BLOCK_SIZE, blockOf, type Span } from "../events/positions.ts";
 import { spanAt } from "../history/lane-spans.ts";
 import { deliveryIdIn, EVENT_COLUMNS, inBlock, type StoredEvent, WITH_LABELS } from "../history/log.ts";
-import type { Member } from "./leases.ts";
+import type { QueueEntry } from "./leases.ts";
 import type { Lane, LaneRow } from "./ledger.ts";
 
 /*
@@ -16,7 +16,7 @@ import type { Lane, LaneRow } from "./ledger.ts";
  */
 
 /** A delivery that has no row. */
-export type LogMember = Member & { event: StoredEvent };
+export type LogMember = QueueEntry & { event: StoredEvent };
 
 export type Wanted = Span & { lane: LaneRow & { workspace: { number: number } }; events: number };
 
@@ -107,7 +107,7 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
   return found;
 }
 
-export function toMember(lane: Lane, event: StoredEvent, nowMs: number): LogMember {
+export function toEntry(lane: Lane, event: StoredEvent, nowMs: number): LogMember {
   return {
     event,
     delivery_id: deliveryIdOf(event.id, lane.number),
@@ -127,6 +127,6 @@ export function toMember(lane: Lane, event: StoredEvent, nowMs: number): LogMemb
   };
 }
 
-export function isFromLog(member: Member): member is LogMember {
-  return member.event !== undefined;
+export function isFromLog(entry: QueueEntry): entry is LogMember {
+  return entry.event !== undefined;
 }

@@ -4,7 +4,7 @@ import { exclusionOf } from "../events/routing.ts";
 import { ruleMatches } from "../events/rule.ts";
 import { append, type LaneSet, nextEventId, toLaneSet } from "./append.ts";
 import { addToBacklog } from "./backlog.ts";
-import { queueInLog, toMember } from "./cursor.ts";
+import { queueInLog, toEntry } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { type Labelled, labelsOf } from "./labels.ts";
 import { markRowDue, TEST_DUE_MS } from "./lane.ts";
@@ -112,10 +112,10 @@ export function enqueueTest(ledger: Ledger, lane: Lane): { event_id: string; del
   const event = systemEvent(ledger, workspace, { type: TEST_TYPE, payload });
   const row = append(ledger, workspace, event, toLaneSet([queuedBit(lane.number)]));
   const stored = { ...row, device_id: null, profile_id: null, device_name: null, external_id: null };
-  const member = { ...toMember(lane, stored, ledger.nowMs), due_ms: TEST_DUE_MS };
-  moveToQueue(ledger, lane, [member], null);
+  const entry = { ...toEntry(lane, stored, ledger.nowMs), due_ms: TEST_DUE_MS };
+  moveToQueue(ledger, lane, [entry], null);
   markRowDue(lane, TEST_DUE_MS);
   addToBacklog(lane, 1, ledger.nowMs);
   countOnLane(ledger, lane, "queued");
-  return { event_id: event.id, delivery_id: member.delivery_id };
+  return { event_id: event.id, delivery_id: entry.delivery_id };
 }

@@ -79,9 +79,9 @@ function noteRowAt(lane: Lane, position: number): void {
 }
 
 /** Gives rows to deliveries that are in the lane's backlog. The caller ends or reschedules each in this transaction. */
-export function moveToQueue({ tx }: Ledger, lane: Lane, members: LogMember[], lease_id: string | null): void {
-  if (members.length === 0) return;
-  const rows = members.map(({ delivery_id: id, event, rendering, due_ms }): Row => {
+export function moveToQueue({ tx }: Ledger, lane: Lane, entries: LogMember[], lease_id: string | null): void {
+  if (entries.length === 0) return;
+  const rows = entries.map(({ delivery_id: id, event, rendering, due_ms }): Row => {
     noteRowAt(lane, event.position);
     return {
       workspace_id: lane.workspace_id,

@@ -4,11 +4,11 @@ import { overRows, prepared } from "../db/statement.ts";
 import type { TerminalReason } from "../db/tables/history.ts";
 import type { Job } from "../platform/jobs.ts";
 import { removeFromBacklog } from "./backlog.ts";
-import { isFromLog, readFromLog, toMember, waitsInLog } from "./cursor.ts";
+import { isFromLog, readFromLog, toEntry, waitsInLog } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { passOver } from "./heads.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
-import { inDeliveries, inQueue, type Member, readRowHeads } from "./leases.ts";
+import { inDeliveries, inQueue, type QueueEntry, readRowHeads } from "./leases.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { countOnLane } from "./tally.ts";
 
@@ -69,14 +69,14 @@ export async function endWaiting(
 export async function failWaiting(
   ledger: Ledger,
   lane: Lane,
-  members: Member[],
+  entries: QueueEntry[],
   reason: TerminalReason,
 ): Promise<void> {
-  moveToQueue(ledger, lane, members.filter(isFromLog), null);
+  moveToQueue(ledger, lane, entries.filter(isFromLog), null);
   await endWaiting(
     ledger,
     lane.workspace,
-    members.map((member) => member.delivery_id),
+    entries.map((entry) => entry.delivery_id),
     reason,
   );
 }
@@ -86,13 +86,13 @@ export async function failFromLog(
   ledger: Ledger,
   lane: Lane,
   reason: TerminalReason,
-  test: (member: Member) => boolean,
+  test: (entry: QueueEntry) => boolean,
 ): Promise<boolean> {
   if (!waitsInLog(lane)) return false;
   const [events = []] = await readFromLog(ledger.tx, [
     { lane, from: lane.cursor, until: lane.log_until, events: CHUNK },
   ]);
-  const log = events.map((event) => toMember(lane, event, ledger.nowMs));
+  const log = events.map((event) => toEntry(lane, event, ledger.nowMs));
   const failing = log.filter(test);
   passOver({ lane, size: CHUNK, rows: null, log }, test);
   if (failing.length > 0) await failWaiting(ledger, lane, failing, reason);

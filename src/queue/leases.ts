@@ -7,7 +7,7 @@ import type { StoredEvent } from "../history/log.ts";
 // The dispatcher's statements on the queue. All of them run under the workspace's lock.
 
 /** A queued delivery. `event` is set for one that has no row, and was read from the log. */
-export type Member = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id"> & {
+export type QueueEntry = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id"> & {
   event?: StoredEvent;
 };
 
@@ -38,7 +38,7 @@ const RELEASED_COLUMNS = [
   "deadline_ms",
 ] as const;
 /** What an unsuccessful attempt changes about a delivery that stays queued. */
-export type Progress = Pick<Member, (typeof RELEASED_COLUMNS)[number]>;
+export type Progress = Pick<QueueEntry, (typeof RELEASED_COLUMNS)[number]>;
 export type Released = Key & Progress;
 
 const value = sql.placeholder;
@@ -55,7 +55,7 @@ const selectMembers = sql`
 /** The first waiting rows of each lane. `lane` is the lane's number as given. */
 export const readRowHeads = overRows<
   { lane: number; destination_id: string; from_ms: number; rows: number },
-  Member & { lane: number }
+  QueueEntry & { lane: number }
 >(
   { lane: "int", destination_id: "uuid", from_ms: "float8", rows: "int" },
   (rows) => sql`
@@ -68,7 +68,7 @@ const dueInLane = sql`${selectMembers} where destination_id = ${value("destinati
   and due_ms between ${value("fromMs")} and ${value("nowMs")} and lease_id is null`;
 
 /** A due row that has not been tried, or else the one that has waited longest. */
-export const readProbe = prepared<{ destinationId: string; fromMs: number; nowMs: number }, Member>(sql`
+export const readProbe = prepared<{ destinationId: string; fromMs: number; nowMs: number }, QueueEntry>(sql`
   (${dueInLane} and first_attempt_ms is null and probes = 0 order by due_ms, delivery_id limit 1)
   union all (${dueInLane} order by due_ms, delivery_id limit 1)
   limit 1`);
@@ -78,7 +78,7 @@ export const wakeResting = prepared<{ destinationId: string; probes: number; now
   update queue set due_ms = ${value("nowMs")} where destination_id = ${value("destinationId")}
     and due_ms > ${value("nowMs")} and probes >= ${value("probes")} and lease_id is null`);
 
-export const readLeased = prepared<Lease & { destinationId: string }, Member>(sql`
+export const readLeased = prepared<Lease & { destinationId: string }, QueueEntry>(sql`
   ${selectMembers} where destination_id = ${value("destinationId")}
     and due_ms between ${value("from_ms")} and ${value("to_ms")} and lease_id = ${value("id")}
   order by due_ms, delivery_id`);

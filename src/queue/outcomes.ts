@@ -20,10 +20,10 @@ const appendPacks = overRows<Omit<Pack, "offsets"> & { delivered: string }>(
     do update set delivered = o.delivered | excluded.delivered, attempts = o.attempts || excluded.attempts`,
 );
 
-export function packDelivered(packs: Packs, lane: Lane, members: LogMember[], attempt: PackedAttempt): void {
+export function packDelivered(packs: Packs, lane: Lane, entries: LogMember[], attempt: PackedAttempt): void {
   const ofLane = packs.get(lane) ?? new Map<number, Pack>();
   packs.set(lane, ofLane);
-  for (const [block, inBlock] of Map.groupBy(members, ({ event }) => blockOf(event.position))) {
+  for (const [block, inBlock] of Map.groupBy(entries, ({ event }) => blockOf(event.position))) {
     const offsets = inBlock.map(({ event }) => event.position - block);
     const pack = ofLane.get(block) ?? {
       workspace: lane.workspace.number,

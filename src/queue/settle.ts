@@ -5,11 +5,18 @@ import { noteDeadLetter, probeWithDeadLetter } from "./auto-recovery.ts";
 import { removeFromBacklog } from "./backlog.ts";
 import { MAX_BATCH_EVENTS, noteFailedBatch, noteSuccessfulSize } from "./batch-size.ts";
 import { recordFailure, recordSuccess } from "./breaker.ts";
-import { isFromLog, readFromLog, toMember } from "./cursor.ts";
+import { isFromLog, readFromLog, toEntry } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { countDeadLetter } from "./finish.ts";
 import { laneClockMs, markRowDue, removeLease, TEST_DUE_MS } from "./lane.ts";
-import { type FinishedAttempt, type Member, type Released, readLeased, recordAttempts, releaseRows } from "./leases.ts";
+import {
+  type FinishedAttempt,
+  type QueueEntry,
+  type Released,
+  readLeased,
+  recordAttempts,
+  releaseRows,
+} from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 import { type Packs, packDelivered, writePacks } from "./outcomes.ts";
 import { deadProbeMs } from "./probes.ts";
@@ -37,15 +44,15 @@ const UNKNOWN: Result = {
   retry_after: null,
 };
 
-function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { members, result }: Part, verdict: Verdict): void {
+function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { entries, result }: Part, verdict: Verdict): void {
   if (verdict.outcome === "delivered") {
-    noteSuccessfulSize(lane, members.length);
+    noteSuccessfulSize(lane, entries.length);
     recordSuccess(ledger, lane, lease.started_ms);
     return;
   }
   if (verdict.kind === "stale") return;
   if (verdict.holdMs > 0) lane.held_until_ms = Math.max(lane.held_until_ms ?? 0, ledger.nowMs + verdict.holdMs);
-  if (members.length > 1) noteFailedBatch(lane, members.length, verdict.splits);
+  if (entries.length > 1) noteFailedBatch(lane, entries.length, verdict.splits);
   const probe = verdict.kind === "probe";
   if (probe && verdict.outcome !== "unknown") lane.failed_probes += 1;
   if (!verdict.countsTowardBreaker) return;
@@ -53,29 +60,28 @@ function applyToLane(ledger: Ledger, lane: Lane, lease: Lease, { members, result
     error_category: verdict.error_category,
     http_status: result.http_status,
     startedMs: lease.started_ms,
-    deliveryId: members.length > 1 ? null : (members[0]?.delivery_id ?? null),
+    deliveryId: entries.length > 1 ? null : (entries[0]?.delivery_id ?? null),
     probe,
-    quiet: members.every((member) => member.is_alert),
+    quiet: entries.every((entry) => entry.is_alert),
   };
   recordFailure(lane, failure, ledger);
 }
 
 function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes: Writes): void {
   const { nowMs } = ledger;
-  const { members, result } = part;
+  const { entries, result } = part;
   const verdict = judge(lane, lease, part, ledger.stampMs);
   const delivered = verdict.outcome === "delivered";
-  const batch_id =
-    lease.list_form && part.sent ? batchId(members.map((member) => eventIdOf(member.delivery_id))) : null;
+  const batch_id = lease.list_form && part.sent ? batchId(entries.map((entry) => eventIdOf(entry.delivery_id))) : null;
   const clockMs = laneClockMs(lane, ledger);
   const tookMs = Math.min(nowMs, lease.expires_ms) - lease.started_ms;
   // A jump forward that is believed later must not shorten a cycle that began after it.
   const firstDeadlineMs = clockMs + (ledger.stampMs - ledger.trustedMs) - tookMs + CYCLE_MS;
-  const failed: [Member, TerminalReason][] = [];
+  const failed: [QueueEntry, TerminalReason][] = [];
   const elapsed_ms = result.elapsed_ms === null ? null : Math.round(result.elapsed_ms);
-  const batch_size = batch_id ? members.length : null;
+  const batch_size = batch_id ? entries.length : null;
 
-  const fromLog = members.filter(isFromLog);
+  const fromLog = entries.filter(isFromLog);
   if (!delivered) moveToQueue(ledger, lane, fromLog, lease.id);
   else if (fromLog.length > 0) {
     const { started_ms, probe } = lease;
@@ -94,21 +100,21 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
     for (const _ of fromLog) removeFromBacklog(lane);
   }
 
-  for (const member of members) {
-    if (delivered && isFromLog(member)) continue;
+  for (const entry of entries) {
+    if (delivered && isFromLog(entry)) continue;
     const { workspace_id } = lane;
-    const { delivery_id } = member;
-    const deadlineMs = member.deadline_ms ?? firstDeadlineMs;
-    const ending = delivered ? null : endingOf(lane, member, verdict, deadlineMs - clockMs);
+    const { delivery_id } = entry;
+    const deadlineMs = entry.deadline_ms ?? firstDeadlineMs;
+    const ending = delivered ? null : endingOf(lane, entry, verdict, deadlineMs - clockMs);
     const progress =
       delivered || ending
         ? null
-        : progressOf(lane, member, verdict, { events: members.length, startedMs: lease.started_ms, deadlineMs, nowMs });
+        : progressOf(lane, entry, verdict, { events: entries.length, startedMs: lease.started_ms, deadlineMs, nowMs });
     writes.attempts.push({
       workspace_id,
       delivery_id,
       lease_id: lease.id,
-      number: member.attempts + 1,
+      number: entry.attempts + 1,
       outcome: verdict.outcome,
       error_category: verdict.error_category,
       http_status: result.http_status,
@@ -126,24 +132,24 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
       markRowDue(lane, progress.due_ms);
       writes.released.push({ workspace_id, delivery_id, lease_id: lease.id, ...progress });
     } else removeFromBacklog(lane);
-    if (ending) failed.push([member, ending]);
+    if (ending) failed.push([entry, ending]);
   }
   if (part.sent) applyToLane(ledger, lane, lease, part, verdict);
   // A probe or a test is expected to fail while something is wrong, so it says nothing about reliability.
-  const isTrial = lease.probe || members[0]?.due_ms === TEST_DUE_MS;
+  const isTrial = lease.probe || entries[0]?.due_ms === TEST_DUE_MS;
   if (part.sent && !isTrial && verdict.kind !== "stale") noteResult(lane, !delivered);
-  for (const [member, reason] of failed) {
+  for (const [entry, reason] of failed) {
     // A dead letter that was the probe has been counted before.
-    if (!member.dead_reason) countDeadLetter(ledger, lane, reason, member);
-    noteDeadLetter(ledger, lane, member, reason);
+    if (!entry.dead_reason) countDeadLetter(ledger, lane, reason, entry);
+    noteDeadLetter(ledger, lane, entry, reason);
   }
 }
 
-async function membersOf({ tx, nowMs }: Ledger, lane: Lane, lease: Lease): Promise<Member[]> {
+async function membersOf({ tx, nowMs }: Ledger, lane: Lane, lease: Lease): Promise<QueueEntry[]> {
   const { positions } = lease;
   const [rows] = await tx.send(readLeased({ ...lease, destinationId: lane.destination_id }));
   const [events = []] = await readFromLog(tx, positions ? [{ lane, ...positions, events: MAX_BATCH_EVENTS }] : []);
-  return [...rows, ...events.map((event) => toMember(lane, event, nowMs))];
+  return [...rows, ...events.map((event) => toEntry(lane, event, nowMs))];
 }
 
 /** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
@@ -160,9 +166,9 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) {
       for (const lease of lane.leases.filter((held) => held.expires_ms <= ledger.nowMs)) {
-        const members = await membersOf(ledger, lane, lease);
+        const entries = await membersOf(ledger, lane, lease);
         removeLease(lane, lease);
-        settlePart(ledger, lane, lease, { members, result: UNKNOWN, sent: true }, writes);
+        settlePart(ledger, lane, lease, { entries, result: UNKNOWN, sent: true }, writes);
         ledger.tx.afterCommit(() => ledger.app.metrics.expiredLeases.inc());
       }
     }

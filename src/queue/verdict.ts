@@ -2,7 +2,7 @@ import type { ErrorCategory, TerminalReason } from "../db/tables/history.ts";
 import type { Lease } from "../db/tables/live.ts";
 import { halfOf } from "./batch-size.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
-import type { FinishedAttempt, Member, Progress } from "./leases.ts";
+import type { FinishedAttempt, Progress, QueueEntry } from "./leases.ts";
 import type { Lane } from "./ledger.ts";
 import { PROBES_BEFORE_REST, restMs } from "./probes.ts";
 import { backoffMs, retryAfterMs } from "./retry-policy.ts";
@@ -13,8 +13,8 @@ import type { SendResult } from "./send-result.ts";
 export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &
   Pick<SendResult, "retry_after" | "stale_connection">;
 
-/** Members that share one result: those of a request, or one that was withheld from it. */
-export type Part = { members: Member[]; result: Result; sent: boolean };
+/** Entries that share one result: those of a request, or one that was withheld from it. */
+export type Part = { entries: QueueEntry[]; result: Result; sent: boolean };
 
 export type Verdict = Pick<Result, "outcome" | "error_category"> & {
   /**
@@ -42,56 +42,56 @@ function looksLikeOutage({ error_category, http_status }: Result): boolean {
   return OUTAGE_CATEGORIES.includes(error_category) || OUTAGE_STATUSES.includes(http_status);
 }
 
-function kindOf(lane: Lane, lease: Lease, { members, result, sent }: Part): Verdict["kind"] {
+function kindOf(lane: Lane, lease: Lease, { entries, result, sent }: Part): Verdict["kind"] {
   if (result.stale_connection) return "stale";
-  if (sent && members[0]?.due_ms !== TEST_DUE_MS) {
+  if (sent && entries[0]?.due_ms !== TEST_DUE_MS) {
     if (lease.probe) return "probe";
     if (lane.breaker_until_ms !== null) return "overtaken";
   }
-  return members.length > 1 ? "batch" : "lone";
+  return entries.length > 1 ? "batch" : "lone";
 }
 
 /**
  * Whether the destination has succeeded since this delivery's first attempt. For one from a failed batch the success
  * must also have begun later, or the last good request before an outage would excuse hundreds of failures.
  */
-function othersSucceeded(lane: Lane, member: Member): boolean {
-  const wasAlone = member.batch_limit === null && member.spent > 0;
-  return ((wasAlone ? lane.last_success_ms : lane.success_began_ms) ?? 0) > (member.first_attempt_ms ?? Infinity);
+function othersSucceeded(lane: Lane, entry: QueueEntry): boolean {
+  const wasAlone = entry.batch_limit === null && entry.spent > 0;
+  return ((wasAlone ? lane.last_success_ms : lane.success_began_ms) ?? 0) > (entry.first_attempt_ms ?? Infinity);
 }
 
 /** An event that an outage caught in a batch is not to blame when the outage returns. It must have failed alone. */
-function isBadEvent(lane: Lane, member: Member, result: Result): boolean {
-  return othersSucceeded(lane, member) && (member.spent > 0 || !looksLikeOutage(result));
+function isBadEvent(lane: Lane, entry: QueueEntry, result: Result): boolean {
+  return othersSucceeded(lane, entry) && (entry.spent > 0 || !looksLikeOutage(result));
 }
 
 /** Whether a batch's failure has come back although the destination works, which points at its size or an event. */
-function isBadBatch(lane: Lane, members: Member[]): boolean {
-  const smallerSucceeded = (lane.success_size ?? Infinity) < members.length;
+function isBadBatch(lane: Lane, entries: QueueEntry[]): boolean {
+  const smallerSucceeded = (lane.success_size ?? Infinity) < entries.length;
   if (smallerSucceeded && lane.batch_size !== null) return true;
   // On a saturated lane no request is smaller, so a third failure among successes is enough.
-  return members.some((member) => othersSucceeded(lane, member) && (smallerSucceeded || member.attempts >= 2));
+  return entries.some((entry) => othersSucceeded(lane, entry) && (smallerSucceeded || entry.attempts >= 2));
 }
 
 type Blame = Pick<Verdict, "countsTowardBreaker" | "splits">;
 
-function blameOf(lane: Lane, kind: Verdict["kind"], { members, result, sent }: Part): Blame {
+function blameOf(lane: Lane, kind: Verdict["kind"], { entries, result, sent }: Part): Blame {
   if (kind === "stale" || result.outcome === "delivered") return { countsTowardBreaker: false, splits: false };
-  if (members.length > 1) {
+  if (entries.length > 1) {
     const isOutage = sent && looksLikeOutage(result);
-    const counts = (isOutage || result.error_category === "timeout") && !isBadBatch(lane, members);
+    const counts = (isOutage || result.error_category === "timeout") && !isBadBatch(lane, entries);
     return { countsTowardBreaker: counts, splits: !(counts && isOutage) };
   }
-  const [member] = members;
-  if (!member || !sent || result.outcome === "unknown") return { countsTowardBreaker: false, splits: false };
+  const [entry] = entries;
+  if (!entry || !sent || result.outcome === "unknown") return { countsTowardBreaker: false, splits: false };
   // With no failure in a row the destination is not in doubt, and a bad dead letter must not put it there.
-  const counts = kind === "probe" ? !member.dead_reason || lane.failures_in_row > 0 : !isBadEvent(lane, member, result);
+  const counts = kind === "probe" ? !entry.dead_reason || lane.failures_in_row > 0 : !isBadEvent(lane, entry, result);
   return { countsTowardBreaker: counts, splits: false };
 }
 
 /** `lane` is as it was before the result. */
 export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verdict {
-  const { members, result } = part;
+  const { entries, result } = part;
   const { retry } = lane.destination;
   const kind = kindOf(lane, lease, part);
   const blame = blameOf(lane, kind, part);
@@ -99,7 +99,7 @@ export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verd
 
   const backsOff = kind === "lone" ? result.outcome !== "unknown" : kind === "batch" && !blame.splits;
   const earlierFailures =
-    kind === "lone" ? (members[0]?.spent ?? 0) : Math.min(members[0]?.attempts ?? 0, lane.failures_in_row);
+    kind === "lone" ? (entries[0]?.spent ?? 0) : Math.min(entries[0]?.attempts ?? 0, lane.failures_in_row);
   const waitMs = blame.splits ? 0 : Math.ceil(Math.max(askedMs, backsOff ? backoffMs(retry, earlierFailures + 1) : 0));
 
   const isRetriedStatus = result.outcome === "failed" && retry.statuses.includes(result.http_status ?? 0);
@@ -114,28 +114,28 @@ export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verd
 }
 
 /** Why an unsuccessful delivery ends here, if it does. `timeLeftMs` is what remains of its cycle. */
-export function endingOf(lane: Lane, member: Member, verdict: Verdict, timeLeftMs: number): TerminalReason | null {
+export function endingOf(lane: Lane, entry: QueueEntry, verdict: Verdict, timeLeftMs: number): TerminalReason | null {
   if (verdict.outcome === "failed") return verdict.error_category ? "permanent" : "payload_expired";
   const closed = closedReason(lane.destination);
   if (closed) return closed;
-  if (verdict.kind === "probe") return member.dead_reason;
+  if (verdict.kind === "probe") return entry.dead_reason;
   if (verdict.kind !== "lone") return null;
-  if (member.due_ms === TEST_DUE_MS || member.spent + 1 >= lane.destination.retry.max_attempts) return "attempt_limit";
+  if (entry.due_ms === TEST_DUE_MS || entry.spent + 1 >= lane.destination.retry.max_attempts) return "attempt_limit";
   return verdict.waitMs > timeLeftMs ? "retry_deadline" : null;
 }
 
 type Request = { events: number; startedMs: number; deadlineMs: number; nowMs: number };
 
 /** The state of an unsuccessful delivery that goes again. */
-export function progressOf(lane: Lane, member: Member, verdict: Verdict, request: Request): Progress {
+export function progressOf(lane: Lane, entry: QueueEntry, verdict: Verdict, request: Request): Progress {
   const { kind, waitMs } = verdict;
   const { nowMs } = request;
-  const { spent, probes, first_attempt_ms, deadline_ms } = member;
+  const { spent, probes, first_attempt_ms, deadline_ms } = entry;
   const free: Progress = {
     // What need not wait keeps its place at the front of the queue.
-    due_ms: waitMs > 0 ? nowMs + waitMs : Math.min(member.due_ms, nowMs),
-    attempts: member.attempts + 1,
-    batch_limit: verdict.splits ? halfOf(request.events) : member.batch_limit,
+    due_ms: waitMs > 0 ? nowMs + waitMs : Math.min(entry.due_ms, nowMs),
+    attempts: entry.attempts + 1,
+    batch_limit: verdict.splits ? halfOf(request.events) : entry.batch_limit,
     spent,
     probes,
     first_attempt_ms,

@@ -29,7 +29,7 @@ function failExpiredInLog(app: App, workspaceId: string, before: string): Pass {
   return whileMore(() =>
     inWorkspace(app, workspaceId, async (ledger, workspace) => {
       for (const lane of workspace.lanes.values()) {
-        if (await failFromLog(ledger, lane, "payload_expired", (member) => member.delivery_id < before)) return true;
+        if (await failFromLog(ledger, lane, "payload_expired", (entry) => entry.delivery_id < before)) return true;
       }
       return false;
     }),
