@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
 import { TIME_SOURCES } from "../../protocol/reading-time.ts";
-import { bytes, count, time, wide } from "./columns.ts";
+import { bytes, count, jsonText, time, wide } from "./columns.ts";
 
 // History beside the log. An outage can write these for each event, so they have no foreign keys.
 
@@ -151,8 +151,24 @@ export const attempts = pgTable(
     stale_connection: boolean().notNull().default(false),
     outcome: text({ enum: ATTEMPT_OUTCOMES }).notNull(),
     error_category: text({ enum: ERROR_CATEGORIES }),
+    /** Its row in `responses`, which goes sooner than this one. */
+    response_id: uuid(),
   },
   (t) => [primaryKey({ columns: [t.workspace_id, t.delivery_id, t.number] })],
+);
+
+export type KeptResponse = { headers: Record<string, string>; body: string };
+
+/** What receivers answered to failed requests. The attempts of one batch share a row. */
+export const responses = pgTable(
+  "responses",
+  {
+    workspace_id: uuid().notNull(),
+    /** Holds the time at which the request's oldest event was accepted, so that it expires with that payload. */
+    id: uuid().notNull(),
+    content: jsonText<KeptResponse>().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.workspace_id, t.id] })],
 );
 
 export const idempotencyKeys = pgTable(

@@ -34,6 +34,8 @@ export const workspaceState = pgTable(
     next_labels: count(),
     /** Changes with any destination, so that processes know when their cached settings are old. */
     routing_version: uuid().notNull().defaultRandom(),
+    /** The same for its own event types. Null while it has never had one. */
+    catalogue_version: uuid(),
     /** These four are the sums over the workspace's lanes. */
     backlog: count(),
     reserved: count(),
