@@ -1,12 +1,11 @@
+import { type HeadersComplete, HTTPParser } from "node:_http_common";
 import type { Socket } from "node:net";
-import type { Dispatcher } from "undici";
-import Client from "undici/lib/dispatcher/client.js";
 import { errorCode } from "../../platform/errors.ts";
 import { answered, type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Endpoint, openSocket } from "../socket.ts";
 
 /** An endpoint as HTTP sees it. Requests with the same `key` may share connections. */
-export type Route = Endpoint & { key: string; origin: string };
+export type Route = Endpoint & { key: string; host: string };
 
 export type Post = { path: string; headers: Record<string, string>; body: Uint8Array };
 
@@ -23,55 +22,86 @@ const NEVER_CONNECTED = /^(ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|E
 const TLS_FAILURE = /CERT|TLS|SSL|CRL|EPROTO|UNABLE_TO_|_CA$|INVALID_PURPOSE|PATH_LENGTH|_VIOLATION|KEY_TOO_SMALL/;
 const FINAL_STATUS_LINE = /^HTTP\/1\.[01] ([2-9]\d\d)\s/;
 const RETRY_AFTER_LINE = /^retry-after:(.*)$/im;
-const CONTINUE_LINE = /^HTTP\/1\.[01] 100/gm;
-const STATUS_AT = "HTTP/1.1 ".length;
 const HEAD_BYTES = 1024;
+const KEEP_ALIVE_SECONDS = /\btimeout=(\d+)/i;
+/** An idle connection is closed this long before the receiver says that it will close it. */
+const KEEP_ALIVE_MARGIN_MS = 2000;
+const SWITCHING_PROTOCOLS = 101;
 
-function retryAfterIn(headers: Buffer[]): string | null {
-  const at = headers.findIndex((name, index) => index % 2 === 0 && name.toString().toLowerCase() === "retry-after");
-  return at < 0 ? null : (headers[at + 1]?.toString().trim() ?? null);
+/** `headers` has names and values in turn. */
+function headerIn(headers: string[], name: string): string | null {
+  for (let at = 0; at < headers.length; at += 2) {
+    if (headers[at]?.length === name.length && headers[at]?.toLowerCase() === name) return headers[at + 1] ?? null;
+  }
+  return null;
 }
 
-/**
- * One kept connection, which carries one request at a time. It is its own undici handler, with the callbacks that take
- * raw headers, so that a request allocates no handler and parses no header that it doesn't need.
- */
-export class Connection implements Dispatcher.DispatchHandler {
+/** Every value is made by Waybill or was checked when it was saved, but a line break here would forge a request. */
+function requestHead(host: string, { path, headers, body }: Post): string {
+  let head = `POST ${path} HTTP/1.1\r\nhost: ${host}\r\nconnection: keep-alive\r\ncontent-length: ${body.length}\r\n`;
+  for (const name in headers) {
+    const value = headers[name] as string;
+    if (value.includes("\n") || value.includes("\r")) throw new TypeError(`The header ${name} holds a line break.`);
+    head += `${name}: ${value}\r\n`;
+  }
+  return `${head}\r\n`;
+}
+
+/** One kept connection, which carries one request at a time. Responses are read by llhttp, the runtime's own parser. */
+export class Connection {
   readonly route: Route;
   /** When the last request ended, by `performance.now()`. */
   idleSinceMs = 0;
-  readonly #client: Client;
+  readonly #socket: Socket;
+  readonly #parser = new HTTPParser();
+  readonly #idleMs: number;
   readonly #onClosed: (connection: Connection) => void;
-  #socket: Socket | undefined;
   #connected = false;
   #reused = false;
   #closed = false;
+  /** The request's timeout, the limit on draining its response, or the end of the idle time. */
+  #timer: Timer | undefined;
 
   // The state of the request in progress.
   #end: ((ending: Ending) => void) | null = null;
-  #timer: Timer | undefined;
+  /** Held back until the peer's certificate has been verified. */
+  #unsent: Buffer | null = null;
   #startedMs = 0;
   #sentMs = 0;
   /** The first bytes of the response. */
   #head = "";
+  #headers: string[] = [];
   #result: SendResult | null = null;
   #bodyBytes = 0;
+  #complete = false;
+  /** How long the connection may be kept after this response. */
+  #keepMs = 0;
 
   constructor(route: Route, idleMs: number, onClosed: (connection: Connection) => void) {
     this.route = route;
+    this.#idleMs = idleMs;
     this.#onClosed = onClosed;
-    // The origin gives the Host header only: the socket goes to the route's address.
-    this.#client = new Client(route.origin, {
-      connect: (_, callback) => this.#connect(callback),
-      keepAliveTimeout: idleMs,
-      keepAliveMaxTimeout: idleMs,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      maxHeaderSize: MAX_HEADER_BYTES,
+    this.#parser.initialize(HTTPParser.RESPONSE, {}, MAX_HEADER_BYTES);
+    Object.assign(this.#parser, {
+      // The parser hands on long lists of headers in parts.
+      [HTTPParser.kOnHeaders]: (headers: string[]): void => void this.#headers.push(...headers),
+      // A second response to one request would be taken for the next one's.
+      [HTTPParser.kOnMessageBegin]: (): void => {
+        this.#keepMs = 0;
+      },
+      [HTTPParser.kOnHeadersComplete]: this.#onHeaders,
+      [HTTPParser.kOnBody]: (chunk: Buffer): void => {
+        this.#bodyBytes += chunk.length;
+      },
+      [HTTPParser.kOnMessageComplete]: (): void => {
+        this.#complete = this.#result !== null;
+      },
     });
-    this.#client.on("disconnect", () => {
-      if (!this.#end) this.close();
-    });
+    this.#socket = openSocket(route, (error) => (error ? this.#fail(error) : this.#onConnected()))
+      .on("data", this.#onData)
+      .on("error", this.#fail)
+      .on("end", this.#fail)
+      .on("close", this.#fail);
   }
 
   get closed(): boolean {
@@ -79,54 +109,37 @@ export class Connection implements Dispatcher.DispatchHandler {
   }
 
   /** The attempt began at `startedMs`, by `performance.now()`, and its timeout counts from then. Never rejects. */
-  post({ path, headers, body }: Post, startedMs: number, timeoutMs: number): Promise<Ending> {
+  post(post: Post, startedMs: number, timeoutMs: number): Promise<Ending> {
+    const head = requestHead(this.route.host, post);
+    const bytes = Buffer.allocUnsafe(head.length + post.body.length);
+    bytes.set(post.body, bytes.write(head, "latin1"));
+    this.#startedMs = startedMs;
+    this.#sentMs = performance.now();
+    this.#head = "";
+    this.#result = null;
+    this.#bodyBytes = 0;
+    this.#complete = false;
+    this.#giveUpIn(Math.ceil(startedMs + timeoutMs - this.#sentMs));
+    if (this.#connected) this.#socket.write(bytes);
+    else this.#unsent = bytes;
     return new Promise((resolve) => {
       this.#end = resolve;
-      this.#startedMs = startedMs;
-      this.#sentMs = performance.now();
-      this.#head = "";
-      this.#result = null;
-      this.#bodyBytes = 0;
-      this.#timer = setTimeout(this.#giveUp, Math.ceil(startedMs + timeoutMs - this.#sentMs));
-      this.#client.dispatch({ method: "POST", path, headers, body, blocking: false }, this);
     });
   }
 
   close(): void {
     if (this.#closed) return;
     this.#closed = true;
-    void this.#client.destroy();
-    this.#socket?.destroy();
+    clearTimeout(this.#timer);
+    this.#socket.destroy();
+    this.#parser.close();
     this.#onClosed(this);
   }
 
-  /** undici calls this again if it finds the socket closed before it has written the request. */
-  #connect(callback: (...outcome: [null, Socket] | [Error, null]) => void): void {
-    this.#connected = false;
-    this.#reused = false;
-    const socket = openSocket(this.route, (error) => {
-      this.#connected = !error;
-      if (error) callback(error, null);
-      else callback(null, socket);
-    });
-    const read = socket.read.bind(socket);
-    socket.read = (size?: number): Buffer | null => {
-      const chunk: Buffer | null = read(size);
-      if (chunk && this.#head.length < HEAD_BYTES) this.#noteHead(chunk);
-      return chunk;
-    };
-    this.#socket = socket;
-  }
-
-  /** undici breaks off at a `100 Continue` that it did not ask for, which some servers send, but skips a 102. */
-  #noteHead(chunk: Buffer): void {
-    const before = this.#head.length;
-    this.#head += chunk.toString("latin1", 0, HEAD_BYTES - before);
-    if (this.#head[STATUS_AT] !== "1") return;
-    for (const line of this.#head.matchAll(CONTINUE_LINE)) {
-      const lastDigitAt = line.index + STATUS_AT + 2 - before;
-      if (lastDigitAt >= 0) chunk.write("2", lastDigitAt);
-    }
+  #onConnected(): void {
+    this.#connected = true;
+    if (this.#unsent && !this.#closed) this.#socket.write(this.#unsent);
+    this.#unsent = null;
   }
 
   #elapsedMs(): number {
@@ -134,9 +147,13 @@ export class Connection implements Dispatcher.DispatchHandler {
   }
 
   #finish(ending: Ending): void {
-    clearTimeout(this.#timer);
     this.#end?.(ending);
     this.#end = null;
+  }
+
+  #giveUpIn(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(this.#giveUp, ms);
   }
 
   readonly #giveUp = (): void => {
@@ -144,50 +161,57 @@ export class Connection implements Dispatcher.DispatchHandler {
     this.close();
   };
 
-  #failure(error: Error): Ending {
+  readonly #fail = (error?: unknown): void => {
     const elapsedMs = this.#elapsedMs();
-    // The status alone decides, even if the headers after it are too long or malformed.
-    const status = FINAL_STATUS_LINE.exec(this.#head)?.[1];
-    if (status && /^(HTTPParser|HeadersOverflow|ResponseContentLengthMismatch)Error$/.test(error.name))
-      return answered(Number(status), RETRY_AFTER_LINE.exec(this.#head)?.[1]?.trim() ?? null, elapsedMs);
-    if (this.#reused && this.#head === "" && performance.now() - this.#sentMs < STALE_WITHIN_MS)
-      return { ...unanswered("network", elapsedMs), stale_connection: true };
     const code = errorCode(error) ?? "";
-    if (!this.#connected && NEVER_CONNECTED.test(code)) return "unreachable";
-    return unanswered(TLS_FAILURE.test(code) ? "tls" : "network", elapsedMs);
-  }
-
-  /** undici requires this callback. */
-  onConnect(): void {}
-
-  onHeaders(status: number, headers: Buffer[]): boolean {
-    if (status < 200) return true;
-    this.#result = answered(status, status < 300 ? null : retryAfterIn(headers), this.#elapsedMs());
-    // A body usually comes in the same packet, and then needs no timer.
-    queueMicrotask(this.#limitDrain);
-    return true;
-  }
-
-  readonly #limitDrain = (): void => {
-    if (!this.#end || !this.#result) return;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.#giveUp, DRAIN_MS);
+    if (this.#result) this.#finish(this.#result);
+    else if (!this.#connected && NEVER_CONNECTED.test(code)) this.#finish("unreachable");
+    else if (this.#reused && this.#head === "" && performance.now() - this.#sentMs < STALE_WITHIN_MS) {
+      this.#finish({ ...unanswered("network", elapsedMs), stale_connection: true });
+    } else this.#finish(unanswered(TLS_FAILURE.test(code) ? "tls" : "network", elapsedMs));
+    this.close();
   };
 
-  onData(chunk: Buffer): boolean {
-    this.#bodyBytes += chunk.length;
-    if (this.#bodyBytes > DRAIN_BYTES) throw new Error("The response body is too long to be worth reading.");
-    return true;
+  /** The status alone decides, even if the headers after it are too long or malformed. */
+  #onMalformed(): void {
+    const status = FINAL_STATUS_LINE.exec(this.#head)?.[1];
+    const retryAfter = RETRY_AFTER_LINE.exec(this.#head)?.[1]?.trim() ?? null;
+    if (status) this.#result ??= answered(Number(status), retryAfter, this.#elapsedMs());
+    this.#fail();
   }
 
-  onComplete(): void {
+  readonly #onHeaders = (...[, , own, , , status, , , keepAlive]: HeadersComplete): number => {
+    const headers = own ?? this.#headers;
+    if (this.#headers.length > 0) this.#headers = [];
+    if (!this.#result && (status >= 200 || status === SWITCHING_PROTOCOLS)) {
+      const retryAfter = status < 300 ? null : headerIn(headers, "retry-after");
+      this.#result = answered(status, retryAfter?.trim() ?? null, this.#elapsedMs());
+      const seconds = Number(KEEP_ALIVE_SECONDS.exec(headerIn(headers, "keep-alive") ?? "")?.[1] ?? Infinity);
+      this.#keepMs = keepAlive && status >= 200 ? Math.min(this.#idleMs, seconds * 1000 - KEEP_ALIVE_MARGIN_MS) : 0;
+    }
+    return 0;
+  };
+
+  /** A receiver may answer before it has read the whole request, whose rest would then spoil the next. */
+  #onComplete(result: SendResult): void {
+    this.#finish(result);
     this.#reused = true;
     this.idleSinceMs = performance.now();
-    this.#finish(this.#result as SendResult);
+    if (this.#keepMs > 0 && this.#socket.writableLength === 0) this.#giveUpIn(this.#keepMs);
+    else this.close();
   }
 
-  onError(error: Error): void {
-    this.#finish(this.#result ?? this.#failure(error));
-    this.close();
-  }
+  readonly #onData = (chunk: Buffer): void => {
+    if (!this.#end) {
+      this.close();
+      return;
+    }
+    const wasAnswered = this.#result !== null;
+    const parsed = this.#parser.execute(chunk);
+    if (!this.#result && this.#head.length < HEAD_BYTES) this.#head += chunk.toString("latin1", 0, HEAD_BYTES);
+    if (parsed instanceof Error) this.#onMalformed();
+    else if (this.#result && this.#complete) this.#onComplete(this.#result);
+    else if (this.#bodyBytes > DRAIN_BYTES) this.#giveUp();
+    else if (this.#result && !wasAnswered) this.#giveUpIn(DRAIN_MS);
+  };
 }

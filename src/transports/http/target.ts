@@ -51,7 +51,7 @@ export function createTargets(guard: AddressGuard, resolve: Resolve): (url: stri
     const tls = secure ? { name: settings?.server_name ?? bareHost(url), context: contextFor(settings) } : null;
     // The TLS settings are in the key, so that a connection which one destination trusts is not lent to another.
     const routeTo = (address: string): Route => {
-      return { key: `${address} ${origin} ${digestOf(settings)}`, origin, address, port, tls };
+      return { key: `${address} ${origin} ${digestOf(settings)}`, host: url.host, address, port, tls };
     };
     const fixed = guard.fixedAddresses(url)?.map(routeTo);
     let found: Routes | Promise<Routes> = "dns";
