@@ -87,11 +87,34 @@ const updateWorkspaces = overRows<Workspace>(
 
 const LANE_COLUMNS = Object.keys(getTableColumns(lanes)).filter((name) => name !== "scheduled") as (keyof LaneRow)[];
 const LANE_KEY: (keyof LaneRow)[] = ["workspace_id", "destination_id"];
-const updateLanes = overRows<Lane>(
-  { ...columnTypes(lanes, LANE_COLUMNS), leases: "json", tally: "json", place: "tid" },
-  (rows) =>
-    sql`update lanes set ${assignments(LANE_COLUMNS)} from ${matching("lanes", rows, LANE_KEY, { placed: true })}`,
-);
+/** What every round changes. Sending and parsing a column costs about the same whether or not it has changed. */
+const BUSY_LANE_COLUMNS: (keyof LaneRow)[] = [
+  "cursor",
+  "log_until",
+  "backlog",
+  "reserved",
+  "leases",
+  "due_ms",
+  "ready_ms",
+  "token_ms",
+  "request_ms",
+  "last_success_ms",
+  "success_began_ms",
+  "success_size",
+  "trend_ms",
+  "trend_backlog",
+  "tally",
+];
+const QUIET_LANE_COLUMNS = LANE_COLUMNS.filter((name) => !BUSY_LANE_COLUMNS.includes(name));
+
+function laneUpdater(columns: (keyof LaneRow)[]): (rows: Lane[]) => Statement {
+  return overRows<Lane>(
+    { ...columnTypes(lanes, [...LANE_KEY, ...columns]), leases: "json", tally: "json", place: "tid" },
+    (rows) => sql`update lanes set ${assignments(columns)} from ${matching("lanes", rows, LANE_KEY, { placed: true })}`,
+  );
+}
+const updateLanes = laneUpdater(LANE_COLUMNS);
+const updateBusyColumns = laneUpdater(BUSY_LANE_COLUMNS);
 const deleteLanes = overRows<LaneRow>(
   columnTypes(lanes, LANE_KEY),
   (rows) => sql`delete from lanes using ${matching("lanes", rows, LANE_KEY)}`,
@@ -134,17 +157,20 @@ export function flushLiveState(ledger: Ledger): void {
   const { tx, rows } = ledger;
   const workspaces = [...ledger.workspaces.values()];
   const changed: Lane[] = [];
+  const busy: Lane[] = [];
   const ended: Lane[] = [];
   for (const workspace of workspaces) {
     for (const lane of workspace.lanes.values()) {
       if (lane.destination.removed_at && lane.backlog === 0) ended.push(lane);
-      else if (hasChanged(lane, LANE_COLUMNS)) changed.push(lane);
+      else if (hasChanged(lane, QUIET_LANE_COLUMNS)) changed.push(lane);
+      else if (hasChanged(lane, BUSY_LANE_COLUMNS)) busy.push(lane);
     }
   }
   for (const lane of ended) closeLaneMinute(ledger, lane);
   const changedWorkspaces = workspaces.filter((workspace) => hasChanged(workspace, WORKSPACE_COLUMNS));
   if (changedWorkspaces.length > 0) tx.defer(updateWorkspaces(changedWorkspaces));
   if (changed.length > 0) tx.defer(updateLanes(changed));
+  if (busy.length > 0) tx.defer(updateBusyColumns(busy));
   if (ended.length > 0) tx.defer(deleteLanes(ended));
   if (rows.workspaceMinutes.length > 0) tx.defer(insertWorkspaceMinutes(rows.workspaceMinutes));
   if (rows.destinationMinutes.length > 0) tx.defer(insertDestinationMinutes(rows.destinationMinutes));
