@@ -7,7 +7,7 @@ import { protocolOf, readEvents, typeOf } from "./log.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A delivery with its place in the queue. `implied` is set when it has no row, and this is what its row would say. */
-export type StoredDelivery = Omit<typeof deliveries.$inferSelect, "undelivered" | "rare_attempts"> & {
+export type StoredDelivery = Omit<typeof deliveries.$inferSelect, "undelivered" | "rare_attempts" | "backfill_mac"> & {
   lease_id: string | null;
   due_ms: number | null;
   implied?: Implied;

@@ -31,6 +31,7 @@ export const REASON_NAMES: Record<TerminalReason, string> = {
   attempt_limit: "Out of attempts",
   retry_deadline: "Out of time",
   payload_expired: "Payload expired",
+  payload_erased: "Payload erased",
   destination_disabled: "Destination disabled",
   destination_removed: "Destination removed",
 };

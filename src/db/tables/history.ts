@@ -27,6 +27,7 @@ export const TERMINAL_REASONS = [
   "attempt_limit",
   "retry_deadline",
   "payload_expired",
+  "payload_erased",
   "destination_disabled",
   "destination_removed",
 ] as const;
@@ -84,6 +85,8 @@ export const deliveries = pgTable(
     skipped_by: text(),
     /** When someone accepted that this failure can't be sent again. A new cycle clears it. */
     dismissed_at: time(),
+    /** Set for a backfilled delivery, which its event's lane set does not vouch for. See `Keyring.backfillMac`. */
+    backfill_mac: bytes(),
     // Indexes use these two in place of their sources, so that a first-attempt success changes no indexed column.
     undelivered: text().generatedAlwaysAs(
       (): SQL => sql`case when ${deliveries.status} in ('failed', 'cancelled') then ${deliveries.status} end`,

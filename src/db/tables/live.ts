@@ -24,6 +24,12 @@ export const workspaceState = pgTable(
     max_pending: integer().notNull().default(100_000),
     /** Null is 50 times `max_pending`. */
     outage_reserve: integer(),
+    /** Null, or any longer than the installation's, is the installation's. */
+    payload_retention_seconds: integer(),
+    /** As `cleaning.payloads_before_ms`, for the workspace's own term. */
+    own_payloads_before_ms: epochMs().notNull().default(0),
+    /** Whether an erasure has replaced any idempotency key by its fingerprint. */
+    has_erased_keys: boolean().notNull().default(false),
     deleted_at: time(),
     /** Stands for the workspace in the keys of the log. */
     number: integer().notNull().generatedAlwaysAsIdentity(),

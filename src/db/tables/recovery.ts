@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { boolean, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
-import { bytes, count, createdAt, jsonText, time } from "./columns.ts";
+import { bytes, count, createdAt, jsonText, position, time } from "./columns.ts";
 
 /** One accepted request. Its answer is kept, so that a repeat can be given the same. */
 export const actions = pgTable(
@@ -9,7 +9,7 @@ export const actions = pgTable(
     workspace_id: uuid().notNull(),
     id: uuid().notNull(),
     request_id: uuid().notNull(),
-    action: text({ enum: ["retry", "replay", "cancel", "sweep"] }).notNull(),
+    action: text({ enum: ["retry", "replay", "cancel", "sweep", "backfill", "erasure"] }).notNull(),
     actor_label: text().notNull(),
     digest: bytes().notNull(),
     answer: jsonText<Record<string, unknown>>().notNull(),
@@ -26,7 +26,7 @@ export const deliveryActions = pgTable(
     delivery_id: uuid().notNull(),
     /** The action's ID, or the sweep's. */
     action_id: uuid().notNull(),
-    action: text({ enum: ["retry", "replay", "cancel", "sweep", "auto_recover"] }).notNull(),
+    action: text({ enum: ["retry", "replay", "cancel", "sweep", "auto_recover", "backfill"] }).notNull(),
     actor_label: text().notNull(),
     /** The cycle that it began or ended. */
     cycle: smallint().notNull(),
@@ -62,5 +62,67 @@ export const sweeps = pgTable(
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.id] }),
     index("sweeps_running").on(t.id).where(sql`${t.status} = 'running'`),
+  ],
+);
+
+export const backfills = pgTable(
+  "backfills",
+  {
+    workspace_id: uuid().notNull(),
+    id: uuid().notNull(),
+    destination_id: uuid().notNull(),
+    status: text({ enum: ["running", "completed", "stopped"] })
+      .notNull()
+      .default("running"),
+    accepted_from: time().notNull(),
+    accepted_to: time().notNull(),
+    /** It has yet to look at the log from `cursor` on and below `log_until`. */
+    cursor: position(),
+    log_until: position(),
+    /** When the last event that it has dealt with was accepted. */
+    reached: time(),
+    /** Null if there were too many to count beforehand. */
+    total: integer(),
+    queued: count(),
+    waiting_for_room: boolean().notNull().default(false),
+    actor_label: text().notNull(),
+    created_at: createdAt(),
+    finished_at: time(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.id] }),
+    index("backfills_running").on(t.id).where(sql`${t.status} = 'running'`),
+  ],
+);
+
+export const erasures = pgTable(
+  "erasures",
+  {
+    workspace_id: uuid().notNull(),
+    id: uuid().notNull(),
+    status: text({ enum: ["running", "completed"] })
+      .notNull()
+      .default("running"),
+    resource_type: text(),
+    /** It is one of the values to erase, so it is cleared once the resource's events have all been found. */
+    resource_id: text(),
+    /** The resource's events have yet to be looked for from `cursor` on and below `log_until`. */
+    cursor: position(),
+    log_until: position(),
+    /** Of a device, the `device_labels` below this number are erased. */
+    labels_until: count(),
+    /** Events that are still to be erased, or to be gone over again once a request that carries them has ended. */
+    pending_ids: jsonText<string[]>().notNull(),
+    not_found: jsonText<string[]>().notNull(),
+    events: count(),
+    kept_readings: count(),
+    deliveries_ended: count(),
+    actor_label: text().notNull(),
+    created_at: createdAt(),
+    finished_at: time(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.workspace_id, t.id] }),
+    index("erasures_running").on(t.id).where(sql`${t.status} = 'running'`),
   ],
 );

@@ -15,7 +15,7 @@ export const HISTORY: Group = {
   audit: "id",
 };
 
-export const REQUESTS: Group = { actions: "id", sweeps: "id" };
+export const REQUESTS: Group = { actions: "id", sweeps: "id", backfills: "id", erasures: "id" };
 
 export type Range = { from: string; before: string };
 
