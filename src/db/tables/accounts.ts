@@ -1,18 +1,38 @@
-import { boolean, doublePrecision, index, integer, pgTable, primaryKey, text, unique, uuid } from "drizzle-orm/pg-core";
+import { sql } from "drizzle-orm";
+import {
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  pgTable,
+  primaryKey,
+  text,
+  unique,
+  uniqueIndex,
+  uuid,
+} from "drizzle-orm/pg-core";
 import { bytes, createdAt, epochMs, randomId, time } from "./columns.ts";
 
 export const MEMBER_ROLES = ["owner", "admin", "viewer"] as const;
 
 /** Limits and the mark of deletion are in `workspace_state`, where the lock reads them. */
-export const workspaces = pgTable("workspaces", {
-  id: randomId(),
-  name: text().notNull(),
-  import_credentials: boolean().notNull().default(false),
-  reading_retention_seconds: integer()
-    .notNull()
-    .default(30 * 86_400),
-  created_at: createdAt(),
-});
+export const workspaces = pgTable(
+  "workspaces",
+  {
+    id: randomId(),
+    name: text().notNull(),
+    import_credentials: boolean().notNull().default(false),
+    reading_retention_seconds: integer()
+      .notNull()
+      .default(30 * 86_400),
+    /** Finds the workspace. What counts is the copy in `workspace_state`. */
+    external_id: text().unique(),
+    /** It gets a copy of every other workspace's alerts. */
+    receives_alerts: boolean().notNull().default(false),
+    created_at: createdAt(),
+  },
+  (t) => [uniqueIndex("workspaces_receives_alerts").on(t.receives_alerts).where(sql`${t.receives_alerts}`)],
+);
 
 const ofWorkspace = () => uuid().references(() => workspaces.id, { onDelete: "cascade" });
 

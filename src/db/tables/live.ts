@@ -30,6 +30,10 @@ export const workspaceState = pgTable(
     own_payloads_before_ms: epochMs().notNull().default(0),
     /** Whether an erasure has replaced any idempotency key by its fingerprint. */
     has_erased_keys: boolean().notNull().default(false),
+    /** What a platform calls it. Only a workspace that has one is open to platform keys. */
+    external_id: text(),
+    /** Whether the features that need the operator's leave may reach WAYBILL_ALLOW_NETWORKS. */
+    private_networks: boolean().notNull().default(false),
     deleted_at: time(),
     /** Stands for the workspace in the keys of the log. */
     number: integer().notNull().generatedAlwaysAsIdentity(),

@@ -119,6 +119,7 @@ export const deviceLabels = pgTable(
     profile_id: uuid(),
     name: text().notNull(),
     external_id: text(),
+    workspace_external_id: text(),
   },
   (t) => [primaryKey({ columns: [t.workspace, t.number] }), index().on(t.device_id, t.workspace)],
 );

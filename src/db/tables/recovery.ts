@@ -45,6 +45,7 @@ export const sweeps = pgTable(
       .default("running"),
     filter: jsonText<Record<string, unknown>>().notNull(),
     include_skipped: boolean().notNull().default(false),
+    override_cycle_limit: boolean().notNull().default(false),
     /** Set when a closing breaker began the sweep: it takes what ran out of attempts or time since then. */
     outage_from: time(),
     actor_label: text().notNull(),
