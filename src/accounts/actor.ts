@@ -1,5 +1,5 @@
-import type { ACTOR_KINDS, KEY_ROLES } from "../db/tables/access.ts";
-import type { MEMBER_ROLES } from "../db/tables/accounts.ts";
+import type { ACTOR_KINDS, KEY_ROLES } from "../db/tables/cell/access.ts";
+import type { MEMBER_ROLES } from "../db/tables/shared/accounts.ts";
 import { Problem } from "../platform/errors.ts";
 
 export type MemberRole = (typeof MEMBER_ROLES)[number];

@@ -2,10 +2,10 @@ import { and, type Column, desc, eq, gte, inArray, lt, or, type SQL, sql } from 
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import { collated } from "../db/names.ts";
-import { apiKeys, audit } from "../db/tables/access.ts";
-import { users, workspaces } from "../db/tables/accounts.ts";
-import { destinations } from "../db/tables/destinations.ts";
-import { devices, profiles } from "../db/tables/fleet.ts";
+import { apiKeys, audit } from "../db/tables/cell/access.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
+import { devices, profiles } from "../db/tables/cell/fleet.ts";
+import { users, workspaces } from "../db/tables/shared/accounts.ts";
 import { firstIdAt } from "../events/ids.ts";
 import { text, time, uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";

@@ -1,4 +1,4 @@
-import { workspaceState } from "../db/tables/live.ts";
+import { workspaceState } from "../db/tables/cell/live.ts";
 
 /** The limits of a new workspace, as the table's defaults give them. */
 export const DEFAULT_LIMITS = {

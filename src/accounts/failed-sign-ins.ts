@@ -1,7 +1,7 @@
 import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { NOW_MS } from "../db/connection.ts";
-import { users } from "../db/tables/accounts.ts";
+import { users } from "../db/tables/shared/accounts.ts";
 import { auditAccount, homeOf, inWorkspaces, type User } from "./users.ts";
 
 const SUMMARY_MS = 60_000;

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { eq, lte, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { formSubmissions } from "../db/tables/forms.ts";
+import { formSubmissions } from "../db/tables/shared/forms.ts";
 import { conflict } from "../platform/errors.ts";
 import { seal, unseal } from "../secrets/sealing.ts";
 

@@ -1,7 +1,7 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
-import { MEMBER_ROLES, oneTimeTokens } from "../db/tables/accounts.ts";
+import { MEMBER_ROLES, oneTimeTokens } from "../db/tables/shared/accounts.ts";
 import { conflict, notFound } from "../platform/errors.ts";
 import { parseInput } from "../platform/input.ts";
 import { type Actor, requireRole } from "./actor.ts";

@@ -1,7 +1,7 @@
 import { and, eq, gt, type SQL, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { oneTimeTokens, users, workspaces } from "../db/tables/accounts.ts";
+import { oneTimeTokens, users, workspaces } from "../db/tables/shared/accounts.ts";
 import { Problem } from "../platform/errors.ts";
 import { hashToken, newToken } from "./tokens.ts";
 import type { User } from "./users.ts";

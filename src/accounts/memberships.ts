@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import type { Queries } from "../db/connection.ts";
-import { memberships } from "../db/tables/access.ts";
-import { userWorkspaces } from "../db/tables/accounts.ts";
+import { memberships } from "../db/tables/cell/access.ts";
+import { userWorkspaces } from "../db/tables/shared/accounts.ts";
 import type { MemberRole } from "./actor.ts";
 
 // A membership is two rows: its role in the workspace's cell, and the shared row by which its user finds it.

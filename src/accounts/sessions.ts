@@ -1,7 +1,7 @@
 import { and, eq, gt, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { sessions, users } from "../db/tables/accounts.ts";
+import { sessions, users } from "../db/tables/shared/accounts.ts";
 import { notFound } from "../platform/errors.ts";
 import type { Ledger } from "../queue/ledger.ts";
 import type { Actor, Operator } from "./actor.ts";

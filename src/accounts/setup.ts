@@ -2,7 +2,7 @@ import { eq, sql } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { oneTimeTokens, users } from "../db/tables/accounts.ts";
+import { oneTimeTokens, users } from "../db/tables/shared/accounts.ts";
 import { transaction } from "../db/transaction.ts";
 import { name } from "../platform/input.ts";
 import { createLink, deadLink, readLink, spendLink } from "./links.ts";

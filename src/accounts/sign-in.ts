@@ -2,7 +2,7 @@ import { and, eq } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { users } from "../db/tables/accounts.ts";
+import { users } from "../db/tables/shared/accounts.ts";
 import { Problem } from "../platform/errors.ts";
 import { countFailedSignIn } from "./failed-sign-ins.ts";
 import { createLink, holderOfLink, spendLink } from "./links.ts";

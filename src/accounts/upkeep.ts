@@ -2,9 +2,9 @@ import { inArray, lt, lte, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
-import { apiKeyBuckets } from "../db/tables/access.ts";
-import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/accounts.ts";
-import { formSubmissions, heldCredentials } from "../db/tables/forms.ts";
+import { apiKeyBuckets } from "../db/tables/cell/access.ts";
+import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/shared/accounts.ts";
+import { formSubmissions, heldCredentials } from "../db/tables/shared/forms.ts";
 import type { Job } from "../platform/jobs.ts";
 import { summariseFailedSignIns } from "./failed-sign-ins.ts";
 

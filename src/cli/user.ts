@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { addUser, NewUser } from "../accounts/members.ts";
 import { createResetLink } from "../accounts/password-changes.ts";
 import { Email } from "../accounts/users.ts";
-import { MEMBER_ROLES } from "../db/tables/accounts.ts";
+import { MEMBER_ROLES } from "../db/tables/shared/accounts.ts";
 import { parseInput, uuid } from "../platform/input.ts";
 import { urlOf } from "../server.ts";
 import { withApp } from "./with-app.ts";

@@ -2,7 +2,7 @@ import { eq } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import { type Authorized, authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
 import { found, notFound } from "../platform/errors.ts";
 import { destinationChanged } from "../queue/lane-settings.ts";
 import { type Lane, laneOf } from "../queue/ledger.ts";

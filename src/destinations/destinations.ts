@@ -1,7 +1,7 @@
 import type { Actor } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { destinations } from "../db/tables/destinations.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
 import { newId } from "../events/ids.ts";
 import { conflict, found } from "../platform/errors.ts";
 import { generateSecret } from "../protocol/signature.ts";

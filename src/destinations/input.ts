@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FORMATS, RULE_OPERATORS } from "../db/tables/destinations.ts";
+import { FORMATS, RULE_OPERATORS } from "../db/tables/cell/destinations.ts";
 import { EventTypePattern } from "../events/event-type.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
 import { DAY_SECONDS } from "../platform/time.ts";

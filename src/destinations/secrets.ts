@@ -1,6 +1,6 @@
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { conflict } from "../platform/errors.ts";
 import { generateSecret } from "../protocol/signature.ts";
 import type { Auth } from "./auth.ts";

@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import type { Authorized } from "../accounts/authorized-transaction.ts";
-import type { Destination } from "../db/tables/destinations.ts";
-import { devices } from "../db/tables/fleet.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import { devices } from "../db/tables/cell/fleet.ts";
 import { invalid, Problem } from "../platform/errors.ts";
 import { createAddressGuard } from "./address-guard.ts";
 import { isSamePem, whyUnusable } from "./authorities.ts";

@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { count } from "../platform/words.ts";

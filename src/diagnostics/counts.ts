@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Tally } from "../db/tables/live.ts";
+import type { Tally } from "../db/tables/cell/live.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { iso } from "../platform/time.ts";
 

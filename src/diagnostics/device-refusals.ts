@@ -1,5 +1,5 @@
 import { and, eq, isNull } from "drizzle-orm";
-import { credentials, devices, type Refusal, refusals } from "../db/tables/fleet.ts";
+import { credentials, devices, type Refusal, refusals } from "../db/tables/cell/fleet.ts";
 import { type LastRefusal, lastRefusal, REFUSAL_ADVICE } from "../fleet/refusals.ts";
 import { IS_BOOTSTRAP_REFUSED } from "../fleet/standing-refusals.ts";
 import type { Snapshot } from "../history/snapshot.ts";

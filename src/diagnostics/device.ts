@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { credentials, devices, slots } from "../db/tables/fleet.ts";
+import { credentials, devices, slots } from "../db/tables/cell/fleet.ts";
 import type { LastRefusal } from "../fleet/refusals.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import type { Protocol } from "../db/tables/history.ts";
+import type { Protocol } from "../db/tables/cell/history.ts";
 import { firstIdAt, timeOfId } from "../events/ids.ts";
 import { correlationOf, protocolOf, type StoredEvent, typeOf } from "../history/log.ts";
 import { countDeliveries, findEvents } from "../history/search/events.ts";

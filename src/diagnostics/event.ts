@@ -2,7 +2,7 @@ import { and, eq, isNull } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import { nameOrder } from "../db/names.ts";
-import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
 import { TEST_TYPE } from "../events/event.ts";
 import { timeOfId } from "../events/ids.ts";
 import { exclusionOf } from "../events/routing.ts";

@@ -2,7 +2,7 @@ import { and, eq, isNotNull, sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import { collated, containsText, nameOrder } from "../db/names.ts";
-import { destinations } from "../db/tables/destinations.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
 import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
 
 // History outlives devices and destinations. These are the names by which it can still be searched.

@@ -1,5 +1,5 @@
 import { and, eq, isNull } from "drizzle-orm";
-import { lanes, workspaceState } from "../db/tables/live.ts";
+import { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import type { LaneRow, WorkspaceRow } from "../queue/ledger.ts";

@@ -1,4 +1,4 @@
-import type { ErrorCategory } from "../db/tables/history.ts";
+import type { ErrorCategory } from "../db/tables/cell/history.ts";
 import { TEST_TYPE } from "../events/event.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import { awaitsRecovery } from "../queue/auto-recovery.ts";

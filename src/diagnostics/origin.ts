@@ -1,6 +1,6 @@
 import { and, eq, gt, sql } from "drizzle-orm";
-import { workspaces } from "../db/tables/accounts.ts";
-import { captures } from "../db/tables/fleet.ts";
+import { captures } from "../db/tables/cell/fleet.ts";
+import { workspaces } from "../db/tables/shared/accounts.ts";
 import { batchIndexOf, deliveryIdOf, readingEventId, timeOfId } from "../events/ids.ts";
 import { type Origin as ReadingOrigin, unpackOrigin } from "../events/reading.ts";
 import { readEvents, type StoredEvent } from "../history/log.ts";

@@ -1,9 +1,9 @@
 import { and, eq, gte, type SQL, sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import type { Destination } from "../db/tables/destinations.ts";
-import { devices } from "../db/tables/fleet.ts";
-import { workspaceMinutes } from "../db/tables/live.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import { devices } from "../db/tables/cell/fleet.ts";
+import { workspaceMinutes } from "../db/tables/cell/live.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { exclusionOf } from "../events/routing.ts";
 import { IS_OFFLINE } from "../fleet/presence.ts";

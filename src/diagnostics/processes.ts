@@ -1,5 +1,5 @@
 import { gt } from "drizzle-orm";
-import { heartbeats } from "../db/tables/installation.ts";
+import { heartbeats } from "../db/tables/shared/installation.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import type { ProcessRole } from "../platform/settings.ts";
 

@@ -1,7 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { DISK_FULL, wasRecentlyFull } from "../db/full-disk.ts";
-import { heartbeats } from "../db/tables/installation.ts";
+import { heartbeats } from "../db/tables/shared/installation.ts";
 import { transaction } from "../db/transaction.ts";
 import { errorCode } from "../platform/errors.ts";
 

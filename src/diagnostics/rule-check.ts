@@ -1,4 +1,4 @@
-import type { Rule } from "../db/tables/destinations.ts";
+import type { Rule } from "../db/tables/cell/destinations.ts";
 import { comparable, ruleMatches, ruleValueText, testedValue } from "../events/rule.ts";
 
 export const VALUE_TYPES = ["number", "string", "boolean", "null", "array", "object", "missing"] as const;

@@ -1,9 +1,9 @@
 import { and, eq } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
-import { type AttemptOutcome, attempts, type ErrorCategory } from "../db/tables/history.ts";
-import { type Lease, queue } from "../db/tables/live.ts";
-import { deliveryActions } from "../db/tables/recovery.ts";
+import { type AttemptOutcome, attempts, type ErrorCategory } from "../db/tables/cell/history.ts";
+import { type Lease, queue } from "../db/tables/cell/live.ts";
+import { deliveryActions } from "../db/tables/cell/recovery.ts";
 import { renderBody } from "../events/formats/render.ts";
 import { eventIdOf, timeOfId } from "../events/ids.ts";
 import { type Content, EXPIRED, payloadOf, readContents } from "../history/contents.ts";

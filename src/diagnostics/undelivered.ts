@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { ErrorCategory } from "../db/tables/history.ts";
+import type { ErrorCategory } from "../db/tables/cell/history.ts";
 import { timeOfId } from "../events/ids.ts";
 import { type FailureKind, failureKind, REFUSING_STATUS } from "../history/search/failures.ts";
 import type { Snapshot } from "../history/snapshot.ts";

@@ -1,5 +1,5 @@
 import type { App } from "../app.ts";
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { createAddressGuard } from "../destinations/address-guard.ts";
 import type { Claim } from "../queue/claim.ts";
 import type { SendResult } from "../queue/send-result.ts";

@@ -1,5 +1,5 @@
 import type { App } from "../app.ts";
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 import { claimDue } from "../queue/claim.ts";
 import { type Ledger, LOOK_AHEAD_MS } from "../queue/ledger.ts";

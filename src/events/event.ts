@@ -1,4 +1,4 @@
-import type { Protocol } from "../db/tables/history.ts";
+import type { Protocol } from "../db/tables/cell/history.ts";
 import { timeFormatter } from "../platform/time.ts";
 import { timeOfId } from "./ids.ts";
 import type { Labels } from "./reading.ts";

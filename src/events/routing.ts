@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 
 export type Exclusion = "disabled" | "event_types" | "device";
 

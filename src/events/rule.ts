@@ -1,4 +1,4 @@
-import type { Rule } from "../db/tables/destinations.ts";
+import type { Rule } from "../db/tables/cell/destinations.ts";
 
 type Comparable = string | number | bigint | boolean;
 

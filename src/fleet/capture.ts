@@ -4,7 +4,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
-import { captures, devices } from "../db/tables/fleet.ts";
+import { captures, devices } from "../db/tables/cell/fleet.ts";
 import { firstIdAt } from "../events/ids.ts";
 import { found } from "../platform/errors.ts";
 import { integer } from "../platform/input.ts";

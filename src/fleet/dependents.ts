@@ -1,7 +1,7 @@
 import { and, eq, isNull } from "drizzle-orm";
 import type { Queries } from "../db/connection.ts";
 import { nameOrder } from "../db/names.ts";
-import { destinations } from "../db/tables/destinations.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
 
 export type Dependent = { id: string; name: string };
 

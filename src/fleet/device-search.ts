@@ -4,7 +4,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 import { databaseNowMs, type Queries } from "../db/connection.ts";
 import { afterName, byName, containsText, nameKey, nameOrder } from "../db/names.ts";
-import { credentials, devices } from "../db/tables/fleet.ts";
+import { credentials, devices } from "../db/tables/cell/fleet.ts";
 import { transactionInShare } from "../history/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { text, uuid } from "../platform/input.ts";

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction, authorizeWithin } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { deletedDevices, devices, refusals } from "../db/tables/fleet.ts";
+import { deletedDevices, devices, refusals } from "../db/tables/cell/fleet.ts";
 import { transactionInShare } from "../history/pool-share.ts";
 import { found } from "../platform/errors.ts";
 import { uuid } from "../platform/input.ts";

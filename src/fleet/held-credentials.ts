@@ -4,7 +4,7 @@ import type { Actor } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import { databaseNowMs } from "../db/connection.ts";
-import { heldCredentials } from "../db/tables/forms.ts";
+import { heldCredentials } from "../db/tables/shared/forms.ts";
 import { newId, timeOfId } from "../events/ids.ts";
 import { found, notFound } from "../platform/errors.ts";
 import { DAY_MS, HOUR_MS } from "../platform/time.ts";

@@ -1,8 +1,8 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import type { Queries } from "../db/connection.ts";
-import { workspaces } from "../db/tables/accounts.ts";
-import { deletedDevices, devices } from "../db/tables/fleet.ts";
+import { deletedDevices, devices } from "../db/tables/cell/fleet.ts";
+import { workspaces } from "../db/tables/shared/accounts.ts";
 import { found } from "../platform/errors.ts";
 import { whereDevice } from "./scope.ts";
 

@@ -1,7 +1,7 @@
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { matching, overRows } from "../db/statement.ts";
-import { devices } from "../db/tables/fleet.ts";
+import { devices } from "../db/tables/cell/fleet.ts";
 import { transaction } from "../db/transaction.ts";
 import type { Job } from "../platform/jobs.ts";
 import { emitSystemEvent } from "../queue/enqueue.ts";

@@ -5,7 +5,7 @@ import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { afterName, byName, nameKey, nameOrder } from "../db/names.ts";
-import { profiles } from "../db/tables/fleet.ts";
+import { profiles } from "../db/tables/cell/fleet.ts";
 import { conflict, errorCode, found } from "../platform/errors.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";

@@ -1,6 +1,6 @@
 import { and, eq, getTableColumns } from "drizzle-orm";
 import type { Queries } from "../db/connection.ts";
-import { devices, type Refusal, refusals } from "../db/tables/fleet.ts";
+import { devices, type Refusal, refusals } from "../db/tables/cell/fleet.ts";
 import { IS_MENDED } from "./standing-refusals.ts";
 
 export type LastRefusal = {

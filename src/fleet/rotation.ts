@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { Actor } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { credentials, devices } from "../db/tables/fleet.ts";
+import { credentials, devices } from "../db/tables/cell/fleet.ts";
 import { conflict } from "../platform/errors.ts";
 import { decimal } from "../platform/input.ts";
 import { NO_REFUSED_BOOTSTRAP } from "./bootstrap.ts";

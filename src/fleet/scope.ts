@@ -1,7 +1,7 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import type { Queries } from "../db/connection.ts";
-import { credentials, devices, profiles } from "../db/tables/fleet.ts";
+import { credentials, devices, profiles } from "../db/tables/cell/fleet.ts";
 import { found } from "../platform/errors.ts";
 
 type Tenant = Pick<Actor, "workspace_id">;

@@ -3,7 +3,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { slots } from "../db/tables/fleet.ts";
+import { slots } from "../db/tables/cell/fleet.ts";
 import { conflict, found } from "../platform/errors.ts";
 import { queryInteger } from "../platform/input.ts";
 import { compileCodec } from "../protocol/codec.ts";

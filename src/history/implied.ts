@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { overRows, prepared } from "../db/statement.ts";
-import type { Lease } from "../db/tables/live.ts";
+import type { Lease } from "../db/tables/cell/live.ts";
 import { deliveryIdOf } from "../events/ids.ts";
 import { routingIn } from "../events/lane-set.ts";
 import { blockOf, holds } from "../events/positions.ts";

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { overRows, prepared } from "../db/statement.ts";
-import { PROTOCOLS, type Protocol } from "../db/tables/history.ts";
+import { PROTOCOLS, type Protocol } from "../db/tables/cell/history.ts";
 import { READING_TYPE } from "../events/event.ts";
 import { readingEventId } from "../events/ids.ts";
 import { BLOCK_SIZE, type Span } from "../events/positions.ts";

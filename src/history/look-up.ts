@@ -1,6 +1,6 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
-import { deliveries } from "../db/tables/history.ts";
-import { queue } from "../db/tables/live.ts";
+import { deliveries } from "../db/tables/cell/history.ts";
+import { queue } from "../db/tables/cell/live.ts";
 import { eventIdOf, timeOfId } from "../events/ids.ts";
 import { type Implied, readLiveSpans, routedTo, withStates } from "./implied.ts";
 import { protocolOf, readEvents, typeOf } from "./log.ts";

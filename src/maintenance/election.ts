@@ -1,7 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { prepared } from "../db/statement.ts";
-import { leader } from "../db/tables/leader.ts";
+import { leader } from "../db/tables/shared/leader.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 
 export type Election = Stoppable & { isLeader(): boolean };

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { heartbeats, installation } from "../db/tables/installation.ts";
+import { heartbeats, installation } from "../db/tables/shared/installation.ts";
 import { type Stoppable, startJob } from "../platform/jobs.ts";
 
 const HEARTBEAT_MS = 5000;

@@ -1,4 +1,4 @@
-import { PROTOCOLS } from "../db/tables/history.ts";
+import { PROTOCOLS } from "../db/tables/cell/history.ts";
 import type { NewEvent } from "../events/event.ts";
 import { newId, timeOfId } from "../events/ids.ts";
 import { ANY_LANE, laneSetOf, termOf } from "../events/lane-set.ts";

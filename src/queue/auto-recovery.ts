@@ -1,6 +1,6 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { overRows, prepared } from "../db/statement.ts";
-import { attempts, type TerminalReason } from "../db/tables/history.ts";
+import { attempts, type TerminalReason } from "../db/tables/cell/history.ts";
 import { ALERT_PREFIX, TEST_TYPE } from "../events/event.ts";
 import { newId } from "../events/ids.ts";
 import { unlessConverting } from "../history/conversion.ts";

@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { stoppageOf } from "./lane.ts";
 import type { LaneRow, WorkspaceRow } from "./ledger.ts";

@@ -1,5 +1,5 @@
 import type { Times } from "../db/clock.ts";
-import type { ErrorCategory } from "../db/tables/history.ts";
+import type { ErrorCategory } from "../db/tables/cell/history.ts";
 import { MINUTE_MS } from "../platform/time.ts";
 import { alertAbout } from "./alerts.ts";
 import { recoverAfterSuccess, recoverExhausted } from "./auto-recovery.ts";

@@ -1,6 +1,6 @@
 import { eq } from "drizzle-orm";
 import type { Database } from "../db/connection.ts";
-import { eventTypes, platformEventTypes } from "../db/tables/catalogue.ts";
+import { eventTypes, platformEventTypes } from "../db/tables/cell/catalogue.ts";
 
 export type CatalogueEntry = typeof platformEventTypes.$inferSelect & { scope: "workspace" | "platform" };
 

@@ -1,6 +1,6 @@
-import type { Destination } from "../db/tables/destinations.ts";
-import type { TerminalReason } from "../db/tables/history.ts";
-import type { Lease } from "../db/tables/live.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import type { TerminalReason } from "../db/tables/cell/history.ts";
+import type { Lease } from "../db/tables/cell/live.ts";
 import { renderedBytesAtMost } from "../events/formats/render.ts";
 import { timeOfId } from "../events/ids.ts";
 import { type LogHead, payloadsExpiredUpToMs } from "../history/snapshot.ts";

@@ -1,5 +1,5 @@
 import { eq, sql } from "drizzle-orm";
-import { type Destination, destinations } from "../db/tables/destinations.ts";
+import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
 import { TEST_TYPE } from "../events/event.ts";
 import { eventIdOf } from "../events/ids.ts";
 import { readEvents } from "../history/log.ts";

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { columnTypes, overRows } from "../db/statement.ts";
-import { deliveries } from "../db/tables/history.ts";
+import { deliveries } from "../db/tables/cell/history.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { protocolOf, typeOf } from "../history/log.ts";
 import type { StoredDelivery } from "../history/look-up.ts";

@@ -1,6 +1,6 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { devices } from "../db/tables/fleet.ts";
+import { devices } from "../db/tables/cell/fleet.ts";
 
 /** What the expected intervals of a workspace's enabled devices, or of one of them, add up to. */
 export async function expectedReadingsPerSecond(

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { overRows, prepared } from "../db/statement.ts";
-import type { TerminalReason } from "../db/tables/history.ts";
+import type { TerminalReason } from "../db/tables/cell/history.ts";
 import type { Job } from "../platform/jobs.ts";
 import { removeFromBacklog } from "./backlog.ts";
 import { isFromLog, readFromLog, toEntry, waitsInLog } from "./cursor.ts";

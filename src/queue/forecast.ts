@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { PRESENCE_TYPES } from "../events/event.ts";
 import { typeMatches } from "../events/routing.ts";
 import { DAY_SECONDS, MINUTE_MS } from "../platform/time.ts";

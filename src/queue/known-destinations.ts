@@ -1,7 +1,7 @@
 import { eq, getTableColumns, inArray } from "drizzle-orm";
 import { perApp } from "../app.ts";
-import { destinations } from "../db/tables/destinations.ts";
-import { lanes } from "../db/tables/live.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
+import { lanes } from "../db/tables/cell/live.ts";
 import { readLaneSpans } from "../history/lane-spans.ts";
 import { closedReason } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";

@@ -1,6 +1,6 @@
-import type { Destination } from "../db/tables/destinations.ts";
-import { lanes } from "../db/tables/live.ts";
-import { laneSettings } from "../db/tables/log.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import { lanes } from "../db/tables/cell/live.ts";
+import { laneSettings } from "../db/tables/cell/log.ts";
 import { MAX_LANES } from "../events/lane-set.ts";
 import { renderingOf } from "../events/routing.ts";
 import { conflict } from "../platform/errors.ts";

@@ -1,6 +1,6 @@
 import type { Times } from "../db/clock.ts";
-import type { Destination } from "../db/tables/destinations.ts";
-import type { Lease } from "../db/tables/live.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import type { Lease } from "../db/tables/cell/live.ts";
 import { reconcileReserve } from "./backlog.ts";
 import type { Lane, LaneRow, Workspace } from "./ledger.ts";
 import { deadProbeMs } from "./probes.ts";

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { assignments, matching, overRows, prepared } from "../db/statement.ts";
-import type { AttemptOutcome, ErrorCategory, TerminalReason } from "../db/tables/history.ts";
-import type { Lease, queue } from "../db/tables/live.ts";
+import type { AttemptOutcome, ErrorCategory, TerminalReason } from "../db/tables/cell/history.ts";
+import type { Lease, queue } from "../db/tables/cell/live.ts";
 import type { StoredEvent } from "../history/log.ts";
 
 // The dispatcher's statements on the queue. All of them run under the workspace's lock.

@@ -1,7 +1,7 @@
 import type { App } from "../app.ts";
 import type { Times } from "../db/clock.ts";
-import type { Destination } from "../db/tables/destinations.ts";
-import type { lanes, workspaceState } from "../db/tables/live.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
+import type { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import type { LaneSpan } from "../history/lane-spans.ts";
 import { withinPoolShare } from "../history/pool-share.ts";

@@ -3,7 +3,7 @@ import type { App } from "../app.ts";
 import { CLOCK_READING, type ClockReading, timesOf } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { prepared, type Statement } from "../db/statement.ts";
-import { lanes, workspaceState } from "../db/tables/live.ts";
+import { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { CLEANED, type Cleaned } from "../history/snapshot.ts";
 import { currentDestinations } from "./known-destinations.ts";

@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import { closedReason } from "./lane.ts";
 import type { Lane } from "./ledger.ts";
 

@@ -1,4 +1,4 @@
-import type { ErrorCategory } from "../db/tables/history.ts";
+import type { ErrorCategory } from "../db/tables/cell/history.ts";
 
 export interface SendResult {
   outcome: "delivered" | "retry" | "failed";

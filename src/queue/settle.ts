@@ -1,5 +1,5 @@
-import type { TerminalReason } from "../db/tables/history.ts";
-import type { Lease } from "../db/tables/live.ts";
+import type { TerminalReason } from "../db/tables/cell/history.ts";
+import type { Lease } from "../db/tables/cell/live.ts";
 import { batchId, eventIdOf } from "../events/ids.ts";
 import { noteDeadLetter, probeWithDeadLetter } from "./auto-recovery.ts";
 import { removeFromBacklog } from "./backlog.ts";

@@ -1,4 +1,4 @@
-import type { Tally } from "../db/tables/live.ts";
+import type { Tally } from "../db/tables/cell/live.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 
 // The running minute's counts ride on rows that the transaction writes anyway. Readers add them to the minute tables.

@@ -1,5 +1,5 @@
-import type { ErrorCategory, TerminalReason } from "../db/tables/history.ts";
-import type { Lease } from "../db/tables/live.ts";
+import type { ErrorCategory, TerminalReason } from "../db/tables/cell/history.ts";
+import type { Lease } from "../db/tables/cell/live.ts";
 import { halfOf } from "./batch-size.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
 import type { FinishedAttempt, Progress, QueueEntry } from "./leases.ts";

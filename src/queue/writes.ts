@@ -1,7 +1,7 @@
 import { getTableColumns, sql, type Table } from "drizzle-orm";
 import { assignments, type ColumnTypes, columnTypes, matching, overRows, type Statement } from "../db/statement.ts";
-import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/live.ts";
-import { blocks, events, payloads, postings } from "../db/tables/log.ts";
+import { destinationMinutes, lanes, workspaceMinutes, workspaceState } from "../db/tables/cell/live.ts";
+import { blocks, events, payloads, postings } from "../db/tables/cell/log.ts";
 import type { StoredEvent } from "../history/log.ts";
 import { insertLabels, type NewLabels } from "./labels.ts";
 import type { Lane, LaneRow, Ledger, Loaded, Workspace } from "./ledger.ts";

@@ -1,5 +1,5 @@
 import { and, eq, isNotNull, isNull } from "drizzle-orm";
-import { destinations } from "../db/tables/destinations.ts";
+import { destinations } from "../db/tables/cell/destinations.ts";
 import { inByteGroups } from "../history/byte-groups.ts";
 import type { DeliveryFilter } from "../history/search/filter.ts";
 import { findIds, intersect, type Selection } from "../history/search/selection.ts";

@@ -3,7 +3,7 @@ import { and, between, desc, eq } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import { type Authorized, authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
-import { actions } from "../db/tables/recovery.ts";
+import { actions } from "../db/tables/cell/recovery.ts";
 import { firstIdAt, newId, timeOfId } from "../events/ids.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import { conflict, tooMany } from "../platform/errors.ts";

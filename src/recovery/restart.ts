@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { overRows } from "../db/statement.ts";
-import type { deliveryActions } from "../db/tables/recovery.ts";
+import type { deliveryActions } from "../db/tables/cell/recovery.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 import type { Standing } from "../queue/eligibility.ts";
 import { ensureRows } from "../queue/exceptions.ts";

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import * as v from "valibot";
-import type { sweeps } from "../db/tables/recovery.ts";
+import type { sweeps } from "../db/tables/cell/recovery.ts";
 import { deliveryFilter } from "../history/search/filter.ts";
 import { intersect, type Selection } from "../history/search/selection.ts";
 import type { Snapshot } from "../history/snapshot.ts";

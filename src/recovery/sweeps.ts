@@ -3,7 +3,7 @@ import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
-import { sweeps } from "../db/tables/recovery.ts";
+import { sweeps } from "../db/tables/cell/recovery.ts";
 import { countUpTo } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
 import { found } from "../platform/errors.ts";

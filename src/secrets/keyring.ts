@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Database, Queries } from "../db/connection.ts";
-import { installation } from "../db/tables/installation.ts";
+import { installation } from "../db/tables/shared/installation.ts";
 import { transaction } from "../db/transaction.ts";
 import { StartupError } from "../platform/errors.ts";
 import { seal, unseal } from "./sealing.ts";

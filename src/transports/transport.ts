@@ -1,4 +1,4 @@
-import type { Destination } from "../db/tables/destinations.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import type { Auth } from "../destinations/auth.ts";
 import type { SendResult } from "../queue/send-result.ts";
 

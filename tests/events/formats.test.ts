@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { HTTP } from "cloudevents";
 import * as fc from "fast-check";
-import { FORMATS } from "../../src/db/tables/destinations.ts";
+import { FORMATS } from "../../src/db/tables/cell/destinations.ts";
 import { renderBody, renderedBytesAtMost } from "../../src/events/formats/render.ts";
 
 const ID = "01950000-0000-7000-8000-000000000001";

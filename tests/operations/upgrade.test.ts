@@ -70,7 +70,7 @@ async function readAll(sql, tables, renamed = {}) {
 }
 
 async function schemaTables() {
-  const files = [...new Bun.Glob("src/db/tables/*.ts").scanSync({ cwd: PROJECT_ROOT, absolute: true })];
+  const files = [...new Bun.Glob("src/db/tables/*/*.ts").scanSync({ cwd: PROJECT_ROOT, absolute: true })];
   const modules = await Promise.all(files.map((file) => import(file)));
   return modules.flatMap(Object.values).filter((value) => is(value, Table));
 }

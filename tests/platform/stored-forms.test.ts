@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { hashToken } from "../../src/accounts/tokens.ts";
 import { connect } from "../../src/db/connection.ts";
-import { installation } from "../../src/db/tables/installation.ts";
+import { installation } from "../../src/db/tables/shared/installation.ts";
 import { mayBeOfRoot } from "../../src/fleet/retire.ts";
 import { parsePublication } from "../../src/ingest/http/input.ts";
 import { digestOf, judge } from "../../src/protocol/replay-window.ts";

@@ -9,7 +9,7 @@ import {
   updateApiKey,
 } from "../../accounts/api-keys.ts";
 import { NameQuery } from "../../db/names.ts";
-import { KEY_ROLES } from "../../db/tables/access.ts";
+import { KEY_ROLES } from "../../db/tables/cell/access.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 
 const ApiKey = v.object({

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { AuditQuery, listAudit } from "../../accounts/audit-search.ts";
-import { ACTOR_KINDS } from "../../db/tables/access.ts";
+import { ACTOR_KINDS } from "../../db/tables/cell/access.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 
 const AuditEntry = v.object({

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { captures } from "../../db/tables/fleet.ts";
+import { captures } from "../../db/tables/cell/fleet.ts";
 import { listCaptures, NewCapture, startCapture, stopCapture } from "../../fleet/capture.ts";
 import { PageQuery } from "../../platform/paging.ts";
 import { Count, Id, listOf, type Route, route, Time } from "../route.ts";

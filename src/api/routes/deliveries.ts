@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { RULE_OPERATORS } from "../../db/tables/destinations.ts";
-import { ATTEMPT_OUTCOMES, ERROR_CATEGORIES, PROTOCOLS, TERMINAL_REASONS } from "../../db/tables/history.ts";
+import { RULE_OPERATORS } from "../../db/tables/cell/destinations.ts";
+import { ATTEMPT_OUTCOMES, ERROR_CATEGORIES, PROTOCOLS, TERMINAL_REASONS } from "../../db/tables/cell/history.ts";
 import { ADVICE_ACTIONS } from "../../diagnostics/advice.ts";
 import { EXCLUSIONS, viewEvent } from "../../diagnostics/event.ts";
 import { EventQuery, listEvents } from "../../diagnostics/event-list.ts";

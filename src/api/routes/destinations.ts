@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FORMATS } from "../../db/tables/destinations.ts";
+import { FORMATS } from "../../db/tables/cell/destinations.ts";
 import { pauseDestination, resumeDestination, testDestination } from "../../destinations/controls.ts";
 import { createDestination, removeDestination, updateDestination } from "../../destinations/destinations.ts";
 import {

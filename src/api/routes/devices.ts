@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { REFUSALS } from "../../db/tables/fleet.ts";
+import { REFUSALS } from "../../db/tables/cell/fleet.ts";
 import { BootstrapRequest, bootstrap } from "../../fleet/bootstrap.ts";
 import { countDevices, DEVICE_STATES, DeviceQuery, getDevice, listDevices } from "../../fleet/device-search.ts";
 import { createDevice, DeviceChanges, deleteDevice, NewDevice, updateDevice } from "../../fleet/devices.ts";

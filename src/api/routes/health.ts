@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { REFUSALS } from "../../db/tables/fleet.ts";
+import { REFUSALS } from "../../db/tables/cell/fleet.ts";
 import { NO_COUNTS } from "../../diagnostics/counts.ts";
 import { CHECK_NAMES, diagnoseDevice } from "../../diagnostics/device.ts";
 import { allDestinationHealth, destinationHealth } from "../../diagnostics/health.ts";

@@ -1,6 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
-import type { ErrorCategory, TerminalReason } from "../../db/tables/history.ts";
+import type { ErrorCategory, TerminalReason } from "../../db/tables/cell/history.ts";
 import type { DeliveryStatus } from "../../history/search/filter.ts";
 import { Badge, type Tone } from "./blocks.tsx";
 import { sentence } from "./words.ts";

@@ -1,4 +1,4 @@
-import type { Destination } from "../../db/tables/destinations.ts";
+import type { Destination } from "../../db/tables/cell/destinations.ts";
 import { toCefLine } from "./cef.ts";
 import { toCloudEvent } from "./cloudevents.ts";
 import { toOcsfEvent } from "./ocsf.ts";

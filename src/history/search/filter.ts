@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
-import { ERROR_CATEGORIES, PROTOCOLS } from "../../db/tables/history.ts";
+import { ERROR_CATEGORIES, PROTOCOLS } from "../../db/tables/cell/history.ts";
 import { READING_TYPE } from "../../events/event.ts";
 import { firstIdAt, frameRangeOf } from "../../events/ids.ts";
 import { integer, queryInteger, text, time, uuid } from "../../platform/input.ts";

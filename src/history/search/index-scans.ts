@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { PROTOCOLS, type Protocol } from "../../db/tables/history.ts";
+import { PROTOCOLS, type Protocol } from "../../db/tables/cell/history.ts";
 
 // Each function here names one index of the deliveries that have rows, and the runs within it that hold a filter's matches, already in ID order.
 // In every condition `d` is the delivery and `t` its destination.

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { opaqueArray, preparedForm } from "../../db/statement.ts";
-import { PROTOCOLS, type Protocol } from "../../db/tables/history.ts";
+import { PROTOCOLS, type Protocol } from "../../db/tables/cell/history.ts";
 import { READING_TYPE } from "../../events/event.ts";
 import { isEmpty, type Span } from "../../events/positions.ts";
 import type { RoutedEvent } from "../implied.ts";

@@ -1,4 +1,4 @@
-import type { Refusal } from "../../db/tables/fleet.ts";
+import type { Refusal } from "../../db/tables/cell/fleet.ts";
 import type { Slot } from "../../history/slots.ts";
 import type { Values } from "../../protocol/codec.ts";
 import type { FrameHeader } from "../../protocol/frame.ts";

@@ -1,6 +1,6 @@
 import { getTableColumns, sql } from "drizzle-orm";
 import { columnTypes, matching, overRows } from "../../db/statement.ts";
-import { captures, refusals } from "../../db/tables/fleet.ts";
+import { captures, refusals } from "../../db/tables/cell/fleet.ts";
 import { WINDOW_BYTES } from "../../protocol/replay-window.ts";
 import { SET_TIMELINE, STORED_ORDER, type StoredOrder, TIMELINE_TYPES, type TimelineRow } from "./device-timeline.ts";
 

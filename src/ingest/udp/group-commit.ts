@@ -1,6 +1,6 @@
 import type { App } from "../../app.ts";
 import { databaseNowMs } from "../../db/connection.ts";
-import type { Refusal } from "../../db/tables/fleet.ts";
+import type { Refusal } from "../../db/tables/cell/fleet.ts";
 import { timeOfId } from "../../events/ids.ts";
 import { markOnline } from "../../fleet/presence.ts";
 import type { Values } from "../../protocol/codec.ts";

@@ -1,5 +1,5 @@
 import { isOrdinary, SMALLEST_JUMP_MS, SMALLEST_STEP_BACK_MS } from "../../db/clock.ts";
-import type { clock, Jump } from "../../db/tables/clock.ts";
+import type { clock, Jump } from "../../db/tables/cell/clock.ts";
 import { HOUR_MS } from "../../platform/time.ts";
 
 export type ClockState = Omit<typeof clock.$inferSelect, "id">;

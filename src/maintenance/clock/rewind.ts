@@ -1,7 +1,7 @@
 import { eq, type SQL, sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import type { App } from "../../app.ts";
-import { clockRewinds } from "../../db/tables/clock.ts";
+import { clockRewinds } from "../../db/tables/cell/clock.ts";
 import { type Transaction, transaction } from "../../db/transaction.ts";
 import type { Job } from "../../platform/jobs.ts";
 import { TOKEN_LEAD_MS } from "../../queue/lane.ts";

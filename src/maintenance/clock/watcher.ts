@@ -1,7 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { databaseNowMs, NOW_MS } from "../../db/connection.ts";
-import { clock } from "../../db/tables/clock.ts";
+import { clock } from "../../db/tables/cell/clock.ts";
 import { type Transaction, transaction } from "../../db/transaction.ts";
 import { type Stoppable, startJob } from "../../platform/jobs.ts";
 import { type ClockState, type Observation, observe } from "./jumps.ts";

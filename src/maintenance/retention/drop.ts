@@ -1,7 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { dropPartition, PARTITIONED_TABLES, type PartitionedTable } from "../../db/partitions.ts";
-import { periods } from "../../db/tables/log.ts";
+import { periods } from "../../db/tables/cell/log.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { spanOfPeriod } from "../../events/positions.ts";
 import type { Horizons } from "./horizons.ts";

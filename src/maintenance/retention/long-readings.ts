@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { columnTypes, overRows } from "../../db/statement.ts";
-import { readings } from "../../db/tables/history.ts";
+import { readings } from "../../db/tables/cell/history.ts";
 import type { Transaction } from "../../db/transaction.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import type { Span } from "../../events/positions.ts";

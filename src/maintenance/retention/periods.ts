@@ -3,7 +3,7 @@ import { and, desc, eq, isNull, lt, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
 import { createPartitions, PERIOD_SIZE } from "../../db/partitions.ts";
-import { periods } from "../../db/tables/log.ts";
+import { periods } from "../../db/tables/cell/log.ts";
 import { transaction } from "../../db/transaction.ts";
 import { timeOfId } from "../../events/ids.ts";
 import { spanOfPeriod } from "../../events/positions.ts";

@@ -1,6 +1,6 @@
 import { isNotNull, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
-import { workspaceState } from "../../db/tables/live.ts";
+import { workspaceState } from "../../db/tables/cell/live.ts";
 import { retireWorkspaceCredentials } from "../../fleet/retire.ts";
 import { EVERY_DELIVERY } from "../../history/search/selection.ts";
 import { isUpgrading } from "./horizons.ts";

@@ -1,8 +1,8 @@
 import { and, eq, isNull, type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
-import { workspaces } from "../../db/tables/accounts.ts";
-import { workspaceState } from "../../db/tables/live.ts";
+import { workspaceState } from "../../db/tables/cell/live.ts";
+import { workspaces } from "../../db/tables/shared/accounts.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { BATCH, exclusively, inTurns, lookUp, type Mark, type Pass, resume } from "./pass.ts";
 import { firstIdAtSql } from "./spans.ts";

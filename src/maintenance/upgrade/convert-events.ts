@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import { createPartitions } from "../../db/partitions.ts";
 import { overRows, prepared } from "../../db/statement.ts";
-import { PROTOCOLS } from "../../db/tables/history.ts";
+import { PROTOCOLS } from "../../db/tables/cell/history.ts";
 import type { Transaction } from "../../db/transaction.ts";
 import { laneSetOf, queuedBit } from "../../events/lane-set.ts";
 import { BLOCK_SIZE, blockOf } from "../../events/positions.ts";

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Queries } from "../../db/connection.ts";
-import type { Protocol } from "../../db/tables/history.ts";
+import type { Protocol } from "../../db/tables/cell/history.ts";
 import type { TimeSource } from "../../protocol/reading-time.ts";
 
 // Version 0.1.0 kept events and envelopes by ID, and a MAC on each delivery. Only this folder reads that layout.

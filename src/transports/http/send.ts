@@ -1,4 +1,4 @@
-import type { Destination } from "../../db/tables/destinations.ts";
+import type { Destination } from "../../db/tables/cell/destinations.ts";
 import type { AddressGuard } from "../../destinations/address-guard.ts";
 import { type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Resolve, systemResolve } from "../addresses.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { createSecureContext, type SecureContext } from "node:tls";
-import type { Destination } from "../../db/tables/destinations.ts";
+import type { Destination } from "../../db/tables/cell/destinations.ts";
 import { type AddressGuard, bareHost } from "../../destinations/address-guard.ts";
 import { lookUpChecked, type Resolve } from "../addresses.ts";
 import type { Route } from "./connection.ts";

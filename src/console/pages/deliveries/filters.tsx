@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 import type { FC } from "hono/jsx";
 import { compareNames } from "../../../db/names.ts";
-import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/history.ts";
+import { ERROR_CATEGORIES, PROTOCOLS } from "../../../db/tables/cell/history.ts";
 import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
 import { listRemovedDestinations } from "../../../diagnostics/former-names.ts";

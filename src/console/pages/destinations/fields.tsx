@@ -1,7 +1,7 @@
 /** @jsxImportSource hono/jsx */
 
 import type { FC } from "hono/jsx";
-import { RULE_OPERATORS } from "../../../db/tables/destinations.ts";
+import { RULE_OPERATORS } from "../../../db/tables/cell/destinations.ts";
 import { RETRY_PRESETS } from "../../../destinations/input.ts";
 import { DEFAULT_SETTINGS, type DestinationSettings } from "../../../destinations/settings.ts";
 import type { DestinationView } from "../../../destinations/view.ts";

@@ -1,5 +1,5 @@
 import { pgTable, primaryKey, uuid } from "drizzle-orm/pg-core";
-import { bytes, wide } from "./columns.ts";
+import { bytes, wide } from "../columns.ts";
 
 /** Keeps wire IDs unique in the installation, and finds each one's row of `credentials`. */
 export const wireIds = pgTable("wire_ids", {

@@ -11,7 +11,7 @@ import {
   uniqueIndex,
   uuid,
 } from "drizzle-orm/pg-core";
-import { bytes, createdAt, epochMs, randomId, time } from "./columns.ts";
+import { bytes, createdAt, epochMs, randomId, time } from "../columns.ts";
 
 export const MEMBER_ROLES = ["owner", "admin", "viewer"] as const;
 

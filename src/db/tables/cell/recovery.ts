@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { boolean, index, integer, pgTable, primaryKey, smallint, text, unique, uuid } from "drizzle-orm/pg-core";
-import { bytes, count, createdAt, jsonText, position, time } from "./columns.ts";
+import { bytes, count, createdAt, jsonText, position, time } from "../columns.ts";
 
 /** One accepted request. Its answer is kept, so that a repeat can be given the same. */
 export const actions = pgTable(

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { boolean, check, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import { createdAt, jsonText } from "./columns.ts";
+import { createdAt, jsonText } from "../columns.ts";
 import { inWorkspace } from "./live.ts";
 
 // Publishing reads all three tables under a workspace's lock, so the platform's two are in the cell as well.

@@ -1,5 +1,5 @@
 import { boolean, index, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import { bytes, createdAt, epochMs, jsonText, time } from "./columns.ts";
+import { bytes, createdAt, epochMs, jsonText, time } from "../columns.ts";
 import { inWorkspace } from "./live.ts";
 
 export const FORMATS = ["json", "cloudevents", "splunk-hec", "cef", "ocsf"] as const;

@@ -14,8 +14,8 @@ import {
   uniqueIndex,
   uuid,
 } from "drizzle-orm/pg-core";
-import type { SlotDefinition } from "../../protocol/schema.ts";
-import { bytes, count, createdAt, epochMs, jsonText, wide } from "./columns.ts";
+import type { SlotDefinition } from "../../../protocol/schema.ts";
+import { bytes, count, createdAt, epochMs, jsonText, wide } from "../columns.ts";
 import { inWorkspace } from "./live.ts";
 
 const exactWide = () => bigint({ mode: "bigint" });

@@ -11,7 +11,7 @@ import {
   text,
   uuid,
 } from "drizzle-orm/pg-core";
-import { count, epochMs, jsonText, position, time } from "./columns.ts";
+import { count, epochMs, jsonText, position, time } from "../columns.ts";
 import { ERROR_CATEGORIES, TERMINAL_REASONS } from "./history.ts";
 
 /** The row that the one lock rule locks. It holds all that a transaction must know at once about the workspace. */

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { bit, index, integer, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
-import { bytes, epochMs, wide } from "./columns.ts";
+import { bytes, epochMs, wide } from "../columns.ts";
 
 // The log. docs/architecture.md describes how these tables fit together.
 //

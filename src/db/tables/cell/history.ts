@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { boolean, check, index, integer, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
-import { TIME_SOURCES } from "../../protocol/reading-time.ts";
-import { bytes, count, jsonText, time, wide } from "./columns.ts";
+import { TIME_SOURCES } from "../../../protocol/reading-time.ts";
+import { bytes, count, jsonText, time, wide } from "../columns.ts";
 
 // History beside the log. An outage can write these for each event, so they have no foreign keys.
 

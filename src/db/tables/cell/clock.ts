@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { check, doublePrecision, integer, pgTable, smallint, uuid } from "drizzle-orm/pg-core";
-import { epochMs, jsonText } from "./columns.ts";
+import { epochMs, jsonText } from "../columns.ts";
 
 /** A jump of the database's clock that is not yet believed. `by_ms` is negative for a jump back. */
 export type Jump = {

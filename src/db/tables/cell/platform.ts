@@ -1,5 +1,5 @@
 import { boolean, pgTable, primaryKey, smallint, text, uuid } from "drizzle-orm/pg-core";
-import { bytes, createdAt, randomId } from "./columns.ts";
+import { bytes, createdAt, randomId } from "../columns.ts";
 import { inWorkspace } from "./live.ts";
 
 export const PLATFORM_ROLES = ["admin", "publisher"] as const;

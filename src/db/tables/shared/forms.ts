@@ -1,5 +1,5 @@
 import { boolean, index, integer, pgTable, primaryKey, uuid } from "drizzle-orm/pg-core";
-import { bytes, time } from "./columns.ts";
+import { bytes, time } from "../columns.ts";
 
 // Both tables hold secrets for a short time, sealed under keys that only the browser can supply.
 

@@ -1,6 +1,6 @@
 import { check, doublePrecision, index, pgTable, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import { MEMBER_ROLES } from "./accounts.ts";
-import { createdAt, epochMs, jsonText, oneOf } from "./columns.ts";
+import { createdAt, epochMs, jsonText, oneOf } from "../columns.ts";
+import { MEMBER_ROLES } from "../shared/accounts.ts";
 import { inWorkspace } from "./live.ts";
 
 export const KEY_ROLES = ["admin", "viewer", "publisher"] as const;

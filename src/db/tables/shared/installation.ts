@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { boolean, check, pgTable, text, uuid } from "drizzle-orm/pg-core";
-import { bytes, createdAt, time } from "./columns.ts";
+import { bytes, createdAt, time } from "../columns.ts";
 
 export const installation = pgTable(
   "installation",
