@@ -17,8 +17,16 @@ async function tablesIn(folder) {
 const SHARED = await tablesIn("shared");
 const CELL = await tablesIn("cell");
 
-/** They describe the cell itself, and hold no workspace's rows. */
-const CELL_WIDE = ["cleaning", "clock", "clock_rewinds", "periods"];
+/** They hold the cell's own state, or its copy of the platform's, and no workspace's rows. */
+const CELL_WIDE = [
+  "cleaning",
+  "clock",
+  "clock_rewinds",
+  "periods",
+  "platform_catalogue",
+  "platform_event_types",
+  "platform_grants",
+];
 
 test("no foreign key joins a cell's table to a shared one, and every tenant key begins with the workspace", async () => {
   await using wb = await startWaybill();

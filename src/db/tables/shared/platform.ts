@@ -1,0 +1,17 @@
+import { boolean, pgTable, text } from "drizzle-orm/pg-core";
+import { bytes, createdAt, randomId } from "../columns.ts";
+
+export const PLATFORM_ROLES = ["admin", "publisher"] as const;
+
+/** A revoked key's row is also the outbox of its revocation: it stays until no cell has the key's grant. */
+export const platformKeys = pgTable("platform_keys", {
+  id: randomId(),
+  key_hash: bytes().notNull().unique(),
+  name: text().notNull(),
+  role: text({ enum: PLATFORM_ROLES }).notNull(),
+  /** The key's last characters, to tell keys apart. */
+  hint: text().notNull(),
+  created_by: text().notNull(),
+  created_at: createdAt(),
+  revoked: boolean().notNull().default(false),
+});
