@@ -7,7 +7,10 @@ import type { StoredEvent } from "../history/log.ts";
 // The dispatcher's statements on the queue. All of them run under the workspace's lock.
 
 /** A queued delivery. `event` is set for one that has no row, and was read from the log. */
-export type QueueEntry = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id"> & {
+export type QueueEntry = Omit<
+  typeof queue.$inferSelect,
+  "workspace_id" | "destination_id" | "lease_id" | "resource" | "position"
+> & {
   event?: StoredEvent;
 };
 

@@ -3,6 +3,7 @@ import { bytes, createdAt, epochMs, jsonText, time } from "../columns.ts";
 import { inWorkspace } from "./live.ts";
 
 export const FORMATS = ["json", "cloudevents", "splunk-hec", "cef", "ocsf"] as const;
+export const ORDERINGS = ["none", "resource"] as const;
 export const RULE_OPERATORS = ["==", "!=", "<", "<=", ">", ">="] as const;
 
 export type Rule = {
@@ -37,6 +38,7 @@ export const destinations = pgTable(
     rule: jsonText<Rule>(),
     record_skipped: boolean().notNull().default(true),
     auto_recover: boolean().notNull().default(false),
+    ordering: text({ enum: ORDERINGS }).notNull().default("none"),
     format: text({ enum: FORMATS }).notNull(),
     splunk: jsonText<{ index?: string; sourcetype?: string }>(),
     retry: jsonText<RetryPolicy>().notNull(),

@@ -79,6 +79,9 @@ export type Lease = {
   positions?: { from: number; until: number };
   list_form: boolean;
   probe: boolean;
+  /** On an ordered lane, the keys of the resources that it carries, and whether a delivery was parked behind it. */
+  resources?: number[];
+  awaited?: true;
 };
 
 export type Tally = {
@@ -104,6 +107,8 @@ export const lanes = pgTable(
     /** No delivery from this position on has a row. `rows_version` changes when one ahead of the cursor gets one. */
     rows_until: position(),
     rows_version: count(),
+    /** After a change of `ordering`, the queue rows with higher IDs have yet to be put in line or taken out of it. */
+    realign_after: uuid(),
     backlog: count(),
     reserved: count(),
     /** The part of the backlog that presence events added. It counts against neither the ceiling nor the reserve. */
@@ -179,7 +184,7 @@ export const queue = pgTable(
     workspace_id: uuid().notNull(),
     delivery_id: uuid().notNull(),
     destination_id: uuid().notNull(),
-    /** 0 for a test, which so stands ahead of any backlog. */
+    /** 0 for a test, which so stands ahead of any backlog. Infinity while it is parked behind another of its resource. */
     due_ms: epochMs().notNull(),
     /** Set while a request carries it: the running attempt has the number `attempts + 1`. */
     lease_id: uuid(),
@@ -200,11 +205,15 @@ export const queue = pgTable(
     dead_reason: text({ enum: TERMINAL_REASONS }),
     is_alert: boolean().notNull().default(false),
     rendering: text().notNull(),
+    /** On an ordered lane, the key of its resource (0 for none) and its event's position. See `queue/ordering`. */
+    resource: doublePrecision(),
+    position: doublePrecision(),
   },
   (t) => [
     primaryKey({ columns: [t.workspace_id, t.delivery_id] }),
     // The condition keeps look-ups by key, which don't imply it, off this index.
     index("queue_due").on(t.destination_id, t.due_ms, t.delivery_id).where(sql`${t.destination_id} is not null`),
+    index("queue_line").on(t.resource, t.destination_id, t.position).where(sql`${t.resource} > 0`),
   ],
 );
 
