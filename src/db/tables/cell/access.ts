@@ -49,7 +49,7 @@ export const apiKeyBuckets = pgTable(
   (t) => [primaryKey({ columns: [t.workspace_id, t.key] })],
 );
 
-export const ACTOR_KINDS = ["user", "api_key", "platform_key", "operator", "system"] as const;
+export const ACTOR_KINDS = ["user", "api_key", "platform_key", "portal", "operator", "system"] as const;
 
 export const audit = pgTable(
   "audit",

@@ -46,6 +46,10 @@ export const destinations = pgTable(
     breaker: jsonText<{ failures: number; first_probe_seconds: number; pause_seconds: number }>().notNull(),
     batch: jsonText<{ max_events: number }>().notNull(),
     tls: jsonText<{ ca_pem?: string; server_name?: string }>(),
+    /** Whether portal sessions see it. */
+    portal: boolean().notNull().default(false),
+    /** For a portal destination: the device events that the catalogue lists, copied so that routing reads no more. */
+    listed_device_types: jsonText<string[]>(),
     sealed_secret: bytes().notNull(),
     sealed_previous_secret: bytes(),
     overlap_until_ms: epochMs(),

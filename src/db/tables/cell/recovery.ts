@@ -46,6 +46,8 @@ export const sweeps = pgTable(
     filter: jsonText<Record<string, unknown>>().notNull(),
     include_skipped: boolean().notNull().default(false),
     override_cycle_limit: boolean().notNull().default(false),
+    /** Begun in the portal, so it takes only what the portal sees. */
+    portal: boolean().notNull().default(false),
     /** Set when a closing breaker began the sweep: it takes what ran out of attempts or time since then. */
     outage_from: time(),
     actor_label: text().notNull(),
