@@ -21,7 +21,7 @@ import type { Log } from "./platform/log.ts";
 import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
 import { closedLanesJob } from "./queue/finish.ts";
-import { sweepJob } from "./recovery/sweeper.ts";
+import { recoveryJob } from "./recovery/job.ts";
 import type { Resolve } from "./transports/addresses.ts";
 
 export type Server = Stoppable & {
@@ -46,7 +46,7 @@ function ownJobs(app: App): Job[] {
 /** Only the elected process runs these. Any process may be elected, so they go on while one is alive. */
 function upkeepJobs(app: App): { sweeps: Job; others: Job[] } {
   return {
-    sweeps: sweepJob(app),
+    sweeps: recoveryJob(app),
     others: [accountsJob(app), presenceJob(app), closedLanesJob(app), ...retentionJobs(app)],
   };
 }

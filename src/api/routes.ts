@@ -1,6 +1,7 @@
 import type { Route } from "./route.ts";
 import { apiKeyRoutes } from "./routes/api-keys.ts";
 import { auditRoutes } from "./routes/audit.ts";
+import { backfillRoutes } from "./routes/backfills.ts";
 import { captureRoutes } from "./routes/captures.ts";
 import { deliveryRoutes } from "./routes/deliveries.ts";
 import { destinationRoutes } from "./routes/destinations.ts";
@@ -24,6 +25,7 @@ export const ROUTES: Route[] = [
   ...publishRoutes,
   ...deliveryRoutes,
   ...recoveryRoutes,
+  ...backfillRoutes,
   ...healthRoutes,
   ...auditRoutes,
   ...apiKeyRoutes,

@@ -6,6 +6,7 @@ import { deliveryListRoutes } from "./pages/deliveries/list.tsx";
 import { recoverRoutes } from "./pages/deliveries/recover.tsx";
 import { sweepRoutes } from "./pages/deliveries/sweeps.tsx";
 import { traceRoutes } from "./pages/deliveries/trace.tsx";
+import { backfillRoutes } from "./pages/destinations/backfill.tsx";
 import { destinationControlRoutes } from "./pages/destinations/controls.tsx";
 import { destinationDetailRoutes } from "./pages/destinations/detail.tsx";
 import { destinationEditingRoutes } from "./pages/destinations/editing.tsx";
@@ -38,6 +39,7 @@ export const ROUTES: Route[] = [
   ...apiKeyRoutes,
   ...apiReferenceRoutes,
   ...auditRoutes,
+  ...backfillRoutes,
   ...captureRoutes,
   ...deliveryListRoutes,
   ...destinationControlRoutes,

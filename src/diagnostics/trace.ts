@@ -190,8 +190,8 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const isTest = delivery.due_ms === TEST_DUE_MS;
   // The stages from here on are those of the current cycle.
   const wasQueued = delivery.status !== "skipped" || all.length > 0;
-  const queuedAt =
-    cycle > 1 ? actions.find((action) => action.cycle === cycle)?.created_at : wasQueued ? summary.created_at : null;
+  const beginning = actions.find((action) => action.cycle === cycle && (cycle > 1 || action.action === "backfill"));
+  const queuedAt = beginning?.created_at ?? (cycle === 1 && wasQueued ? summary.created_at : null);
   return {
     ...summary,
     cycle,

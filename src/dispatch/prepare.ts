@@ -9,6 +9,7 @@ import type { Claim } from "../queue/claim.ts";
 import type { QueueEntry } from "../queue/leases.ts";
 import type { Part, Result } from "../queue/verdict.ts";
 import type { OutboundEvent } from "../transports/transport.ts";
+import { type Addressed, vouchedByBackfill } from "./backfilled.ts";
 
 /** For each claim, the content of each of its entries. */
 export type Contents = Map<Claim, Content[]>;
@@ -25,9 +26,20 @@ async function eventsOfRows(read: Read, claims: Claim[], uncommitted: Uncommitte
   return new Map(wanted.length === 0 ? [] : (await read(eventsById(wanted))).map((event) => [event.id, event]));
 }
 
+/** The rows whose events were not routed to their lanes. */
+function unrouted(claims: Claim[], ofRows: Map<string, StoredEvent>): Addressed[] {
+  return claims.flatMap(({ destination: { workspace_id, id: destination_id }, lane, entries }) =>
+    entries.flatMap(({ delivery_id }) => {
+      const event = ofRows.get(eventIdOf(delivery_id));
+      return event && !routingIn(event.lanes, lane) ? { workspace_id, destination_id, delivery_id } : [];
+    }),
+  );
+}
+
 async function readContents(app: App, claims: Claim[], uncommitted: Uncommitted): Promise<Contents> {
   const read: Read = (statement) => readByIndex(app.hotDb, statement);
   const ofRows = await eventsOfRows(read, claims, uncommitted);
+  const backfilled = ofRows.size > 0 ? await vouchedByBackfill(app, read, unrouted(claims, ofRows)) : undefined;
   // An event that goes to several lanes is loaded once.
   const wanted: EventOf[] = [];
   const indexes = new Map<string, number>();
@@ -37,8 +49,8 @@ async function readContents(app: App, claims: Claim[], uncommitted: Uncommitted)
       const envelope = uncommitted.get(id);
       if (envelope !== undefined) return { state: "available", envelope };
       const event = entry.event ?? ofRows.get(id);
-      // The MAC covers the lane set, so a row can't send an event to a destination that it was not routed to.
-      if (!event || !routingIn(event.lanes, lane)) return MISSING;
+      // The MAC covers the lane set, so a row can't send an event where it was neither routed nor backfilled.
+      if (!event || !(routingIn(event.lanes, lane) || backfilled?.has(entry.delivery_id))) return MISSING;
       if (!indexes.has(id)) indexes.set(id, wanted.push({ log, event }) - 1);
       return indexes.get(id) as number;
     }),

@@ -6,7 +6,8 @@ import { hash, randomInt } from "node:crypto";
  *   tttttttt-tttt-7ccc-8ccc-rrrrrrrrbbdd
  *
  * t: milliseconds. c: a counter that keeps one process's keys in order. r: random.
- * b: a reading's place in its frame. d: 00 for an event, and for a delivery its lane's number plus one.
+ * b: a reading's place in its frame. d: 00 for an event, and for a delivery its lane's number plus one,
+ * or a spare value if it was backfilled.
  * So a frame's events and an event's deliveries are key ranges too, and need no index of their own.
  */
 
@@ -56,6 +57,15 @@ export function frameRangeOf(text: string): { from: string; before: string } | u
 
 export function deliveryIdOf(eventId: string, lane: number): string {
   return eventId.slice(0, 34) + HEX_BYTE[lane + 1];
+}
+
+/** An ID for a delivery that no lane set implies. It counts down, and so away from the lanes in use. */
+export function spareDeliveryId(eventId: string, isTaken: (id: string, lane: number) => boolean): string | undefined {
+  // The last byte stays below ff, at which ranges of an event's deliveries end.
+  for (let lane = 0xfd; lane >= 0; lane--) {
+    if (!isTaken(deliveryIdOf(eventId, lane), lane)) return deliveryIdOf(eventId, lane);
+  }
+  return undefined;
 }
 
 export function batchIndexOf(readingId: string): number {

@@ -13,7 +13,7 @@ export type Retention = Pick<Settings, "payloadRetentionSeconds">;
 const RETENTION_SHARE = 0.9;
 
 /** The events a second that leave at the lane's limits, with requests as long as its recent ones. */
-function pacePerSecond(lane: LaneState): number {
+export function pacePerSecond(lane: LaneState): number {
   const { limits, batch } = lane.destination;
   const connections = Math.min(limits.concurrency, lane.workspace.concurrency);
   return Math.min(limitPerSecond(lane), (connections * batch.max_events * 1000) / (lane.request_ms ?? 0));

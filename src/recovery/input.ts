@@ -7,7 +7,7 @@ export const MAX_DELIVERY_IDS = 100;
 
 const UNCONFIRMED = "must be true, to confirm that the receiver may process an event twice";
 
-const requestId = v.pipe(
+export const requestId = v.pipe(
   uuid,
   v.description("A UUID of your own. Sending it again returns the first answer and does nothing."),
 );

@@ -1,13 +1,10 @@
-import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { systemActor } from "../accounts/actor.ts";
 import { recordAudit } from "../accounts/audit.ts";
 import type { App } from "../app.ts";
-import { workspaceState } from "../db/tables/cell/live.ts";
 import { sweeps } from "../db/tables/cell/recovery.ts";
-import { unlessConverting } from "../history/conversion.ts";
 import { countUpTo, findIds, intersect, type Selection, stillIn } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
-import type { Job } from "../platform/jobs.ts";
 import { fitsUnderCeiling } from "../queue/ceiling.ts";
 import { readStandings, type Standing } from "../queue/eligibility.ts";
 import { CHUNK } from "../queue/finish.ts";
@@ -83,7 +80,7 @@ async function takeChunk(
 }
 
 /** Returns whether the sweep can go on at once. Its cursor commits with the deliveries, so none is taken twice. */
-async function step(app: App, seen: SweepRow): Promise<boolean> {
+export async function stepSweep(app: App, seen: SweepRow): Promise<boolean> {
   const { workspace_id, id } = seen;
   const chunk = await findChunk(app, seen);
   return inWorkspace(app, workspace_id, async (ledger, workspace) => {
@@ -105,41 +102,4 @@ async function step(app: App, seen: SweepRow): Promise<boolean> {
     await ledger.tx.update(sweeps).set(progress).where(isSweep(workspace_id, id));
     return progress.status === "running" && !progress.waiting_for_room;
   });
-}
-
-/** How soon a sweep that waits for room is tried again. */
-const EVERY_MS = 250;
-/** A new sweep sends a signal, so this poll only makes up for a lost one. */
-const IDLE_EVERY_MS = 2000;
-
-/** Gives every running sweep one step in each run. */
-export function sweepJob(app: App): Job {
-  let anyRunning = false;
-  /** Sweeps that can't go on. They are left out of the runs that follow at once for the sake of the others. */
-  let resting = { ids: new Set<string>(), since: 0 };
-  return {
-    name: "sweeps",
-    get everyMs(): number {
-      return anyRunning ? EVERY_MS : IDLE_EVERY_MS;
-    },
-    async run(): Promise<boolean> {
-      if (performance.now() - resting.since >= EVERY_MS) resting = { ids: new Set(), since: performance.now() };
-      const running = await app.db
-        .select(getTableColumns(sweeps))
-        .from(sweeps)
-        .innerJoin(workspaceState, eq(workspaceState.workspace_id, sweeps.workspace_id))
-        .where(and(sql`${sweeps.status} = 'running'`, isNull(workspaceState.deleted_at)))
-        .orderBy(sweeps.id);
-      anyRunning = running.length > 0;
-      let more = false;
-      for (const sweep of running.filter(({ id }) => !resting.ids.has(id))) {
-        const goesOn = await unlessConverting(step(app, sweep)).catch((err: unknown) =>
-          app.log.warn({ err, sweep: sweep.id }, "sweep step failed"),
-        );
-        if (goesOn === true) more = true;
-        else resting.ids.add(sweep.id);
-      }
-      return more;
-    },
-  };
 }

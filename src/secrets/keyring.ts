@@ -14,6 +14,10 @@ export type Keyring = {
   unseal(kind: SecretKind, workspaceId: string, id: string | number, sealed: Uint8Array): Buffer;
   /** 32 hex digits that tie an envelope to its workspace, ID, position and lane set. */
   eventMac(workspaceId: string, event: { id: string; position: number; lanes: string }, envelope: string): string;
+  /** 32 hex digits that tie a backfilled delivery, and so its event, to its destination. */
+  backfillMac(workspaceId: string, destinationId: string, deliveryId: string): string;
+  /** Stands for a text that must be recognised but not kept. Without the key, guesses can't be checked against it. */
+  fingerprint(workspaceId: string, text: string): string;
   /** The MAC that version 0.1.0 kept on each delivery. Only the upgrade checks it. */
   format1Mac(workspaceId: string, destinationId: string, deliveryId: string, envelope: string): string;
 };
@@ -48,6 +52,9 @@ export async function openKeyring(db: Queries, masterKey: string): Promise<Keyri
     unseal: (kind, workspaceId, id, sealed) => unseal(sealingKey, `${kind}/${workspaceId}/${id}`, sealed),
     eventMac: (workspaceId, { id, position, lanes }, envelope) =>
       mac(`event ${workspaceId} ${id} ${position} ${lanes} ${envelope}`),
+    backfillMac: (workspaceId, destinationId, deliveryId) =>
+      mac(`backfill ${workspaceId} ${destinationId} ${deliveryId}`),
+    fingerprint: (workspaceId, text) => mac(`fingerprint ${workspaceId} ${text}`),
     format1Mac: (workspaceId, destinationId, deliveryId, envelope) =>
       mac(workspaceId + destinationId + deliveryId + envelope),
   };

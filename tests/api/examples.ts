@@ -2,6 +2,7 @@ import { THERMOMETER } from "../support/client.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
 
+const LONG_AGO = { from: "2020-01-01T00:00:00Z", to: "2020-01-02T00:00:00Z" };
 const hex = () => crypto.getRandomValues(Buffer.alloc(32)).toString("hex");
 
 /** A workspace that holds one of everything, and the secrets that went into it. `receiver` must answer 400. */
@@ -21,6 +22,11 @@ export async function furnish(wb, receiver) {
     await ws.createDevice({ profile_id: profile }),
   ];
   const sweep = await ws.post("/v1/sweeps", confirmed({ filter: { event_type: "never.sent" } }));
+  const backfill = await ws.post(`/v1/destinations/${destination.id}/backfill`, {
+    request_id: crypto.randomUUID(),
+    ...LONG_AGO,
+  });
+  await ws.post(`/v1/backfills/${backfill.id}/stop`);
   await ws.post(`/v1/devices/${device.id}/capture`);
   await (await wb.udp()).confirm(framesOf(device.credential)(0));
   const delivery = await until(async () => (await ws.get("/v1/deliveries?status=failed")).data[0]);
@@ -40,6 +46,7 @@ export async function furnish(wb, receiver) {
       events: delivery.event_id,
       deliveries: delivery.id,
       sweeps: sweep.id,
+      backfills: backfill.id,
       "api-keys": publisher.id,
     },
     url,
@@ -133,6 +140,11 @@ export const EXAMPLES = {
   "GET /v1/sweeps": ["viewer"],
   "GET /v1/sweeps/{id}": ["viewer"],
   "POST /v1/sweeps/{id}/stop": ["admin"],
+  "POST /v1/destinations/{id}/backfill/preview": ["admin", () => ({ body: LONG_AGO })],
+  "POST /v1/destinations/{id}/backfill": ["admin", () => ({ body: { request_id: crypto.randomUUID(), ...LONG_AGO } })],
+  "GET /v1/backfills": ["viewer"],
+  "GET /v1/backfills/{id}": ["viewer"],
+  "POST /v1/backfills/{id}/stop": ["admin"],
   "GET /v1/overview": ["viewer"],
   "GET /v1/overview/destinations": ["viewer"],
   "GET /v1/audit": ["viewer"],

@@ -37,7 +37,7 @@ const Result: FC<{ attempt: Attempt }> = ({
 
 const Cycle: FC<{ cycle: number; trace: Trace }> = ({ cycle, trace }) => {
   const attempts = trace.attempts.filter((attempt) => attempt.cycle === cycle);
-  const opener = cycle > 1 && trace.actions.find((action) => action.cycle === cycle);
+  const opener = trace.actions.find((each) => each.cycle === cycle && (cycle > 1 || each.action === "backfill"));
   return (
     <div class="cycle">
       <h3>

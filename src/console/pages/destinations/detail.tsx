@@ -20,6 +20,7 @@ import { count, duration, plural, roughly, sentence } from "../../ui/words.ts";
 import { AdviceCallout, withoutRepeats } from "../advice.tsx";
 import { DeliveryTable } from "../deliveries/table.tsx";
 import { CausesCard, UndeliveredStats } from "../deliveries/undelivered.tsx";
+import { BackfillProgress, readRecentBackfill } from "./backfill.tsx";
 import { DeliveryChart, HealthBadge } from "./health.tsx";
 
 const Totals: FC<{ health: Health }> = ({ health }) => {
@@ -129,6 +130,7 @@ const Controls: FC<{ health: Health }> = ({ health: { destination_id, enabled, p
       ) : (
         <PostButton to={`${here}/enable`}>Enable</PostButton>
       )}
+      {enabled && <DialogLink to={`${here}/backfill`}>Backfill</DialogLink>}
       {enabled && !paused && <PostButton to={`${here}/pause`}>Pause</PostButton>}
       {enabled && (paused || breaker.state !== "closed") && <PostButton to={`${here}/resume`}>Resume</PostButton>}
       <a class="button primary" href={`${here}/edit`}>
@@ -141,10 +143,11 @@ const Controls: FC<{ health: Health }> = ({ health: { destination_id, enabled, p
 async function view(visit: MemberVisit): Promise<Answer> {
   const { app, actor } = visit;
   const destination_id = idOf(visit);
-  const [destination, health, recent] = await Promise.all([
+  const [destination, health, recent, backfill] = await Promise.all([
     getDestination(app, actor, destination_id),
     destinationHealth(app, actor, destination_id),
     searchDeliveries(app, actor, { destination_id, limit: 10 }),
+    readRecentBackfill(visit),
   ]);
   const rates = `${count(health.incoming_per_second)} a second coming in, of ${count(health.limit_per_second)} allowed`;
   return (
@@ -160,6 +163,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       {withoutRepeats(health.attention).map((advice) => (
         <AdviceCallout advice={advice} subject={{ destination_id }} />
       ))}
+      {backfill && <BackfillProgress backfill={backfill} />}
       <Totals health={health} />
       <CausesCard causes={undeliveredAt([health]).causes} oneDestination />
       <div class="columns even" id="summary">

@@ -1,0 +1,89 @@
+import { sql } from "drizzle-orm";
+import { overRows, prepared } from "../db/statement.ts";
+import { ALERT_PREFIX } from "../events/event.ts";
+import { renderingOf } from "../events/routing.ts";
+import { protocolOf, type StoredEvent, typeOf } from "../history/log.ts";
+import { addToBacklog } from "./backlog.ts";
+import { isBehind } from "./behind.ts";
+import { fitsUnderCeiling } from "./ceiling.ts";
+import { waitsInLog } from "./cursor.ts";
+import { markRowDue } from "./lane.ts";
+import type { Lane, Ledger } from "./ledger.ts";
+import { pacePerSecond } from "./reach.ts";
+import { countOnLane } from "./tally.ts";
+
+/** An event, and the ID of the delivery that a backfill gives it. */
+export type Backfilled = { id: string; event: StoredEvent };
+
+/** A new event waits behind what a backfill has queued, so that is kept to this much of the lane's work. */
+const WINDOW_MS = 500;
+const MOST_AT_ONCE = 1000;
+/** The rest of the ceiling is left to new events and to sweeps. */
+const CEILING_SHARE = 0.5;
+
+const value = sql.placeholder;
+const countDue = prepared<{ destinationId: string; fromMs: number; nowMs: number; most: number }, { due: number }>(sql`
+  select count(*)::int as due from (
+    select from queue where destination_id = ${value("destinationId")}
+      and due_ms between ${value("fromMs")} and ${value("nowMs")} and lease_id is null
+    order by due_ms limit ${value("most")}) as waiting`);
+
+const insertBackfilled = overRows<Record<string, unknown>>(
+  {
+    id: "uuid",
+    device_id: "uuid",
+    protocol: "text",
+    event_type: "text",
+    correlation_id: "text",
+    envelope_bytes: "int",
+    mac: "hex",
+  },
+  (rows) => sql`
+    with r as (
+      select *, ${value("workspace_id")}::uuid as workspace_id, ${value("destination_id")}::uuid as destination_id,
+        ${value("rendering")}::text as rendering
+      from ${rows}),
+    queued as (
+      insert into queue (workspace_id, delivery_id, destination_id, due_ms, envelope_bytes, is_alert, rendering)
+      select workspace_id, id, destination_id, ${value("nowMs")}::float8, envelope_bytes,
+        starts_with(event_type, ${ALERT_PREFIX}), rendering
+      from r)
+    insert into deliveries
+      (workspace_id, id, destination_id, device_id, protocol, event_type, correlation_id, rendering, status, backfill_mac)
+    select workspace_id, id, destination_id, device_id, protocol, event_type, correlation_id, rendering, 'pending',
+      decode(mac, 'hex')
+    from r`,
+);
+
+/** How many deliveries a backfill may queue now. None while the lane is stopped, or is late with new events. */
+export async function roomForBackfill({ tx, nowMs }: Ledger, lane: Lane): Promise<number> {
+  const isLate = waitsInLog(lane) && nowMs - (lane.due_ms ?? nowMs) > WINDOW_MS;
+  if (isLate || isBehind(lane, nowMs)) return 0;
+  // Until a request has ended, the receiver may be slow, so there is only one request's worth.
+  const paced = lane.request_ms === null ? 0 : Math.ceil((pacePerSecond(lane) * WINDOW_MS) / 1000);
+  const most = Math.min(MOST_AT_ONCE, Math.max(paced, lane.destination.batch.max_events));
+  const [[waiting]] = await tx.send(
+    countDue({ destinationId: lane.destination_id, fromMs: lane.rows_due_ms ?? nowMs, nowMs, most }),
+  );
+  let room = most - (waiting?.due ?? 0);
+  while (room > 0 && !fitsUnderCeiling(lane.workspace, Array(room).fill(lane), nowMs, CEILING_SHARE)) room >>= 1;
+  return room;
+}
+
+/** Queues deliveries that their events' lane sets don't name. Each row carries a MAC in place of its bit. */
+export function queueBackfilled(ledger: Ledger, lane: Lane, backfilled: Backfilled[]): void {
+  if (backfilled.length === 0) return;
+  const { app, tx, nowMs } = ledger;
+  const { workspace_id, destination_id } = lane;
+  const rows = backfilled.map(({ id, event }) => ({
+    ...event,
+    id,
+    protocol: protocolOf(event),
+    event_type: typeOf(event),
+    mac: app.keyring.backfillMac(workspace_id, destination_id, id),
+  }));
+  tx.defer(insertBackfilled(rows, { workspace_id, destination_id, rendering: renderingOf(lane.destination), nowMs }));
+  markRowDue(lane, nowMs);
+  addToBacklog(lane, rows.length, nowMs);
+  countOnLane(ledger, lane, "queued", rows.length);
+}
