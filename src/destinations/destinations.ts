@@ -8,6 +8,7 @@ import { generateSecret } from "../protocol/signature.ts";
 import { failClosedChunk } from "../queue/finish.ts";
 import { destinationChanged } from "../queue/lane-settings.ts";
 import { type Lane, laneOf } from "../queue/ledger.ts";
+import { orderingChanged } from "../queue/ordering/realign.ts";
 import { restartTrend } from "../queue/trend.ts";
 import { changeDestination } from "./change.ts";
 import type { DestinationChanges, NewDestination } from "./input.ts";
@@ -83,6 +84,7 @@ export async function updateDestination(
       });
       record("updated", { changed, before: auditedSettings(before, names), after: auditedSettings(settings, names) });
     }
+    if (names.includes("ordering")) orderingChanged(ledger, lane);
     if (names.includes("limits") || names.includes("batch")) {
       // Growth under the old limits says nothing about the new ones.
       restartTrend(lane, ledger.nowMs);

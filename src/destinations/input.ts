@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FORMATS, RULE_OPERATORS } from "../db/tables/cell/destinations.ts";
+import { FORMATS, ORDERINGS, RULE_OPERATORS } from "../db/tables/cell/destinations.ts";
 import { EventTypePattern } from "../events/event-type.ts";
 import { decimal, integer, name, text, uuid } from "../platform/input.ts";
 import { DAY_SECONDS } from "../platform/time.ts";
@@ -125,6 +125,10 @@ export const DestinationChanges = v.partial(
     auto_recover: described(
       v.boolean(),
       "Retries what ran out of attempts or time once the destination works again. On unless it is made with `retry.max_attempts`.",
+    ),
+    ordering: described(
+      v.picklist(ORDERINGS),
+      "With `resource`, each resource's events arrive in order of acceptance, and its dead letters are not recovered automatically. `none` by default.",
     ),
     format: v.picklist(FORMATS),
     splunk: v.nullable(someOf({ index: text(200), sourcetype: text(200) })),

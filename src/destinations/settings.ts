@@ -17,6 +17,7 @@ export const DEFAULT_SETTINGS: Omit<DestinationSettings, "name" | "url"> = {
   rule: null,
   record_skipped: true,
   auto_recover: true,
+  ordering: "none",
   format: "json",
   splunk: null,
   retry: { preset: "standard", ...RETRY_PRESETS.standard, statuses: [] },

@@ -9,6 +9,7 @@ import { type Advice, advice, type Cause, causeOf, counted, NO_WORKER } from "./
 import type { LiveState } from "./live-state.ts";
 import type { RuleCheck } from "./rule-check.ts";
 import { adviceOnStoppage } from "./stoppage.ts";
+import { adviceOnWaiting, type WaitsFor, withOrderWarning } from "./waits-for.ts";
 
 type Evidence = {
   delivery: Standing;
@@ -17,6 +18,7 @@ type Evidence = {
   presentRule: RuleCheck | null;
   lane: LaneRow | undefined;
   stoppage: Stoppage | null;
+  waitsFor: WaitsFor | null;
   live: LiveState;
   dueMs: number;
   nowMs: number;
@@ -55,10 +57,14 @@ const THEN = {
   edit_destination: "Then retry.",
 };
 
-function whileQueued({ delivery, lane, stoppage, live, dueMs, nowMs }: Evidence, cause: Cause | null): Advice {
+function whileQueued(
+  { delivery, lane, stoppage, waitsFor, live, dueMs, nowMs }: Evidence,
+  cause: Cause | null,
+): Advice {
   if (live.workers === 0) return NO_WORKER;
   if (delivery.status === "delivering") return advice("in_flight", null, "A request is running. Wait for its result.");
   if (lane && stoppage) return adviceOnStoppage(stoppage, lane);
+  if (waitsFor) return adviceOnWaiting(waitsFor);
   if (cause) return advice(cause.code, null, cause.text, "Waybill retries by itself.");
   if (dueMs === TEST_DUE_MS || !lane || nowMs - dueMs < OVERDUE_MS)
     return advice("queued", null, "It is queued, and leaves in its turn.");
@@ -112,7 +118,7 @@ export function nextStepFor(evidence: Evidence): Advice {
   const { delivery, latest } = evidence;
   const cause = latest?.error_category ? causeOf(latest.error_category, latest.http_status) : null;
   if (delivery.status === "pending" || delivery.status === "delivering") return whileQueued(evidence, cause);
-  if (delivery.status !== "delivered") return afterEnding(evidence, cause);
+  if (delivery.status !== "delivered") return withOrderWarning(afterEnding(evidence, cause), delivery);
   const canReplay = obstaclesTo("replay", delivery).length === 0;
   return advice(
     "delivered",

@@ -15,6 +15,7 @@ import { uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
 import { type Stoppage, stoppageOf, TEST_DUE_MS } from "../queue/lane.ts";
+import { PARKED_DUE_MS } from "../queue/ordering/resources.ts";
 import { readLanes } from "./live-state.ts";
 
 export type DeliverySummary = {
@@ -107,7 +108,7 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
       terminal_reason: delivery.terminal_reason,
       attempt_count: delivery.attempt_count + running,
       cycle_attempt_count: delivery.cycle_attempt_count + running,
-      next_attempt_at: waits ? iso(due_ms === TEST_DUE_MS ? createdMs : due_ms) : null,
+      next_attempt_at: waits && due_ms !== PARKED_DUE_MS ? iso(due_ms === TEST_DUE_MS ? createdMs : due_ms) : null,
       stopped_by: lane && waits && due_ms !== TEST_DUE_MS ? stoppageOf(lane, nowMs) : null,
       created_at: iso(createdMs),
       finished_at: isoOrNull(delivery.finished_at),

@@ -27,6 +27,7 @@ import { nextStepFor } from "./next-step.ts";
 import { type ReadingEvidence, readOrigin, type Stage, stage } from "./origin.ts";
 import { checkRule, type RuleCheck } from "./rule-check.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
+import { readWaitsFor, type WaitsFor } from "./waits-for.ts";
 
 export type Attempt = {
   number: number;
@@ -68,6 +69,7 @@ export type Trace = DeliverySummary & {
   reading: ReadingEvidence | null;
   /** Null once it has finished. */
   queue: { attempts_left: number; first_attempt_at: string | null; lease_expires_at: string | null } | null;
+  waits_for: WaitsFor | null;
   outbound: Outbound;
   rules: RuleChecks;
   attempts: Attempt[];
@@ -177,10 +179,11 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const queued = delivery.due_ms !== null;
   const lane = live.lanes.get(destination.id);
   const lease = lane?.leases.find((held) => held.id === delivery.lease_id);
-  const [all, origin, contents] = await Promise.all([
+  const [all, origin, contents, waits_for] = await Promise.all([
     readAttempts(snapshot, delivery, lease),
     readOrigin(snapshot, eventIdOf(id)),
     readContents(snapshot, [eventIdOf(id)]),
+    readWaitsFor(snapshot, delivery, lane),
   ]);
   const content = contents.get(eventIdOf(id)) ?? EXPIRED;
   const rules = checkRules(delivery, content);
@@ -210,6 +213,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
           lease_expires_at: isoOrNull(lease?.expires_ms),
         }
       : null,
+    waits_for,
     outbound: outboundOf(snapshot, delivery, content, listForm),
     rules,
     attempts: all,
@@ -221,6 +225,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
       presentRule: rules.present,
       lane,
       stoppage: summary.stopped_by,
+      waitsFor: waits_for,
       live,
       dueMs: delivery.due_ms ?? 0,
       nowMs: snapshot.nowMs,

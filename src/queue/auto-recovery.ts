@@ -12,6 +12,7 @@ import { markRowDue, TEST_DUE_MS } from "./lane.ts";
 import { inDeliveries, type QueueEntry } from "./leases.ts";
 import type { Lane, LaneRow, Ledger } from "./ledger.ts";
 import { underLock } from "./ledger.ts";
+import { isOrdered, NO_RESOURCE } from "./ordering/resources.ts";
 import { probeWaitMs, restMs } from "./probes.ts";
 import { excludedByRule } from "./reconsider.ts";
 
@@ -78,7 +79,9 @@ function usesUpRecovery(lane: Lane, entry: QueueEntry): boolean {
 /** To be called for each delivery that the dispatcher fails, after the breaker has had its result. */
 export function noteDeadLetter(ledger: Ledger, lane: Lane, entry: QueueEntry, reason: TerminalReason): void {
   if (!isExhaustion(reason) || entry.due_ms === TEST_DUE_MS) return;
-  if (usesUpRecovery(lane, entry)) {
+  // Later events of its resource now go past it, so sending it again would break their order.
+  const losesItsTurn = isOrdered(lane) && entry.resource !== NO_RESOURCE;
+  if (losesItsTurn || usesUpRecovery(lane, entry)) {
     ledger.tx.defer(markUsedUp([{ workspace_id: lane.workspace_id, id: entry.delivery_id }]));
     return;
   }
@@ -86,7 +89,7 @@ export function noteDeadLetter(ledger: Ledger, lane: Lane, entry: QueueEntry, re
   lane.dead_probe_ms = ledger.nowMs + probeWaitMs(lane);
 }
 
-function forgetExhausted(lane: Lane): void {
+export function forgetExhausted(lane: Lane): void {
   lane.exhausted_since_ms = null;
   lane.dead_probe_ms = null;
 }

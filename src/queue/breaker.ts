@@ -6,6 +6,7 @@ import { recoverAfterSuccess, recoverExhausted } from "./auto-recovery.ts";
 import { markRowDue, reconcileLane } from "./lane.ts";
 import { wakeResting } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { isOrdered } from "./ordering/resources.ts";
 import { PROBES_BEFORE_REST, probeWaitMs, probeWithNewEvent } from "./probes.ts";
 
 /** A request whose failure counts toward the breaker. */
@@ -35,7 +36,8 @@ function closeBreaker(ledger: Ledger, lane: Lane): void {
   lane.failed_probes = 0;
   if (breaker_until_ms === null) return;
   if (lane.backlog > 0) {
-    ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes: PROBES_BEFORE_REST, nowMs }));
+    const probes = isOrdered(lane) ? 1 : PROBES_BEFORE_REST;
+    ledger.tx.defer(wakeResting({ destinationId: lane.destination_id, probes, nowMs }));
     markRowDue(lane, nowMs);
   }
   reconcileLane(lane, ledger);

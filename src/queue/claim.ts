@@ -9,10 +9,13 @@ import { batchSizeOf } from "./batch-size.ts";
 import { isFromLog } from "./cursor.ts";
 import { failWaiting } from "./finish.ts";
 import { dueIn, type Head, passOver, readHeads } from "./heads.ts";
-import { addLease, laneClockMs, TEST_DUE_MS, TOKEN_LEAD_MS } from "./lane.ts";
+import { addLease, laneClockMs, markRowDue, TEST_DUE_MS, TOKEN_LEAD_MS } from "./lane.ts";
 import { leaseRows, type QueueEntry, readProbe } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 import { logHeadOf } from "./ledger.ts";
+import { realignChunk } from "./ordering/realign.ts";
+import { isOrdered, resourcesOf } from "./ordering/resources.ts";
+import { readTurns, spareEntries, type Turns } from "./ordering/turns.ts";
 import { spendToken } from "./token-bucket.ts";
 
 /** How many requests a lane may claim in this transaction. */
@@ -55,18 +58,25 @@ async function withoutExpired(ledger: Ledger, lane: Lane, due: QueueEntry[]): Pr
   return byExpiry.get(null) ?? [];
 }
 
-/** Takes from the front of the line as many as may travel together. */
-function takeBatch(line: QueueEntry[], maxEvents: number, maxBytes: number): QueueEntry[] {
-  let size = 0;
+/** Takes from the front of the line as many as may travel together. Those that `turns` refuses leave the line too. */
+function takeBatch(line: QueueEntry[], maxEvents: number, maxBytes: number, turns?: Turns): QueueEntry[] {
+  const batch: QueueEntry[] = [];
+  let passed = 0;
   let limit = maxEvents;
   let bytes = 2;
   for (const entry of line) {
-    limit = Math.min(limit, entry.dead_reason ? 1 : (entry.batch_limit ?? limit));
-    bytes += renderedBytesAtMost(entry.rendering, entry.envelope_bytes);
-    if (size > 0 && (size >= limit || bytes > maxBytes || entry.rendering !== line[0]?.rendering)) break;
-    size += 1;
+    const limitWith = Math.min(limit, entry.dead_reason ? 1 : (entry.batch_limit ?? limit));
+    const bytesWith = bytes + renderedBytesAtMost(entry.rendering, entry.envelope_bytes);
+    if (batch[0] && (batch.length >= limitWith || bytesWith > maxBytes || entry.rendering !== batch[0].rendering))
+      break;
+    passed += 1;
+    if (turns && !turns.admits(entry)) continue;
+    batch.push(entry);
+    limit = limitWith;
+    bytes = bytesWith;
   }
-  return line.splice(0, size);
+  line.splice(0, passed);
+  return batch;
 }
 
 function lease(ledger: Ledger, { lane, kind }: Share, entries: QueueEntry[], startMs: number): Claim {
@@ -78,12 +88,13 @@ function lease(ledger: Ledger, { lane, kind }: Share, entries: QueueEntry[], sta
     id: crypto.randomUUID(),
     started_ms: Math.ceil(startMs),
     expires_ms: Math.ceil(startMs + leaseSeconds * 1000),
-    from_ms: (entries[0] as QueueEntry).due_ms,
+    from_ms: entries.reduce((earliest, entry) => Math.min(earliest, entry.due_ms), Infinity),
     to_ms: entries.reduce((latest, entry) => Math.max(latest, entry.due_ms), 0),
     positions: first && last && { from: first.position, until: last.position + 1 },
     list_form: destination.batch.max_events > 1,
     probe: kind === "probe" || entries.some((entry) => entry.dead_reason),
   };
+  if (isOrdered(lane)) taken.resources = resourcesOf(entries);
   lane.token_ms = spendToken(lane.token_ms, destination.limits.rate_per_second, startMs);
   workspace.token_ms = spendToken(workspace.token_ms, workspace.rate_per_second, startMs);
   if (kind === "test") lane.tests_waiting -= 1;
@@ -108,21 +119,27 @@ async function dueMembers(ledger: Ledger, { kind }: Share, head: Head): Promise<
   return probe ? [probe] : [];
 }
 
-async function claimShare(ledger: Ledger, share: Share, head: Head, capacity: { bytes: number }): Promise<Claim[]> {
+async function claimShare(
+  ledger: Ledger,
+  share: Share,
+  head: Head,
+  capacity: { bytes: number },
+  turns?: Turns,
+): Promise<Claim[]> {
   const { lane, kind } = share;
-  const due = await dueMembers(ledger, share, head);
+  const due = turns?.due ?? (await dueMembers(ledger, share, head));
   const line = await withoutExpired(ledger, lane, due);
   const claims: Claim[] = [];
-  while (claims.length < share.granted && line.length > 0) {
+  // What has expired has left its line, so the turns are out of date. The next round reads them again.
+  const startsOver = turns !== undefined && line.length < due.length;
+  while (!startsOver && claims.length < share.granted && line.length > 0) {
     const startMs = Math.max(ledger.nowMs, lane.token_ms, lane.workspace.token_ms);
     if (startMs > ledger.nowMs + TOKEN_LEAD_MS) break;
     const maxBytes = Math.max(SMALL_BODY_BYTES, Math.min(MAX_BODY_BYTES, capacity.bytes));
-    const claim = lease(
-      ledger,
-      share,
-      takeBatch(line, Math.min(share.eventsEach, batchSizeOf(lane)), maxBytes),
-      startMs,
-    );
+    const batch = takeBatch(line, Math.min(share.eventsEach, batchSizeOf(lane)), maxBytes, turns);
+    if (batch.length === 0) break;
+    const claim = lease(ledger, share, batch, startMs);
+    turns?.leased(claim.lease);
     capacity.bytes -= claim.bytes;
     claims.push(claim);
   }
@@ -131,26 +148,43 @@ async function claimShare(ledger: Ledger, share: Share, head: Head, capacity: { 
     // A probe's row was read apart from the head.
     passOver(
       head,
-      (entry) => gone.has(entry) || (kind === "probe" && gone.size > 0 && entry.delivery_id === due[0]?.delivery_id),
+      (entry) =>
+        gone.has(entry) || (kind === "probe" && !turns && gone.size > 0 && entry.delivery_id === due[0]?.delivery_id),
     );
   }
+  turns?.parkRefused();
+  if (startsOver) markRowDue(lane, ledger.nowMs);
   return claims;
 }
 
 /** Leases what is due in each lane, up to its share. */
-export async function claimDue(ledger: Ledger, shares: Share[], freeBytes: number): Promise<Claim[]> {
+export async function claimDue(ledger: Ledger, granted: Share[], freeBytes: number): Promise<Claim[]> {
+  const shares: Share[] = [];
+  for (const share of granted) {
+    const { lane, kind } = share;
+    if (lane.realign_after !== null && kind !== "test") await realignChunk(ledger, lane, lane.realign_after);
+    else shares.push(share);
+  }
   if (shares.length === 0) return [];
+  const takesTurns = (share: Share): boolean => isOrdered(share.lane) && share.kind !== "test";
   // One more than can be sent, to learn when the lane is next due.
-  const sizeOf = (share: Share): number => share.granted * share.eventsEach + 1;
+  const sizeOf = (share: Share): number =>
+    share.granted * share.eventsEach + 1 + (takesTurns(share) ? spareEntries(ledger, share.lane) : 0);
   const heads = await readHeads(
     ledger,
     shares.map((share) => ({ lane: share.lane, size: sizeOf(share), tests: share.kind === "test" })),
   );
 
+  const ordered = shares.flatMap((share, number) =>
+    takesTurns(share) ? { head: heads[number] as Head, probing: share.kind === "probe" } : [],
+  );
+  const turns = ordered.length > 0 ? await readTurns(ledger, ordered) : undefined;
+
   const capacity = { bytes: freeBytes };
   const claims: Claim[] = [];
   for (const [number, share] of shares.entries()) {
-    claims.push(...(await claimShare(ledger, share, heads[number] as Head, capacity)));
+    const head = heads[number] as Head;
+    claims.push(...(await claimShare(ledger, share, head, capacity, turns?.get(head))));
   }
   const leased = claims.flatMap(({ destination, lease, entries }) =>
     entries

@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { overRows } from "../db/statement.ts";
+import type { Destination } from "../db/tables/cell/destinations.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { deliveryIdOf, timeOfId } from "../events/ids.ts";
@@ -9,6 +10,7 @@ import { spanAt } from "../history/lane-spans.ts";
 import { deliveryIdIn, EVENT_COLUMNS, inBlock, type StoredEvent, WITH_LABELS } from "../history/log.ts";
 import type { QueueEntry } from "./leases.ts";
 import type { Lane, LaneRow } from "./ledger.ts";
+import { isOrdered, RESOURCE_KEY } from "./ordering/resources.ts";
 
 /*
  * A lane's first attempts wait in the log, with no row of their own. They are the events that have its queued bit, from
@@ -18,11 +20,14 @@ import type { Lane, LaneRow } from "./ledger.ts";
 /** A delivery that has no row. */
 export type LogMember = QueueEntry & { event: StoredEvent };
 
-export type Wanted = Span & { lane: LaneRow & { workspace: { number: number } }; events: number };
+export type Wanted = Span & {
+  lane: LaneRow & { workspace: { number: number }; destination?: Destination };
+  events: number;
+};
 
 type Request = Span &
   Pick<LaneRow, "workspace_id" | "rows_until"> &
-  Record<"index" | "workspace" | "lane" | "bit" | "blocks" | "events", number>;
+  Record<"index" | "workspace" | "lane" | "bit" | "blocks" | "events", number> & { ordered: boolean };
 
 const constant = (number: number) => sql.raw(String(number));
 
@@ -48,9 +53,10 @@ const readWaiting = overRows<Omit<Request, "from"> & { first: number }, StoredEv
     rows_until: "bigint",
     blocks: "int",
     events: "int",
+    ordered: "bool",
   },
   (rows) => sql`
-    select r.index, ${EVENT_COLUMNS} from ${rows}
+    select r.index, ${EVENT_COLUMNS}, case when r.ordered then ${RESOURCE_KEY} end as resource from ${rows}
     cross join lateral (
       select e.* from (
         select distinct p.block from generate_series(0, ${constant(TERMS_FOR_A_BIT - 1)}) as protocols(protocol)
@@ -98,6 +104,7 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
     // Only the first block can hold none of the lane's waiting events, unless some have rows.
     blocks: lane.rows_until > from ? 2 ** 31 - 1 : events + 1,
     events,
+    ordered: isOrdered(lane),
   }));
   const lowest = blockOf(Math.min(...wanted.map(({ from }) => from)));
   const highest = Math.max(...wanted.map(({ until }) => until));
@@ -107,7 +114,7 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
   return found;
 }
 
-export function toEntry(lane: Lane, event: StoredEvent, nowMs: number): LogMember {
+export function toEntry(lane: Lane, event: StoredEvent & { resource?: number | null }, nowMs: number): LogMember {
   return {
     event,
     delivery_id: deliveryIdOf(event.id, lane.number),
@@ -123,6 +130,8 @@ export function toEntry(lane: Lane, event: StoredEvent, nowMs: number): LogMembe
     is_alert: event.type?.startsWith(ALERT_PREFIX) ?? false,
     is_recovery: false,
     dead_reason: null,
+    resource: event.resource ?? null,
+    position: event.position,
     rendering: spanAt(lane.spans, lane.number, event.position)?.rendering ?? lane.destination.format,
   };
 }

@@ -29,6 +29,8 @@ const COLUMNS = [
 type Row = Pick<StoredDelivery, (typeof COLUMNS)[number] | "due_ms" | "lease_id"> & {
   finished_ms: number | null;
   envelope_bytes: number;
+  resource?: number | null;
+  position?: number;
 };
 
 const names = sql.raw(COLUMNS.join(", "));
@@ -40,13 +42,16 @@ const insertRows = overRows<Row>(
     lease_id: "uuid",
     finished_ms: "float8",
     envelope_bytes: "int",
+    resource: "float8",
+    position: "float8",
   },
   (rows) => sql`
     with r as (select * from ${rows}),
     queued as (
-      insert into queue (workspace_id, delivery_id, destination_id, due_ms, lease_id, envelope_bytes, is_alert, rendering)
+      insert into queue (workspace_id, delivery_id, destination_id, due_ms, lease_id, envelope_bytes, is_alert, rendering,
+        resource, position)
       select workspace_id, id, destination_id, due_ms, lease_id, envelope_bytes, starts_with(event_type, ${ALERT_PREFIX}),
-        rendering
+        rendering, resource, position
       from r where status = 'pending')
     insert into deliveries (${names}, cycle_attempt_count, finished_at)
     select ${names}, attempt_count, to_timestamp(finished_ms / 1000) from r`,
@@ -78,10 +83,10 @@ function noteRowAt(lane: Lane, position: number): void {
   lane.rows_version = (lane.rows_version + 1) % 2 ** 31;
 }
 
-/** Gives rows to deliveries that are in the lane's backlog. The caller ends or reschedules each in this transaction. */
+/** Gives rows to deliveries that are in the lane's backlog. The caller ends, parks or reschedules each in this transaction. */
 export function moveToQueue({ tx }: Ledger, lane: Lane, entries: LogMember[], lease_id: string | null): void {
   if (entries.length === 0) return;
-  const rows = entries.map(({ delivery_id: id, event, rendering, due_ms }): Row => {
+  const rows = entries.map(({ delivery_id: id, event, rendering, due_ms, resource }): Row => {
     noteRowAt(lane, event.position);
     return {
       workspace_id: lane.workspace_id,
@@ -99,6 +104,8 @@ export function moveToQueue({ tx }: Ledger, lane: Lane, entries: LogMember[], le
       lease_id,
       finished_ms: null,
       envelope_bytes: event.envelope_bytes,
+      resource,
+      position: event.position,
     };
   });
   tx.defer(insertRows(rows));

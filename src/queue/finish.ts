@@ -10,11 +10,18 @@ import { passOver } from "./heads.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
 import { inDeliveries, inQueue, type QueueEntry, readRowHeads } from "./leases.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
+import { type Freed, noteFreed, wakeLines } from "./ordering/lines.ts";
 import { countOnLane } from "./tally.ts";
 
 export const CHUNK = 500;
 
-type Ended = { delivery_id: string; destination_id: string; due_ms: number; is_alert: boolean };
+type Ended = {
+  delivery_id: string;
+  destination_id: string;
+  due_ms: number;
+  is_alert: boolean;
+  resource: number | null;
+};
 
 const value = sql.placeholder;
 const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ended>(
@@ -22,13 +29,13 @@ const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ende
   (rows) => sql`
     with gone as (
       delete from queue using ${inQueue(rows)} and lease_id is null
-      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert),
+      returning r.workspace_id, r.delivery_id as id, destination_id, due_ms, is_alert, resource),
     ended as (update deliveries set
       status = case when ${value("reason")}::text is null then 'cancelled' else 'failed' end,
       terminal_reason = ${value("reason")},
       finished_at = to_timestamp(${value("nowMs")}::float8 / 1000)
     from ${inDeliveries(sql`gone as r`)})
-    select id as delivery_id, destination_id, due_ms, is_alert from gone`,
+    select id as delivery_id, destination_id, due_ms, is_alert, resource from gone`,
 );
 
 /** A failed test is no dead letter: nobody misses it. */
@@ -57,12 +64,15 @@ export async function endWaiting(
 ): Promise<string[]> {
   const rows = ids.map((delivery_id) => ({ workspace_id: workspace.workspace_id, delivery_id }));
   const [ended] = await ledger.tx.send(endUnleased(rows, { reason, nowMs: ledger.nowMs }));
+  const freed: Freed = new Map();
   for (const row of ended) {
     const lane = laneOf(workspace, row.destination_id);
     if (row.due_ms === TEST_DUE_MS) lane.tests_waiting -= 1;
     removeFromBacklog(lane);
     if (reason) countDeadLetter(ledger, lane, reason, row);
+    noteFreed(freed, lane, [row]);
   }
+  await wakeLines(ledger, freed);
   return ended.map((row) => row.delivery_id);
 }
 

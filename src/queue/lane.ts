@@ -3,6 +3,7 @@ import type { Destination } from "../db/tables/cell/destinations.ts";
 import type { Lease } from "../db/tables/cell/live.ts";
 import { reconcileReserve } from "./backlog.ts";
 import type { Lane, LaneRow, Workspace } from "./ledger.ts";
+import { isOrdered } from "./ordering/resources.ts";
 import { deadProbeMs } from "./probes.ts";
 import { restartTrend } from "./trend.ts";
 
@@ -64,6 +65,8 @@ export function removeLease(lane: Lane, lease: Lease): void {
 /** When the lane's next request may be claimed, the workspace's limits aside. Infinity if none is in sight. */
 export function claimableMs(lane: Lane): number {
   if (lane.leases.length >= lane.destination.limits.concurrency || closedReason(lane.destination)) return Infinity;
+  // A request from before the lane was ordered may carry any resource.
+  if (isOrdered(lane) && lane.leases.some((lease) => !lease.resources)) return Infinity;
   const tokenMs = lane.token_ms - TOKEN_LEAD_MS;
   if (lane.tests_waiting > 0) return tokenMs;
   if (lane.due_ms === null || lane.paused) return Infinity;

@@ -7,10 +7,7 @@ import type { StoredEvent } from "../history/log.ts";
 // The dispatcher's statements on the queue. All of them run under the workspace's lock.
 
 /** A queued delivery. `event` is set for one that has no row, and was read from the log. */
-export type QueueEntry = Omit<
-  typeof queue.$inferSelect,
-  "workspace_id" | "destination_id" | "lease_id" | "resource" | "position"
-> & {
+export type QueueEntry = Omit<typeof queue.$inferSelect, "workspace_id" | "destination_id" | "lease_id"> & {
   event?: StoredEvent;
 };
 
@@ -52,7 +49,7 @@ export const inDeliveries = (rows: SQL): SQL => matching("deliveries", rows, ["w
 
 const selectMembers = sql`
   select delivery_id, due_ms, first_attempt_ms, deadline_ms, attempts, envelope_bytes, spent, batch_limit, is_alert,
-    probes, is_recovery, dead_reason, rendering
+    probes, is_recovery, dead_reason, rendering, resource, position
   from queue`;
 
 /** The first waiting rows of each lane. `lane` is the lane's number as given. */
@@ -79,7 +76,7 @@ export const readProbe = prepared<{ destinationId: string; fromMs: number; nowMs
 /** Makes due what rests after having been the probe `probes` times. */
 export const wakeResting = prepared<{ destinationId: string; probes: number; nowMs: number }>(sql`
   update queue set due_ms = ${value("nowMs")} where destination_id = ${value("destinationId")}
-    and due_ms > ${value("nowMs")} and probes >= ${value("probes")} and lease_id is null`);
+    and due_ms > ${value("nowMs")} and due_ms < 'infinity' and probes >= ${value("probes")} and lease_id is null`);
 
 export const readLeased = prepared<Lease & { destinationId: string }, QueueEntry>(sql`
   ${selectMembers} where destination_id = ${value("destinationId")}

@@ -7,6 +7,8 @@ import type { Standing } from "./eligibility.ts";
 import { markRowDue } from "./lane.ts";
 import { inDeliveries } from "./leases.ts";
 import { type Ledger, laneOf, type Workspace } from "./ledger.ts";
+import { placeInLines } from "./ordering/lines.ts";
+import { isOrdered } from "./ordering/resources.ts";
 import { countOnLane } from "./tally.ts";
 
 export type Requeued = { id: string; destination_id: string; cycle: number };
@@ -57,6 +59,14 @@ export async function requeue(
     markRowDue(lane, ledger.nowMs);
     addToBacklog(lane, 1, ledger.nowMs);
     countOnLane(ledger, lane, "queued");
+  }
+  for (const [lane, ofLane] of Map.groupBy(requeued, (row) => laneOf(workspace, row.destination_id))) {
+    if (isOrdered(lane))
+      await placeInLines(
+        ledger,
+        lane,
+        ofLane.map(({ id }) => id),
+      );
   }
   return [...requeued];
 }

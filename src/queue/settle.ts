@@ -18,6 +18,7 @@ import {
   releaseRows,
 } from "./leases.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { type Freed, noteLeaseEnded, wakeLines } from "./ordering/lines.ts";
 import { type Packs, packDelivered, writePacks } from "./outcomes.ts";
 import { deadProbeMs } from "./probes.ts";
 import { noteResult } from "./recent-results.ts";
@@ -27,7 +28,7 @@ import { endingOf, judge, type Part, progressOf, type Result, type Verdict } fro
 /** What a lease's holder found. */
 export type Report = { workspace_id: string; destination_id: string; lease_id: string; parts: Part[] };
 
-type Writes = { attempts: FinishedAttempt[]; released: Released[]; packs: Packs; packed: number };
+type Writes = { attempts: FinishedAttempt[]; released: Released[]; packs: Packs; packed: number; freed: Freed };
 
 const CYCLE_MS = 24 * 3_600_000;
 const TALLIES = {
@@ -81,6 +82,7 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
   const elapsed_ms = result.elapsed_ms === null ? null : Math.round(result.elapsed_ms);
   const batch_size = batch_id ? entries.length : null;
 
+  noteLeaseEnded(writes.freed, lane, lease, entries);
   const fromLog = entries.filter(isFromLog);
   if (!delivered) moveToQueue(ledger, lane, fromLog, lease.id);
   else if (fromLog.length > 0) {
@@ -154,7 +156,7 @@ async function membersOf({ tx, nowMs }: Ledger, lane: Lane, lease: Lease): Promi
 
 /** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
 export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
-  const writes: Writes = { attempts: [], released: [], packs: new Map(), packed: 0 };
+  const writes: Writes = { attempts: [], released: [], packs: new Map(), packed: 0, freed: new Map() };
   for (const { workspace_id, destination_id, lease_id, parts } of reports) {
     const lane = ledger.workspaces.get(workspace_id)?.lanes.get(destination_id);
     const lease = lane?.leases.find((held) => held.id === lease_id && held.expires_ms > ledger.nowMs);
@@ -183,6 +185,7 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
     }
   });
   if (writes.released.length > 0) ledger.tx.defer(releaseRows(writes.released));
+  await wakeLines(ledger, writes.freed);
 
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) {

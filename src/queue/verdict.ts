@@ -4,7 +4,7 @@ import { halfOf } from "./batch-size.ts";
 import { closedReason, TEST_DUE_MS } from "./lane.ts";
 import type { FinishedAttempt, Progress, QueueEntry } from "./leases.ts";
 import type { Lane } from "./ledger.ts";
-import { PROBES_BEFORE_REST, restMs } from "./probes.ts";
+import { PROBES_BEFORE_REST, probeWaitMs, restMs } from "./probes.ts";
 import { backoffMs, retryAfterMs } from "./retry-policy.ts";
 import type { SendResult } from "./send-result.ts";
 
@@ -144,7 +144,10 @@ export function progressOf(lane: Lane, entry: QueueEntry, verdict: Verdict, requ
   if (kind === "stale" || kind === "overtaken") return free;
   if (kind === "probe") {
     // It goes to the back of the queue, so that probes rotate.
-    const rest = lane.breaker_until_ms === null ? 0 : restMs(lane.destination, probes + 1);
+    // The front of a line can't rest for long, since those behind it can't probe in its place. It only sits out the
+    // probes that new events bring forward.
+    const restIfOpen = entry.resource ? probeWaitMs(lane) : restMs(lane.destination, probes + 1);
+    const rest = lane.breaker_until_ms === null ? 0 : restIfOpen;
     return { ...free, due_ms: nowMs + Math.max(waitMs, rest), probes: Math.min(probes + 1, PROBES_BEFORE_REST) };
   }
   const begun = { ...free, first_attempt_ms: first_attempt_ms ?? request.startedMs, deadline_ms: request.deadlineMs };

@@ -109,6 +109,10 @@ const Trace = v.object({
   queue: v.nullable(
     v.object({ attempts_left: Count, first_attempt_at: v.nullable(Time), lease_expires_at: v.nullable(Time) }),
   ),
+  waits_for: v.pipe(
+    v.nullable(v.object({ delivery_id: Id, event_id: Id })),
+    v.description("With `ordering: resource`, the delivery of the same resource that must end before this one can go."),
+  ),
   outbound: v.object({
     state: v.picklist(["available", "expired", "altered"]),
     format: v.string(),

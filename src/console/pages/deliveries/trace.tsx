@@ -74,7 +74,7 @@ const RuleCard: FC<{ rules: Trace["rules"] }> = ({ rules: { skipped_by, present 
 );
 
 const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
-  const { queue, correlation_id } = trace;
+  const { queue, correlation_id, waits_for } = trace;
   return (
     <Card title="Record" id="record">
       <Facts
@@ -96,6 +96,14 @@ const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
           ],
           ["Resource", !trace.device_id && trace.resource && <ResourceLink of={trace} />],
           ["Protocol", trace.protocol],
+          [
+            "Waits for",
+            waits_for && (
+              <a href={`/deliveries/${waits_for.delivery_id}`}>
+                <code>{waits_for.delivery_id}</code>
+              </a>
+            ),
+          ],
           ["Next attempt", trace.next_attempt_at && <Time at={trace.next_attempt_at} />],
           ["Attempts left", queue?.attempts_left],
           ["Lease ends", queue?.lease_expires_at && <Time at={queue.lease_expires_at} />],

@@ -106,6 +106,12 @@ const Content: FC<Pick<Props, "of">> = ({ of }) => (
       <Input name="splunk.index" label="Splunk index" value={of.splunk?.index} placeholder="Optional" />
       <Input name="splunk.sourcetype" label="Splunk source type" value={of.splunk?.sourcetype} placeholder="Optional" />
     </div>
+    <Checkbox
+      name="ordering"
+      label="Send each resource's events in order"
+      checked={of.ordering === "resource"}
+      hint="An event waits until the one before it is delivered or has failed for good. Other resources go on."
+    />
   </Section>
 );
 

@@ -46,6 +46,7 @@ export function destinationOf(form: FormData): Record<string, unknown> {
     rule: ruleOf(form),
     record_skipped: form.has("record_skipped"),
     auto_recover: form.has("auto_recover"),
+    ordering: form.has("ordering") ? "resource" : "none",
     format,
     splunk: format === "splunk-hec" ? textsOf(form, "splunk", ["index", "sourcetype"]) : null,
     auth: authOf(form),
