@@ -10,6 +10,7 @@ import { importDevices } from "./rows/import.ts";
 import { ingest } from "./rows/ingest.ts";
 import { latency } from "./rows/latency.ts";
 import { neighbours, slowNeighbours } from "./rows/neighbours.ts";
+import { ordered, stuckResource } from "./rows/ordering.ts";
 import { memory, noise, overload } from "./rows/pressure.ts";
 import { largeBodies, publish } from "./rows/publish.ts";
 import { search } from "./rows/search.ts";
@@ -44,6 +45,8 @@ const ROWS = {
   vacuum,
   idle,
   sparse,
+  ordered,
+  "stuck-resource": stuckResource,
   search,
   periods,
   upkeep,
