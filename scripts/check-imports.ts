@@ -10,6 +10,7 @@ const ROWS = [
   ["history"],
   ["queue"],
   ["accounts"],
+  ["catalogue"],
   ["fleet", "destinations"],
   ["transports"],
   ["ingest", "dispatch", "recovery", "diagnostics", "maintenance"],

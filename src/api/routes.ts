@@ -7,6 +7,7 @@ import { deliveryRoutes } from "./routes/deliveries.ts";
 import { destinationRoutes } from "./routes/destinations.ts";
 import { deviceImportRoutes } from "./routes/device-import.ts";
 import { deviceRoutes } from "./routes/devices.ts";
+import { eventTypeRoutes } from "./routes/event-types.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { profileRoutes } from "./routes/profiles.ts";
 import { publishRoutes } from "./routes/publish.ts";
@@ -22,6 +23,7 @@ export const ROUTES: Route[] = [
   ...readingRoutes,
   ...captureRoutes,
   ...destinationRoutes,
+  ...eventTypeRoutes,
   ...publishRoutes,
   ...deliveryRoutes,
   ...recoveryRoutes,

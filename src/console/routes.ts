@@ -10,6 +10,7 @@ import { backfillRoutes } from "./pages/destinations/backfill.tsx";
 import { destinationControlRoutes } from "./pages/destinations/controls.tsx";
 import { destinationDetailRoutes } from "./pages/destinations/detail.tsx";
 import { destinationEditingRoutes } from "./pages/destinations/editing.tsx";
+import { exampleRoutes } from "./pages/destinations/example.tsx";
 import { destinationListRoutes } from "./pages/destinations/list.tsx";
 import { raiseLimitsRoutes } from "./pages/destinations/raise-limits.tsx";
 import { captureRoutes } from "./pages/devices/capture.tsx";
@@ -21,6 +22,8 @@ import { deviceListRoutes } from "./pages/devices/list.tsx";
 import { readingRoutes } from "./pages/devices/readings.tsx";
 import { linkRoutes } from "./pages/entry/links.tsx";
 import { signInRoutes } from "./pages/entry/sign-in.tsx";
+import { catalogueRoutes } from "./pages/event-types/catalogue.tsx";
+import { eventTypeEditingRoutes } from "./pages/event-types/editing.tsx";
 import { overviewRoutes } from "./pages/overview/overview.tsx";
 import { profileDetailRoutes } from "./pages/profiles/detail.tsx";
 import { profileListRoutes } from "./pages/profiles/list.tsx";
@@ -41,6 +44,7 @@ export const ROUTES: Route[] = [
   ...auditRoutes,
   ...backfillRoutes,
   ...captureRoutes,
+  ...catalogueRoutes,
   ...deliveryListRoutes,
   ...destinationControlRoutes,
   ...destinationDetailRoutes,
@@ -53,6 +57,8 @@ export const ROUTES: Route[] = [
   ...enrolmentRoutes,
   ...eventListRoutes,
   ...eventRoutes,
+  ...eventTypeEditingRoutes,
+  ...exampleRoutes,
   ...importRoutes,
   ...linkRoutes,
   ...memberRoutes,

@@ -1,5 +1,6 @@
 import type { Actor } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
+import { exampleOf } from "../catalogue/subscriptions.ts";
 import { conflict, tooMany } from "../platform/errors.ts";
 import { pauseLane, resumeLane } from "../queue/breaker.ts";
 import { enqueueTest } from "../queue/enqueue.ts";
@@ -31,19 +32,21 @@ export function resumeDestination(app: App, actor: Actor, id: string): Promise<D
   });
 }
 
-/** Queues the test. Its result is that of the delivery. */
+/** Queues the test, or the example of `eventType`. Its result is that of the delivery. */
 export function testDestination(
   app: App,
   actor: Actor,
   id: string,
+  eventType?: string,
 ): Promise<{ event_id: string; delivery_id: string }> {
-  return changeDestination(app, actor, id, ({ ledger, lane, record }) => {
+  return changeDestination(app, actor, id, async ({ ledger, lane, record }) => {
     if (!lane.destination.enabled) throw conflict("Enable this destination to test it.", "destination_disabled");
     if (lane.tests_waiting >= MAX_TESTS_WAITING) {
       throw tooMany("too_many_tests", `${MAX_TESTS_WAITING} tests are already waiting for this destination.`, 10);
     }
-    const test = enqueueTest(ledger, lane);
-    record("tested", test);
+    const example = eventType === undefined ? undefined : await exampleOf(ledger.tx, lane.workspace_id, eventType);
+    const test = enqueueTest(ledger, lane, example);
+    record("tested", { ...test, event_type: eventType });
     return test;
   });
 }

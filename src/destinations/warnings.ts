@@ -1,11 +1,17 @@
 import type { App } from "../app.ts";
+import { unknownPatterns } from "../catalogue/subscriptions.ts";
 import { READING_TYPE } from "../events/event.ts";
 import { typeMatches } from "../events/routing.ts";
 import { limitPerSecond } from "../queue/behind.ts";
 import { expectedReadingsPerSecond, roundedRate } from "../queue/expected-rate.ts";
 import type { Lane } from "../queue/ledger.ts";
 
-export const WARNING_CODES = ["above_workspace_limit", "duplicate_url", "below_expected_rate"] as const;
+export const WARNING_CODES = [
+  "above_workspace_limit",
+  "duplicate_url",
+  "below_expected_rate",
+  "unknown_event_type",
+] as const;
 
 /** Something that was saved as asked, but is probably not what was meant. */
 export type Warning = { code: (typeof WARNING_CODES)[number]; field: string; message: string };
@@ -43,7 +49,20 @@ async function belowExpectedRate(app: App, { destination, workspace }: Lane): Pr
   return [{ code: "below_expected_rate", field: "limits.rate_per_second", message }];
 }
 
+async function unknownTypes(app: App, { destination: { workspace_id, event_types } }: Lane): Promise<Warning[]> {
+  return (await unknownPatterns(app.db, workspace_id, event_types)).map((pattern) => ({
+    code: "unknown_event_type",
+    field: `event_types.${event_types.indexOf(pattern)}`,
+    message: `No event type in the catalogue matches ${pattern}. Check its spelling and letter case.`,
+  }));
+}
+
 /** `lane` is as a finished transaction left it: summing up a large fleet takes too long to do under the lock. */
 export async function warningsAbout(app: App, lane: Lane): Promise<Warning[]> {
-  return [...aboveWorkspace(lane), ...duplicates(lane), ...(await belowExpectedRate(app, lane))];
+  return [
+    ...aboveWorkspace(lane),
+    ...duplicates(lane),
+    ...(await belowExpectedRate(app, lane)),
+    ...(await unknownTypes(app, lane)),
+  ];
 }

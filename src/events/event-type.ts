@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { READING_TYPE } from "./event.ts";
+import { PRESENCE_TYPES, READING_TYPE } from "./event.ts";
 
 // A type is copied unescaped into JSON, an HTTP header and a CEF header, and the console lists types with commas
 // between. So it holds no space, quote, backslash, bar or comma, and nothing outside ASCII.
@@ -7,12 +7,12 @@ const NAME = String.raw`[\w/:@#$+~-]+(\.[\w/:@#$+~-]+)*`;
 const CHARACTERS = "ASCII letters, digits and _-/:@#$+~, with single dots between them";
 const MAX_LENGTH = 200;
 
-const OWN_TYPES = [READING_TYPE, "device.offline", "device.online"];
+export const DEVICE_TYPES: string[] = [READING_TYPE, ...PRESENCE_TYPES];
 
 /** In any letter case, so that a receiver that ignores case can't take a published event for one of Waybill's. */
 function isReserved(type: string): boolean {
   const lowerCase = type.toLowerCase();
-  return OWN_TYPES.includes(lowerCase) || lowerCase.startsWith("waybill.");
+  return DEVICE_TYPES.includes(lowerCase) || lowerCase.startsWith("waybill.");
 }
 
 /** The type of a published event. */

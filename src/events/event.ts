@@ -1,3 +1,4 @@
+import type { OcsfClass } from "../db/tables/cell/catalogue.ts";
 import type { Protocol } from "../db/tables/cell/history.ts";
 import { timeFormatter } from "../platform/time.ts";
 import { timeOfId } from "./ids.ts";
@@ -8,8 +9,19 @@ export const PRESENCE_TYPES = ["device.offline", "device.online"];
 export const TEST_TYPE = "waybill.test";
 export const ALERT_PREFIX = "waybill.alert.";
 
-/** An event that is not a reading. Its time is that of its ID. */
-export type EventContent = {
+export const OUTCOMES = ["success", "failure", "unknown"] as const;
+
+/** What a security collector wants to know about an event. These go into the envelope as they are. */
+export type SecurityFacts = {
+  actor?: { id?: string; name?: string };
+  source_ip?: string;
+  outcome?: (typeof OUTCOMES)[number];
+  /** From the catalogue at acceptance. It is in the envelope so that a later change alters no cycle's bytes. */
+  ocsf?: OcsfClass;
+};
+
+/** An event that is not a reading. It was accepted at the time of its ID. */
+export type EventContent = SecurityFacts & {
   id: string;
   workspace_id: string;
   protocol: Protocol;
@@ -19,6 +31,9 @@ export type EventContent = {
   payloadJson?: string;
   version?: number;
   severity?: number;
+  occurred_at?: Date;
+  /** Set on an example from the catalogue. */
+  test?: true;
   device?: Labels & { labels: number };
   resource?: { type: string; id: string; version?: unknown };
   correlation_id?: string;
@@ -42,18 +57,25 @@ const formatTimestamp = timeFormatter();
 /** Serialises the envelope, which is then stored as it is. */
 export function makeEvent(event: EventContent): NewEvent {
   const { id, workspace_id, protocol, type, payload, device } = event;
+  const acceptedAt = formatTimestamp(timeOfId(id));
   const head = JSON.stringify({
     id,
     type,
     version: event.version ?? 1,
     workspace_id,
-    timestamp: formatTimestamp(timeOfId(id)),
+    timestamp: event.occurred_at?.toISOString() ?? acceptedAt,
+    received_at: event.occurred_at && acceptedAt,
     device_id: device?.id,
     device_name: device?.name,
     device_external_id: device?.external_id ?? undefined,
     resource: event.resource,
     correlation_id: event.correlation_id,
     severity: event.severity,
+    actor: event.actor,
+    source_ip: event.source_ip,
+    outcome: event.outcome,
+    ocsf: event.ocsf,
+    test: event.test,
   });
   return {
     id,

@@ -1,4 +1,5 @@
 import type { Destination } from "../db/tables/cell/destinations.ts";
+import type { Settings } from "../platform/settings.ts";
 
 export type Exclusion = "disabled" | "event_types" | "device";
 
@@ -19,8 +20,13 @@ export function exclusionOf(
   return destination.device_id !== null && destination.device_id !== event.device_id ? "device" : null;
 }
 
+export function siemRendering(format: "cef" | "ocsf", { siem }: Settings): string {
+  return `${format} ${JSON.stringify(siem)}`;
+}
+
 /** What a cycle pins, so that its bytes never change: the format, then its options if it has any. */
-export function renderingOf({ format, splunk }: Destination): string {
+export function renderingOf({ format, splunk }: Destination, settings: Settings): string {
+  if (format === "cef" || format === "ocsf") return siemRendering(format, settings);
   const hasOptions = format === "splunk-hec" && splunk !== null && Object.keys(splunk).length > 0;
   return hasOptions ? `${format} ${JSON.stringify(splunk)}` : format;
 }

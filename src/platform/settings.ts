@@ -26,6 +26,8 @@ export type Settings = {
   concurrency: number;
   leaseSeconds: number;
   allowNetworks: string[];
+  /** What CEF and OCSF call the source of their events. */
+  siem: { vendor: string; product: string };
   payloadRetentionSeconds: number;
   historyRetentionSeconds: number;
   apiRatePerSecond: number;
@@ -55,6 +57,7 @@ function isRange(text: string): boolean {
 const port = whole(0, 65_535);
 const retention = whole(1, 3650 * DAY_SECONDS);
 const host = matching(/^[\w.:%-]+$/, "must be an address or a host name");
+const siemName = matching(/^[ -~]{1,63}$/, "must be at most 63 printable ASCII characters");
 const origin: Parser<string> = v.pipe(
   matching(/^https?:\/\/[^/?#@]+\/?$/, "must be an http or https URL with no path"),
   v.url("must be a URL"),
@@ -100,6 +103,10 @@ export function readSettings(env: Environment): Settings {
     concurrency: read("WAYBILL_CONCURRENCY", whole(1, 4096)) ?? 256,
     leaseSeconds: read("WAYBILL_LEASE_SECONDS", whole(1, 3600)) ?? 60,
     allowNetworks: read("WAYBILL_ALLOW_NETWORKS", listOf(range)) ?? [],
+    siem: {
+      vendor: read("WAYBILL_SIEM_VENDOR", siemName) ?? "Waybill",
+      product: read("WAYBILL_SIEM_PRODUCT", siemName) ?? "Waybill",
+    },
     payloadRetentionSeconds: read("WAYBILL_PAYLOAD_RETENTION_SECONDS", retention) ?? 7 * DAY_SECONDS,
     historyRetentionSeconds: read("WAYBILL_HISTORY_RETENTION_SECONDS", retention) ?? 30 * DAY_SECONDS,
     apiRatePerSecond: read("WAYBILL_API_RATE_PER_SECOND", whole(1, 1_000_000)) ?? 500,

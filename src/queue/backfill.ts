@@ -82,7 +82,14 @@ export function queueBackfilled(ledger: Ledger, lane: Lane, backfilled: Backfill
     event_type: typeOf(event),
     mac: app.keyring.backfillMac(workspace_id, destination_id, id),
   }));
-  tx.defer(insertBackfilled(rows, { workspace_id, destination_id, rendering: renderingOf(lane.destination), nowMs }));
+  tx.defer(
+    insertBackfilled(rows, {
+      workspace_id,
+      destination_id,
+      rendering: renderingOf(lane.destination, ledger.app.settings),
+      nowMs,
+    }),
+  );
   markRowDue(lane, nowMs);
   addToBacklog(lane, rows.length, nowMs);
   countOnLane(ledger, lane, "queued", rows.length);

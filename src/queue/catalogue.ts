@@ -1,6 +1,8 @@
-import { eq } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
+import { type App, perApp } from "../app.ts";
 import type { Database } from "../db/connection.ts";
-import { eventTypes, platformEventTypes } from "../db/tables/cell/catalogue.ts";
+import { eventTypes, type OcsfClass, platformEventTypes } from "../db/tables/cell/catalogue.ts";
+import type { Ledger, Workspace } from "./ledger.ts";
 
 export type CatalogueEntry = typeof platformEventTypes.$inferSelect & { scope: "workspace" | "platform" };
 
@@ -20,4 +22,36 @@ export async function readCatalogue(
   for (const entry of common) byName.set(entry.name, { ...entry, scope: "platform" });
   for (const { workspace_id: _, ...entry } of own) byName.set(entry.name, { ...entry, scope: "workspace" });
   return [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** What an entry does to the events that are published with its type. `enforced` is a schema. */
+type Rule = { enforced: string | null; ocsf: OcsfClass | null };
+export type Rules = (type: string) => Rule | undefined;
+
+type Known = { version: string | null; byName: Map<string, Rule> };
+
+/** By workspace ID. The platform's entries are under null, once for all workspaces. */
+const knownRules = perApp(() => new Map<string | null, Known>());
+
+/** The rules as this process last read them, which may be out of date. Null where there were none. */
+export function lastKnownRules(app: App, workspaceId: string): Rules | null {
+  const [own, common] = [knownRules(app).get(workspaceId), knownRules(app).get(null)];
+  return own || common ? (type) => own?.byName.get(type) ?? common?.byName.get(type) : null;
+}
+
+async function refresh({ app, tx }: Ledger, workspaceId: string | null, version: string | null): Promise<void> {
+  if ((knownRules(app).get(workspaceId)?.version ?? null) === version) return;
+  const table = workspaceId ? eventTypes : platformEventTypes;
+  const rows = await tx
+    .select({ name: table.name, ocsf: table.ocsf, enforced: sql<string | null>`case when enforce then schema end` })
+    .from(table)
+    .where(workspaceId ? eq(eventTypes.workspace_id, workspaceId) : undefined);
+  knownRules(app).set(workspaceId, { version, byName: new Map(rows.map(({ name, ...rule }) => [name, rule])) });
+}
+
+/** The rules in force. They cost a query only after a change, since the lock has read both versions. */
+export async function currentRules(ledger: Ledger, workspace: Workspace): Promise<Rules | null> {
+  await refresh(ledger, null, ledger.platformCatalogueVersion);
+  await refresh(ledger, workspace.workspace_id, workspace.catalogue_version);
+  return lastKnownRules(ledger.app, workspace.workspace_id);
 }

@@ -16,7 +16,11 @@ import { countEvents, countOnLane } from "./tally.ts";
 /** Events in a row that are routed alike. Their lanes are updated once for all of them. */
 type Run = { events: NewEvent[]; queued: Lane[]; skipped: Lane[] };
 
-export type SystemEvent = Pick<EventContent, "type" | "payload" | "resource" | "severity"> & { device?: Labelled };
+/** An entry's example, as a test sends it. */
+export type Example = Pick<EventContent, "type" | "payloadJson" | "ocsf">;
+
+export type SystemEvent = Example &
+  Pick<EventContent, "payload" | "resource" | "severity" | "test"> & { device?: Labelled };
 
 const isSame = (a: Lane[], b: Lane[]): boolean => a.length === b.length && a.every((lane, index) => lane === b[index]);
 
@@ -106,10 +110,12 @@ export function emitSystemEvent(ledger: Ledger, workspace: Workspace, content: S
 }
 
 /** Queues a test event for this lane alone. It has a row from the start, which puts it ahead of the backlog. */
-export function enqueueTest(ledger: Ledger, lane: Lane): { event_id: string; delivery_id: string } {
+export function enqueueTest(ledger: Ledger, lane: Lane, example?: Example): { event_id: string; delivery_id: string } {
   const { workspace } = lane;
   const payload = { destination_id: lane.destination_id, destination_name: lane.destination.name };
-  const event = systemEvent(ledger, workspace, { type: TEST_TYPE, payload });
+  const content: SystemEvent = example ? { ...example, payload: null, test: true } : { type: TEST_TYPE, payload };
+  // Only the envelope has an example's type. Counts, sweeps and rules know a test by the type in the log.
+  const event = { ...systemEvent(ledger, workspace, content), type: TEST_TYPE };
   const row = append(ledger, workspace, event, toLaneSet([queuedBit(lane.number)]));
   const stored = { ...row, device_id: null, profile_id: null, device_name: null, external_id: null };
   const entry = { ...toEntry(lane, stored, ledger.nowMs), due_ms: TEST_DUE_MS };

@@ -53,6 +53,7 @@ export type Ledger = Times & {
   /** Where new events go. */
   period: number;
   cleaned: Cleaned;
+  platformCatalogueVersion: string | null;
   rows: NewRows;
   alerts: Alert[];
 };

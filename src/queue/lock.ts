@@ -37,8 +37,13 @@ const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & { place: string }
     select ${columnsOf(workspaceState, "deleted_at")} from workspace_state
     where workspace_id between wanted.id and wanted.id and deleted_at is null
     order by workspace_id desc limit 1 for no key update) as state`);
-const readClock = prepared<Record<string, never>, ClockReading & Cleaned & { period: number }>(sql`
-  select ${CLOCK_READING}, cleaned.*, (select max(number) from periods) as period from ${CLEANED}`)({});
+const readClock = prepared<
+  Record<string, never>,
+  ClockReading & Cleaned & { period: number; catalogue: string | null }
+>(sql`
+  select ${CLOCK_READING}, cleaned.*, (select max(number) from periods) as period,
+    (select version from platform_catalogue where id) as catalogue
+  from ${CLEANED}`)({});
 
 function lanesWhere(condition: SQL): SQL {
   const lastLane = (among: SQL): SQL => sql`lateral (
@@ -100,6 +105,7 @@ export async function lockWorkspaces(
     ...timesOf(clock),
     period: clock.period,
     cleaned: clock,
+    platformCatalogueVersion: clock.catalogue,
     workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
     rows: noNewRows(),
     alerts: [],

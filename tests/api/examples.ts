@@ -21,6 +21,7 @@ export async function furnish(wb, receiver) {
     await ws.createDevice({ profile_id: profile }),
     await ws.createDevice({ profile_id: profile }),
   ];
+  const eventType = await ws.put(`/v1/event-types/t${crypto.randomUUID()}`, { description: "d" });
   const sweep = await ws.post("/v1/sweeps", confirmed({ filter: { event_type: "never.sent" } }));
   const backfill = await ws.post(`/v1/destinations/${destination.id}/backfill`, {
     request_id: crypto.randomUUID(),
@@ -46,6 +47,7 @@ export async function furnish(wb, receiver) {
       events: delivery.event_id,
       deliveries: delivery.id,
       sweeps: sweep.id,
+      eventType: eventType.name,
       backfills: backfill.id,
       "api-keys": publisher.id,
     },
@@ -124,6 +126,13 @@ export const EXAMPLES = {
   "POST /v1/destinations/{id}/rotate-secret": ["admin", () => ({ body: { overlap_seconds: 0 } })],
   "POST /v1/destinations/{id}/end-overlap": ["admin"],
   "GET /v1/destinations/{id}/health": ["viewer"],
+  "PUT /v1/event-types/{name}": [
+    "admin",
+    () => ({ params: { name: "a.b" }, body: { description: "d", schema: { type: "object" }, example: {} } }),
+  ],
+  "GET /v1/event-types": ["viewer"],
+  "GET /v1/event-types/{name}": ["viewer", ({ ids }) => ({ params: { name: ids.eventType } })],
+  "DELETE /v1/event-types/{name}": ["admin", ({ ids }) => ({ params: { name: ids.eventType } })],
   "POST /v1/events": ["publisher", () => ({ body: { type: "a.b", payload: {}, resource: { type: "a", id: "1" } } })],
   "GET /v1/events": ["viewer"],
   "GET /v1/events/{id}": ["viewer"],

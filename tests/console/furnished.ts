@@ -16,6 +16,7 @@ export async function furnish(waybill, name) {
   const device = await scene.createDevice({ name, external_id: name, profile_id: profile.id });
   await (await waybill.udp()).confirm(framesOf(device.credential)(0));
   const [delivery] = await scene.settled({ status: "failed" });
+  await scene.put("/v1/event-types/order.paid", { description: name, example: { name }, schema: { title: name } });
   const ids = {
     "/deliveries/sweeps": (await scene.sweep({ event_type: "no.such" })).id,
     "/deliveries": delivery,
@@ -32,6 +33,8 @@ export async function furnish(waybill, name) {
   };
   const queries = {
     "/deliveries/recover": `?action=retry&delivery_ids=${delivery}`,
+    "/settings/event-types/edit": "?name=order.paid",
+    "/settings/event-types/delete": "?name=order.paid",
     "/destinations/new": "?kind=device",
   };
   const pathOf = ({ path }) =>

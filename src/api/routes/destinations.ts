@@ -15,6 +15,7 @@ import {
 import { endSecretOverlap, rotateSecret } from "../../destinations/secrets.ts";
 import { getDestination, listDestinations } from "../../destinations/view.ts";
 import { WARNING_CODES } from "../../destinations/warnings.ts";
+import { omissible, text } from "../../platform/input.ts";
 import { PageQuery } from "../../platform/paging.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 
@@ -119,9 +120,12 @@ export const destinationRoutes: Route[] = [
     summary: "Send a test event",
     description:
       "One attempt, ahead of any backlog and even while paused or tripped. Read the delivery for its result.",
+    body: v.strictObject({
+      event_type: omissible(v.pipe(text(200), v.description("Sends this type's example from the catalogue."))),
+    }),
     status: 202,
     response: v.object({ event_id: Id, delivery_id: Id }),
-    handle: ({ app, actor, params }) => testDestination(app, actor, params.id),
+    handle: ({ app, actor, params, body }) => testDestination(app, actor, params.id, body.event_type),
   }),
   route({
     method: "POST",

@@ -1,8 +1,19 @@
-import { clientAddressOf, isFailure, readAudit, readFacts, severityOf } from "./event-facts.ts";
+import {
+  clientAddressOf,
+  countOf,
+  DEFAULT_SIEM_NAME,
+  isFailure,
+  readAudit,
+  readFacts,
+  type SiemOptions,
+  severityOf,
+} from "./event-facts.ts";
+import { activityName } from "./ocsf-classes.ts";
 
 type Value = string | number | null | undefined;
 
 const ESCAPES: Record<string, string> = { "\\": "\\\\", "=": "\\=", "\n": "\\n", "\r": "\\r" };
+const MAX_LONG = 2n ** 63n - 1n;
 
 /** CEF has no escape for other control characters or Unicode's line separators, so they become spaces. */
 function escapeValue(text: string): string {
@@ -18,18 +29,28 @@ function labelled(key: string, label: string, value: Value): Record<string, Valu
   return value == null ? {} : { [`${key}Label`]: label, [key]: value };
 }
 
-/** One CEF line, without its line ending. The header needs no escaping: `EventType` allows no `|` or `\`. */
-export function toCefLine(envelope: string): string {
+const escapeHeader = (text: string): string => text.replace(/[\\|]/g, "\\$&");
+
+/** One CEF line, without its line ending. The type needs no escaping: `EventType` allows no `|` or `\`. */
+export function toCefLine(envelope: string, { vendor, product }: SiemOptions): string {
   const event = readFacts(envelope);
   const audit = readAudit(event);
+  const isFirstRelease = vendor === undefined;
+  const ip = audit ? clientAddressOf(audit) : event.source_ip;
+  const version = event.resource?.version;
+  // `src` holds only IPv4, and `cn1` only a signed 64-bit number.
+  const isIpv6 = !isFirstRelease && ip?.includes(":");
+  const isTooWide = !isFirstRelease && version !== undefined && BigInt(version) > MAX_LONG;
   const extension: Record<string, Value> = {
     externalId: event.id,
     rt: Date.parse(event.timestamp),
-    act: audit?.action,
-    outcome: audit && (isFailure(audit) ? "failure" : "success"),
-    suid: audit?.actor.id,
-    suser: audit?.actor.label,
-    src: audit && clientAddressOf(audit),
+    act: audit?.action ?? (event.ocsf && activityName(event.ocsf.class_uid, event.ocsf.activity_id)),
+    outcome: audit ? (isFailure(audit) ? "failure" : "success") : event.outcome,
+    suid: audit?.actor.id ?? event.actor?.id,
+    suser: audit?.actor.label ?? event.actor?.name,
+    ...(isIpv6 ? labelled("c6a2", "Source IPv6 Address", ip) : { src: ip }),
+    cnt: isFirstRelease ? undefined : countOf(event, audit),
+    cat: event.test && "test",
     deviceExternalId: event.device_external_id,
     ...labelled("cs1", "workspaceId", event.workspace_id),
     ...labelled("cs2", "deviceId", event.device_id),
@@ -37,7 +58,7 @@ export function toCefLine(envelope: string): string {
     ...labelled("cs4", "correlationId", event.correlation_id),
     ...labelled("cs5", "resourceType", event.resource?.type ?? audit?.target.type),
     ...labelled("cs6", "resourceId", event.resource?.id ?? audit?.target.id),
-    ...labelled("cn1", "resourceVersion", event.resource?.version),
+    ...labelled(isTooWide ? "flexString2" : "cn1", "resourceVersion", version),
     ...labelled("cn2", "eventVersion", event.version),
     ...labelled("cn3", "late", event.late && 1),
     ...labelled("deviceCustomDate1", "receivedAt", event.received_at && Date.parse(event.received_at)),
@@ -47,5 +68,6 @@ export function toCefLine(envelope: string): string {
   const pairs = Object.entries(extension)
     .filter(([, value]) => value != null && value !== "")
     .map(([key, value]) => `${key}=${escapeValue(String(value))}`);
-  return `CEF:0|Waybill|Waybill|1|${event.type}|${event.type}|${severityOf(event)}|${pairs.join(" ")}`;
+  const source = [vendor, product].map((name = DEFAULT_SIEM_NAME) => escapeHeader(name)).join("|");
+  return `CEF:0|${source}|1|${event.type}|${event.type}|${severityOf(event)}|${pairs.join(" ")}`;
 }

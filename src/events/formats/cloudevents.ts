@@ -27,6 +27,11 @@ export function toCloudEvent(envelope: string): string {
     receivedat: event.received_at,
     timesource: event.time_source,
     late: event.late,
+    actorid: attribute(event.actor?.id),
+    actorname: attribute(event.actor?.name),
+    sourceip: event.source_ip,
+    outcome: event.outcome,
+    test: event.test,
   };
   return withRawJson(attributes, "data", event.payload);
 }

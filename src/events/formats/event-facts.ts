@@ -1,8 +1,17 @@
 import { isIP } from "node:net";
 import { parseWithDigits } from "../../platform/json.ts";
+import { ALERT_PREFIX, type SecurityFacts } from "../event.ts";
+
+/**
+ * A cycle that version 0.1.0 began has neither, and must keep its bytes: it has no count, an IPv6 address in `src`,
+ * and any resource version in `cn1`.
+ */
+export type SiemOptions = { vendor?: string; product?: string };
+
+export const DEFAULT_SIEM_NAME = "Waybill";
 
 /** What the formats need to know about an envelope. The payload stays text, so its numbers keep their digits. */
-export interface EventFacts {
+export interface EventFacts extends SecurityFacts {
   id: string;
   type: string;
   version: string;
@@ -11,6 +20,7 @@ export interface EventFacts {
   received_at?: string;
   time_source?: string;
   late?: true;
+  test?: true;
   device_id?: string;
   device_name?: string;
   device_external_id?: string;
@@ -25,7 +35,7 @@ export interface AuditFacts {
   actor: { kind: string; id?: string | null; label?: string | null };
   target: { type: string; id?: string | null };
   /** Sign-ins have the client's address. */
-  details?: { address?: unknown };
+  details?: { address?: unknown; count?: number };
 }
 
 /** Quotes are escaped inside strings, so the first match is the envelope's own last key. */
@@ -52,6 +62,12 @@ export function isFailure(audit: AuditFacts): boolean {
 
 export function clientAddressOf({ details }: AuditFacts): string | undefined {
   return typeof details?.address === "string" && isIP(details.address) ? details.address : undefined;
+}
+
+/** How many occurrences an event stands for, if it is one of Waybill's summaries. */
+export function countOf(event: EventFacts, audit: AuditFacts | null): number | undefined {
+  if (audit) return audit.action === "user.sign_in_failed" ? audit.details?.count : undefined;
+  return event.type === `${ALERT_PREFIX}deliveries_failed` ? JSON.parse(event.payload).count : undefined;
 }
 
 /** From 0 to 10: the publisher's own, or else by type. */

@@ -1,12 +1,17 @@
 import {
   type AuditFacts,
   clientAddressOf,
+  countOf,
+  DEFAULT_SIEM_NAME,
+  type EventFacts,
   isFailure,
   readAudit,
   readFacts,
+  type SiemOptions,
   severityOf,
   withRawJson,
 } from "./event-facts.ts";
+import { activityName, OCSF_CLASSES, OTHER_ACTIVITY as OTHER, UNKNOWN } from "./ocsf-classes.ts";
 
 interface Classified {
   category_uid: number;
@@ -15,7 +20,7 @@ interface Classified {
   [attribute: string]: unknown;
 }
 
-const OTHER = 99;
+const STATUS_IDS = { unknown: 0, success: 1, failure: 2 };
 /** OCSF's `severity_id` for each severity from 0 to 10. */
 const SEVERITY_IDS = [1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5];
 const AUTHENTICATION_ACTIVITIES = new Map([
@@ -29,13 +34,13 @@ const ENTITY_ACTIVITIES: [RegExp, number][] = [
   [/\.(deleted|removed|revoked)$/, 4],
 ];
 
-function classifyAudit(audit: AuditFacts): Classified {
+function classifyAudit(audit: AuditFacts, product: string): Classified {
   const { action, actor, target } = audit;
   const user = { uid: actor.id ?? undefined, name: actor.label ?? actor.kind };
   const ip = clientAddressOf(audit);
   const common = { category_uid: 3, status_id: isFailure(audit) ? 2 : 1, src_endpoint: ip && { ip } };
   const signIn = AUTHENTICATION_ACTIVITIES.get(action);
-  if (signIn) return { ...common, class_uid: 3002, activity_id: signIn, user, service: { name: "Waybill" } };
+  if (signIn) return { ...common, class_uid: 3002, activity_id: signIn, user, service: { name: product } };
 
   const activity_id = ENTITY_ACTIVITIES.find(([verbs]) => verbs.test(action))?.[1] ?? OTHER;
   return {
@@ -48,21 +53,36 @@ function classifyAudit(audit: AuditFacts): Classified {
   };
 }
 
-/** Sign-ins are Authentication, other audit events Entity Management, and all else the Base Event. */
-export function toOcsfEvent(envelope: string): string {
+/** By the class that its catalogue entry named at acceptance, or else as the Base Event. */
+function classify(event: EventFacts, product: string): Classified {
+  const { class_uid, activity_id } = event.ocsf ?? { class_uid: 0, activity_id: OTHER };
+  const user = event.actor && { uid: event.actor.id, name: event.actor.name };
+  return {
+    category_uid: Math.floor(class_uid / 1000),
+    class_uid,
+    activity_id,
+    activity_name: activity_id === OTHER ? event.type : activityName(class_uid, activity_id),
+    status_id: event.outcome && STATUS_IDS[event.outcome],
+    actor: user && { user },
+    src_endpoint: event.source_ip && { ip: event.source_ip },
+    ...OCSF_CLASSES[class_uid]?.required({ event, user: user ?? UNKNOWN, product }),
+  };
+}
+
+/** Sign-ins are Authentication, and other audit events Entity Management. */
+export function toOcsfEvent(envelope: string, { vendor, product = DEFAULT_SIEM_NAME }: SiemOptions): string {
   const event = readFacts(envelope);
   const audit = readAudit(event);
-  const classified: Classified = audit
-    ? classifyAudit(audit)
-    : { category_uid: 0, class_uid: 0, activity_id: OTHER, activity_name: event.type };
+  const classified = audit ? classifyAudit(audit, product) : classify(event, product);
   const attributes = {
     ...classified,
     type_uid: classified.class_uid * 100 + classified.activity_id,
     severity_id: SEVERITY_IDS[severityOf(event)],
+    count: vendor && countOf(event, audit),
     time: Date.parse(event.timestamp),
     metadata: {
       version: "1.8.0",
-      product: { name: "Waybill", vendor_name: "Waybill" },
+      product: { name: product, vendor_name: vendor ?? DEFAULT_SIEM_NAME },
       uid: event.id,
       event_code: event.type,
       tenant_uid: event.workspace_id,

@@ -1,13 +1,15 @@
 import type { Destination } from "../../db/tables/cell/destinations.ts";
 import { toCefLine } from "./cef.ts";
 import { toCloudEvent } from "./cloudevents.ts";
+import type { SiemOptions } from "./event-facts.ts";
 import { toOcsfEvent } from "./ocsf.ts";
 import { type SplunkOptions, toHecEvent } from "./splunk-hec.ts";
 
 type FormatName = Destination["format"];
+type Options = SplunkOptions & SiemOptions;
 
 interface Format {
-  render(envelope: string, options: SplunkOptions): string;
+  render(envelope: string, options: Options): string;
   join(events: string[]): string;
   contentType: string;
   listContentType?: string;
@@ -36,7 +38,7 @@ const FORMATS: Record<FormatName, Format> = {
 };
 
 /** A rendering is what a delivery keeps for a cycle: the format's name, then a space and its options if it has any. */
-function parseRendering(rendering: string): { format: FormatName; options: SplunkOptions } {
+function parseRendering(rendering: string): { format: FormatName; options: Options } {
   const space = rendering.indexOf(" ");
   if (space < 0) return { format: rendering as FormatName, options: {} };
   return { format: rendering.slice(0, space) as FormatName, options: JSON.parse(rendering.slice(space + 1)) };
@@ -58,5 +60,5 @@ export function renderBody(
 export function renderedBytesAtMost(rendering: string, envelopeBytes: number): number {
   if (rendering === "json") return envelopeBytes + "[]".length;
   const { growth } = FORMATS[parseRendering(rendering).format];
-  return envelopeBytes * growth + FIXED_BYTES + Buffer.byteLength(rendering);
+  return envelopeBytes * growth + FIXED_BYTES + 2 * Buffer.byteLength(rendering);
 }

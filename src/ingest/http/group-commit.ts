@@ -8,6 +8,7 @@ import { withinPoolShare } from "../../history/pool-share.ts";
 import { Problem } from "../../platform/errors.ts";
 import { grouped } from "../../platform/grouping.ts";
 import { type Ledger, lockedWorkspace, withLedger } from "../../queue/ledger.ts";
+import { withCheckedPayloads } from "./enforcement.ts";
 import type { Publication } from "./input.ts";
 import { publishAll } from "./publish.ts";
 
@@ -56,7 +57,9 @@ const groupCommit = perApp((app) =>
  * requests share a commit, whatever their keys, and so take one connection.
  */
 export async function publish(app: App, actor: Actor, publication: Publication): Promise<string[]> {
-  const answer = await groupCommit(app)(actor.workspace_id, { actor, publication });
+  const answer = await withCheckedPayloads(app, actor.workspace_id, publication, () =>
+    groupCommit(app)(actor.workspace_id, { actor, publication }),
+  );
   if (answer instanceof Problem) throw answer;
   return answer;
 }

@@ -1,9 +1,12 @@
 import { hash } from "node:crypto";
+import { isIP } from "node:net";
+import ipaddr from "ipaddr.js";
 import * as v from "valibot";
-import type { EventContent } from "../../events/event.ts";
+import type { Misfit } from "../../catalogue/schema-worker.ts";
+import { type EventContent, OUTCOMES } from "../../events/event.ts";
 import { EventType } from "../../events/event-type.ts";
 import { invalid, Problem } from "../../platform/errors.ts";
-import { integer, omissible, parseInput, text } from "../../platform/input.ts";
+import { integer, omissible, parseInput, text, time } from "../../platform/input.ts";
 import { parseJson } from "../../platform/json.ts";
 import { compact, memberOf, partsOf } from "../../platform/json-source.ts";
 
@@ -22,6 +25,22 @@ const ResourceVersion = v.pipe(
   v.transform((version) => (typeof version === "number" ? version : JSON.rawJSON(version.$integer))),
 );
 
+const OccurredAt = v.pipe(
+  time,
+  v.check((date) => date.getTime() >= 0, "must not be before 1970"),
+  v.description("Becomes the envelope's `timestamp`. Retention and order still go by acceptance."),
+);
+const EventActor = v.pipe(
+  v.strictObject({ id: omissible(text(255)), name: omissible(text(255)) }),
+  v.check(({ id, name }) => Boolean(id ?? name), "must have an id or a name"),
+);
+/** In its shortest form, and as IPv4 where a dual-stack server has reported that as `::ffff:a.b.c.d`. */
+const SourceIp = v.pipe(
+  v.string(),
+  v.check((ip) => isIP(ip) > 0 && !ip.includes("%") && ipaddr.isValid(ip), "must be an IPv4 or IPv6 address"),
+  v.transform((ip) => ipaddr.process(ip).toString()),
+);
+
 const OneEvent = v.strictObject({
   type: EventType,
   payload: v.pipe(v.unknown(), v.description("Any JSON, up to 256 KiB and 64 levels. Digits and key order are kept.")),
@@ -32,6 +51,10 @@ const OneEvent = v.strictObject({
   correlation_id: omissible(text(255)),
   version: v.nullish(integer(1, 2 ** 31 - 1), 1),
   severity: omissible(integer(0, 10)),
+  occurred_at: omissible(OccurredAt),
+  actor: omissible(EventActor),
+  source_ip: omissible(SourceIp),
+  outcome: omissible(v.picklist(OUTCOMES)),
 });
 
 const ManyEvents = v.strictObject({ events: v.pipe(v.array(OneEvent), v.minLength(1), v.maxLength(MAX_EVENTS)) });
@@ -39,12 +62,11 @@ const ManyEvents = v.strictObject({ events: v.pipe(v.array(OneEvent), v.minLengt
 export const PublishBody = v.union([OneEvent, ManyEvents]);
 
 export type Published = {
-  content: Pick<
-    EventContent,
-    "type" | "payload" | "payloadJson" | "resource" | "correlation_id" | "version" | "severity"
-  >;
+  content: Omit<EventContent, "id" | "workspace_id" | "protocol">;
   /** `digest` is the content's, in hex. */
   idempotency: { key: string; digest: string } | null;
+  /** The enforced schema that the payload was last checked against, and the verdict. */
+  checked?: { schema: string; misfit: Misfit | null };
 };
 
 /** One request's events, which are taken all together or not at all. */

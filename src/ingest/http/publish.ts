@@ -3,9 +3,11 @@ import { overRows, prepared } from "../../db/statement.ts";
 import { makeEvent, type NewEvent } from "../../events/event.ts";
 import { Problem } from "../../platform/errors.ts";
 import { nextEventId } from "../../queue/append.ts";
+import { currentRules, type Rules } from "../../queue/catalogue.ts";
 import { ceilingProblem } from "../../queue/ceiling.ts";
 import { acceptEvents, lanesWanting } from "../../queue/enqueue.ts";
 import type { Ledger, Workspace } from "../../queue/ledger.ts";
+import { schemaRefusal } from "./enforcement.ts";
 import type { Publication } from "./input.ts";
 
 type UsedKey = { key: string; event_id: string; digest: string };
@@ -29,21 +31,42 @@ function keyConflict(field: string): Problem {
   return new Problem(409, "idempotency_conflict", `${field}: ${message}`, { errors: [{ field, message }] });
 }
 
-/** A repeat makes no event, so it is answered even at the ceiling. */
-function publishOne(ledger: Ledger, workspace: Workspace, request: Request, used: UsedKeys): string[] | Problem {
+/** A repeat makes no event, so it is answered even at the ceiling, or under a stricter schema. */
+function publishOne(
+  ledger: Ledger,
+  workspace: Workspace,
+  request: Request,
+  used: UsedKeys,
+  rules: Rules | null,
+): string[] | Problem {
   const { workspace_id } = workspace;
   const newKeys: UsedKeys = new Map();
   const events: NewEvent[] = [];
   const ids: string[] = [];
-  for (const [index, { content, idempotency }] of request.events.entries()) {
+  for (const [index, event] of request.events.entries()) {
+    const { content, idempotency } = event;
     const first = idempotency && (used.get(idempotency.key) ?? newKeys.get(idempotency.key));
     if (first && first.digest !== idempotency.digest) {
       return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
     }
+    const rule = first ? undefined : rules?.(content.type);
+    if (rule?.enforced) {
+      const refusal = schemaRefusal(event, rule.enforced, request.isList ? `events.${index}.payload` : "payload");
+      if (refusal) return refusal;
+    }
     const id = first?.event_id ?? nextEventId(ledger, workspace);
     ids.push(id);
     if (first) continue;
-    events.push(makeEvent({ ...content, id, workspace_id, protocol: "http", key_id: request.key_id }));
+    events.push(
+      makeEvent({
+        ...content,
+        id,
+        workspace_id,
+        protocol: "http",
+        key_id: request.key_id,
+        ocsf: rule?.ocsf ?? undefined,
+      }),
+    );
     if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
   }
   if (!acceptEvents(ledger, workspace, events)) {
@@ -63,7 +86,8 @@ export async function publishAll(
   const keys = requests.flatMap(({ events }) => events.flatMap(({ idempotency }) => idempotency?.key ?? []));
   const [stored = []] = keys.length > 0 ? await ledger.tx.send(selectKeys({ workspace_id, keys })) : [];
   const used: UsedKeys = new Map(stored.map((row) => [row.key, row]));
-  const answers = requests.map((request) => publishOne(ledger, workspace, request, used));
+  const rules = await currentRules(ledger, workspace);
+  const answers = requests.map((request) => publishOne(ledger, workspace, request, used, rules));
   const added = [...used.values()].slice(stored.length);
   if (added.length > 0) ledger.tx.defer(insertKeys(added, { workspace_id }));
   return answers;

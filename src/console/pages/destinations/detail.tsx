@@ -131,6 +131,7 @@ const Controls: FC<{ health: Health }> = ({ health: { destination_id, enabled, p
         <PostButton to={`${here}/enable`}>Enable</PostButton>
       )}
       {enabled && <DialogLink to={`${here}/backfill`}>Backfill</DialogLink>}
+      {enabled && <DialogLink to={`${here}/example`}>Send an example</DialogLink>}
       {enabled && !paused && <PostButton to={`${here}/pause`}>Pause</PostButton>}
       {enabled && (paused || breaker.state !== "closed") && <PostButton to={`${here}/resume`}>Resume</PostButton>}
       <a class="button primary" href={`${here}/edit`}>

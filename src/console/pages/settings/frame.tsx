@@ -11,6 +11,7 @@ export const SettingsPage: FC<PropsWithChildren<{ title: string; about: string; 
     ["/settings", "Workspace", isMember],
     ["/settings/members", "Members", isMember],
     ["/settings/api-keys", "API keys", useRole("admin")],
+    ["/settings/event-types", "Event types", isMember],
     ["/settings/audit", "Audit log", isMember],
     ["/settings/api", "API reference", true],
     ["/settings/workspaces", "All workspaces", Boolean(session?.operator)],

@@ -1,0 +1,25 @@
+import { sql } from "drizzle-orm";
+import type { App } from "../../app.ts";
+import { siemRendering } from "../../events/routing.ts";
+import { destinationChanged } from "../../queue/lane-settings.ts";
+import { inWorkspace } from "../../queue/ledger.ts";
+
+/**
+ * Makes CEF and OCSF destinations use this process's vendor and product for the events that come from now on. Earlier
+ * events keep the rendering that they were accepted with. A workspace that fails is left for the next start.
+ */
+export async function pinSiemSettings(app: App): Promise<void> {
+  const current = (["cef", "ocsf"] as const).map((format) => siemRendering(format, app.settings));
+  const outdated = await app.db.execute<{ workspace_id: string }>(sql`
+    select distinct l.workspace_id from lanes l
+    join destinations d on d.workspace_id = l.workspace_id and d.id = l.destination_id and d.format in ('cef', 'ocsf')
+    join workspace_state w on w.workspace_id = l.workspace_id and w.deleted_at is null
+    where (select rendering from lane_settings where workspace = w.number and lane = l.number
+      order by from_position desc limit 1) not in ${current}`);
+  for (const { workspace_id } of outdated) {
+    await inWorkspace(app, workspace_id, async (ledger, workspace) => {
+      for (const { destination } of [...workspace.lanes.values()])
+        await destinationChanged(ledger, workspace, destination);
+    }).catch((err) => app.log.warn({ err, workspace_id }, "the SIEM vendor and product could not be applied"));
+  }
+}
