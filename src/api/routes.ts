@@ -7,6 +7,7 @@ import { deliveryRoutes } from "./routes/deliveries.ts";
 import { destinationRoutes } from "./routes/destinations.ts";
 import { deviceImportRoutes } from "./routes/device-import.ts";
 import { deviceRoutes } from "./routes/devices.ts";
+import { erasureRoutes } from "./routes/erasures.ts";
 import { eventTypeRoutes } from "./routes/event-types.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { profileRoutes } from "./routes/profiles.ts";
@@ -28,6 +29,7 @@ export const ROUTES: Route[] = [
   ...deliveryRoutes,
   ...recoveryRoutes,
   ...backfillRoutes,
+  ...erasureRoutes,
   ...healthRoutes,
   ...auditRoutes,
   ...apiKeyRoutes,

@@ -33,6 +33,7 @@ import { accountRoutes } from "./pages/settings/account.tsx";
 import { apiKeyRoutes } from "./pages/settings/api-keys.tsx";
 import { apiReferenceRoutes } from "./pages/settings/api-reference.tsx";
 import { auditRoutes } from "./pages/settings/audit.tsx";
+import { erasureRoutes } from "./pages/settings/erasures.tsx";
 import { memberRoutes } from "./pages/settings/members.tsx";
 import { operatorRoutes } from "./pages/settings/operator.tsx";
 import { workspaceRoutes } from "./pages/settings/workspace.tsx";
@@ -55,6 +56,7 @@ export const ROUTES: Route[] = [
   ...deviceListRoutes,
   ...dismissRoutes,
   ...enrolmentRoutes,
+  ...erasureRoutes,
   ...eventListRoutes,
   ...eventRoutes,
   ...eventTypeEditingRoutes,

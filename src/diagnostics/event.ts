@@ -40,7 +40,7 @@ export type Excluded = {
 export type EventView = EventSummary & {
   /** It stays when the key is revoked. */
   api_key_name: string | null;
-  payload_state: "available" | "expired";
+  payload_state: "available" | "expired" | "erased";
   /** The payload as it stands in the envelope. Parsing it would round numbers and reorder keys. */
   payload_json: string;
   /** The stored bytes. */
@@ -107,7 +107,7 @@ async function readEvent(snapshot: Snapshot, id: string): Promise<EventView> {
   return {
     ...event,
     api_key_name: event.api_key_id && (await readKeyName(snapshot, event.api_key_id, id)),
-    payload_state: envelope === null ? "expired" : "available",
+    payload_state: envelope !== null ? "available" : contents.get(id)?.state === "erased" ? "erased" : "expired",
     payload_json: envelope === null || payload === undefined ? "null" : memberOf(envelope, "payload"),
     envelope,
     reading,

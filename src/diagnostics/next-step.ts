@@ -33,6 +33,7 @@ const BLOCKED: Partial<Record<ObstacleCode, Advice>> = {
     null,
     "The payload has expired, so this can't be sent again. Only its source can send the event anew.",
   ),
+  payload_erased: advice("payload_erased", null, "The payload has been erased, so this can't be sent again."),
   destination_removed: advice(
     "destination_removed",
     null,

@@ -3,6 +3,7 @@ import { captures } from "../db/tables/cell/fleet.ts";
 import { workspaces } from "../db/tables/shared/accounts.ts";
 import { batchIndexOf, deliveryIdOf, readingEventId, timeOfId } from "../events/ids.ts";
 import { type Origin as ReadingOrigin, unpackOrigin } from "../events/reading.ts";
+import { isErased } from "../history/erased.ts";
 import { readEvents, type StoredEvent } from "../history/log.ts";
 import { readReadings } from "../history/readings.ts";
 import type { Snapshot } from "../history/snapshot.ts";
@@ -23,7 +24,7 @@ export type Stage = {
 };
 
 export type ReadingEvidence = Pick<ReadingOrigin, "wire_id" | "sequence" | "slot" | "time_source"> & {
-  state: "available" | "expired";
+  state: "available" | "expired" | "erased";
   values: unknown;
   timestamp: string;
   received_at: string;
@@ -73,7 +74,7 @@ export async function readOrigin(snapshot: Snapshot, eventId: string): Promise<O
   return {
     event,
     reading: {
-      state: values ? "available" : "expired",
+      state: values ? "available" : isErased(snapshot.app, workspaceId, event) ? "erased" : "expired",
       values,
       timestamp: iso(event.reading_ms),
       received_at: iso(timeOfId(eventId)),

@@ -46,7 +46,7 @@ export type Attempt = {
 
 export type Outbound = {
   /** `altered`: the stored event no longer fits its MAC. */
-  state: "available" | "expired" | "altered";
+  state: Content["state"];
   format: string;
   content_type: string | null;
   /** This cycle's bytes. Of a batch it is the list form with this event alone. */

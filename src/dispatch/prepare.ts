@@ -71,12 +71,12 @@ export async function loadClaimed(app: App, claims: Claim[], uncommitted: Uncomm
   }
 }
 
-/** Entries that fail without being sent. With no category, their payload has expired. */
-export function withheld(entries: QueueEntry[], error_category: Result["error_category"]): Part {
+/** Entries that fail without being sent. With no category, their payload has expired or was erased. */
+export function withheld(entries: QueueEntry[], error_category: Result["error_category"], erased = false): Part {
   return {
     entries,
     sent: false,
-    result: { outcome: "failed", error_category, http_status: null, elapsed_ms: 0, retry_after: null },
+    result: { outcome: "failed", error_category, http_status: null, elapsed_ms: 0, retry_after: null, erased },
   };
 }
 
@@ -89,7 +89,8 @@ export function prepare(claim: Claim, contents: Contents): Prepared {
   contents.get(claim)?.forEach(({ state, envelope }, index) => {
     const entry = claim.entries[index] as QueueEntry;
     const { delivery_id } = entry;
-    if (state !== "available") prepared.parts.push(withheld([entry], state === "altered" ? "integrity" : null));
+    if (state !== "available")
+      prepared.parts.push(withheld([entry], state === "altered" ? "integrity" : null, state === "erased"));
     else {
       prepared.intact.push(entry);
       const event_id = entry.event?.id ?? eventIdOf(delivery_id);

@@ -7,6 +7,7 @@ import type { Labels } from "./reading.ts";
 export const READING_TYPE = "telemetry.received";
 export const PRESENCE_TYPES = ["device.offline", "device.online"];
 export const TEST_TYPE = "waybill.test";
+export const AUDIT_PREFIX = "waybill.audit.";
 export const ALERT_PREFIX = "waybill.alert.";
 
 export const OUTCOMES = ["success", "failure", "unknown"] as const;

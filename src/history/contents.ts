@@ -1,12 +1,13 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../app.ts";
-import { overRows, prepared, type Read } from "../db/statement.ts";
+import { overRows, type Read } from "../db/statement.ts";
 import { firstIdAt } from "../events/ids.ts";
 import { readingEnvelope, unpackOrigin } from "../events/reading.ts";
 import { parseExactly } from "../platform/json.ts";
+import { erasureMac, isErased } from "./erased.ts";
 import { readEvents, type StoredEvent } from "./log.ts";
 import { decodeRecord, loadCodecs } from "./records.ts";
-import { CLEANED, type Cleaned, type LogHead, readerOf, type Snapshot } from "./snapshot.ts";
+import { CLEANED, type LogHead, readerOf, type Snapshot } from "./snapshot.ts";
 
 /**
  * An event's envelope, as far as it can be had.
@@ -15,11 +16,12 @@ import { CLEANED, type Cleaned, type LogHead, readerOf, type Snapshot } from "./
 export type Content =
   | { state: "available"; envelope: string }
   | { state: "altered"; envelope: string | null }
-  | { state: "expired"; envelope: null };
+  | { state: "expired" | "erased"; envelope: null };
 
 export type EventOf = { log: Pick<LogHead, "workspace" | "workspace_id">; event: StoredEvent };
 
 export const EXPIRED: Content = { state: "expired", envelope: null };
+const ERASED: Content = { state: "erased", envelope: null };
 export const MISSING: Content = { state: "altered", envelope: null };
 
 const readTexts = overRows<{ index: number; workspace: number; position: number }, { index: number; envelope: string }>(
@@ -28,7 +30,16 @@ const readTexts = overRows<{ index: number; workspace: number; position: number 
     select envelope from payloads where workspace = r.workspace and position = r.position limit 1) as p`,
 );
 
-const readCleaned = prepared<Record<string, never>, Cleaned>(sql`select * from ${CLEANED}`)({});
+type Cause = { index: number; mac: string | null; payloads_before_ms: number };
+
+const readCauses = overRows<{ index: number; workspace_id: string; workspace: number; position: number }, Cause>(
+  { index: "int", workspace_id: "uuid", workspace: "int", position: "bigint" },
+  (rows) => sql`select r.index,
+      (select encode(mac, 'hex') from events where workspace = r.workspace and position = r.position limit 1) as mac,
+      greatest(payloads_before_ms,
+        (select own_payloads_before_ms from workspace_state where workspace_id = r.workspace_id)) as payloads_before_ms
+    from ${rows}, ${CLEANED}`,
+);
 
 function rebuilt(app: App, { log, event }: EventOf): string | undefined {
   const { id, reading_ms, origin, device_id, device_name, external_id } = event;
@@ -71,11 +82,16 @@ export async function loadContents(app: App, read: Read, wanted: EventOf[]): Pro
     return isIntact ? { state: "available", envelope } : { state: "altered", envelope };
   });
   if (!contents.includes(MISSING)) return contents;
-  const [cleaned] = await read(readCleaned);
-  const firstKept = firstIdAt(cleaned?.payloads_before_ms ?? 0);
-  return contents.map((content, index) =>
-    content === MISSING && (events[index] as StoredEvent).id < firstKept ? EXPIRED : content,
+  // An erasure or cleaning may have come since the event was read.
+  const missing = wanted.flatMap(({ log, event }, index) =>
+    contents[index] === MISSING ? { ...log, index, position: event.position } : [],
   );
+  for (const { index, mac, payloads_before_ms } of await read(readCauses(missing))) {
+    const { log, event } = wanted[index] as EventOf;
+    if (mac === erasureMac(app, log.workspace_id, event)) contents[index] = ERASED;
+    else if (event.id < firstIdAt(payloads_before_ms)) contents[index] = EXPIRED;
+  }
+  return contents;
 }
 
 /** By event ID. Events that the log does not have are left out. */
@@ -84,7 +100,9 @@ export async function readContents(snapshot: Snapshot, ids: string[]): Promise<M
   const events = [...(await readEvents(snapshot, ids)).values()];
   const live = events.filter(({ id }) => id >= firstLiveId).map((event) => ({ log, event }));
   const loaded = await loadContents(app, readerOf(snapshot), live);
-  const contents = new Map(events.map(({ id }): [string, Content] => [id, EXPIRED]));
+  const contents = new Map(
+    events.map((event): [string, Content] => [event.id, isErased(app, log.workspace_id, event) ? ERASED : EXPIRED]),
+  );
   live.forEach(({ event }, index) => void contents.set(event.id, loaded[index] as Content));
   return contents;
 }

@@ -85,6 +85,17 @@ export const eventsById = overRows<{ workspace: number; era: number; id: string 
     cross join lateral ${eventWithId(sql`r.workspace`, sql`r.era`, sql`r.id`)} as e ${WITH_LABELS}`,
 );
 
+/** The deliveries of these events that have rows. */
+export const deliveryRowsOf = overRows<
+  { workspace_id: string; id: string },
+  { event_id: string; id: string; destination_id: string }
+>(
+  { workspace_id: "uuid", id: "uuid" },
+  (rows) => sql`select r.id as event_id, d.* from ${rows} cross join lateral (
+    select id, destination_id from deliveries
+    where workspace_id = r.workspace_id and id between r.id and (left(r.id::text, 34) || 'ff')::uuid offset 0) as d`,
+);
+
 /** By ID. It throws rather than leave out an event that an upgrade has yet to convert. */
 export async function readEvents({ db, log, firstKeptId }: Snapshot, ids: string[]): Promise<Map<string, StoredEvent>> {
   const kept = [...new Set(ids)].filter((id) => id >= firstKeptId);

@@ -2,6 +2,7 @@ import { eq, sql } from "drizzle-orm";
 import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
 import { TEST_TYPE } from "../events/event.ts";
 import { eventIdOf } from "../events/ids.ts";
+import { isErased } from "../history/erased.ts";
 import { readEvents } from "../history/log.ts";
 import { lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
@@ -28,6 +29,7 @@ export const OBSTACLES = {
   not_found: "There is no such delivery.",
   wrong_status: "Retry takes failed, cancelled and skipped deliveries, replay delivered ones, and cancel pending ones.",
   payload_expired: "Its payload has expired, so it can't be sent again.",
+  payload_erased: "Its payload has been erased, so it can't be sent again.",
   destination_disabled: "Its destination is disabled.",
   destination_removed: "Its destination has been removed.",
   cycle_limit: `It has used its ${MAX_MANUAL_CYCLES} manual cycles.`,
@@ -40,8 +42,9 @@ export type ObstacleCode = keyof typeof OBSTACLES;
 export type Standing = Omit<StoredDelivery, "status"> & {
   status: DeliveryStatus;
   destination: Destination;
-  /** Null once the payload has expired. */
+  /** Null once the payload has expired or been erased. */
   envelope_bytes: number | null;
+  erased: boolean;
 };
 
 /** In the order of `ids`. */
@@ -62,7 +65,8 @@ export async function readStandings(snapshot: Snapshot, ids: string[]): Promise<
     // An event whose payload had expired before its conversion has no bytes.
     const envelope_bytes = event?.envelope_bytes && delivery.id >= firstLiveId ? event.envelope_bytes : null;
     const status = delivery.lease_id ? "delivering" : delivery.status;
-    return destination ? [{ ...delivery, status, destination, envelope_bytes }] : [];
+    const erased = event !== undefined && isErased(snapshot.app, workspaceId, event);
+    return destination ? [{ ...delivery, status, destination, envelope_bytes, erased }] : [];
   });
 }
 
@@ -72,7 +76,7 @@ export function obstaclesTo(action: RecoveryAction, standing: Standing): Obstacl
   const isTaken = TAKES[action].includes(status);
   if (action === "cancel" || !isTaken) return isTaken ? [] : ["wrong_status"];
   const found: (ObstacleCode | false | null)[] = [
-    standing.envelope_bytes === null && "payload_expired",
+    standing.envelope_bytes === null && (standing.erased ? "payload_erased" : "payload_expired"),
     closedReason(destination),
     standing.manual_cycles >= MAX_MANUAL_CYCLES && "cycle_limit",
     standing.skipped_by === JSON.stringify(destination.rule) && "rule_unchanged",

@@ -38,14 +38,14 @@ const endUnleased = overRows<{ workspace_id: string; delivery_id: string }, Ende
     select id as delivery_id, destination_id, due_ms, is_alert, resource from gone`,
 );
 
-/** A failed test is no dead letter: nobody misses it. */
+/** A failed test is no dead letter, nor is an erased event: nobody misses them. */
 export function countDeadLetter(
   ledger: Ledger,
   lane: Lane,
   reason: TerminalReason,
   ended: Pick<Ended, "due_ms" | "is_alert">,
 ): void {
-  if (ended.due_ms === TEST_DUE_MS) return;
+  if (ended.due_ms === TEST_DUE_MS || reason === "payload_erased") return;
   countOnLane(ledger, lane, "failed");
   // An admin who closes a destination needs no alert about it.
   if (!ended.is_alert && !closedReason(lane.destination)) lane.unreported_failures += 1;

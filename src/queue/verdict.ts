@@ -11,12 +11,12 @@ import type { SendResult } from "./send-result.ts";
 // What a request's result means for its events, its batch and the breaker. Nothing here changes any state.
 
 export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &
-  Pick<SendResult, "retry_after" | "stale_connection">;
+  Pick<SendResult, "retry_after" | "stale_connection"> & { erased?: boolean };
 
 /** Entries that share one result: those of a request, or one that was withheld from it. */
 export type Part = { entries: QueueEntry[]; result: Result; sent: boolean };
 
-export type Verdict = Pick<Result, "outcome" | "error_category"> & {
+export type Verdict = Pick<Result, "outcome" | "error_category" | "erased"> & {
   /**
    * - `stale`: a kept connection was closed as it was reused. The events go again at once.
    * - `probe`: costs its event nothing.
@@ -107,6 +107,7 @@ export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verd
     kind,
     outcome: result.outcome === "failed" && (kind !== "lone" || isRetriedStatus) ? "retry" : result.outcome,
     error_category: isRetriedStatus ? "http_transient" : result.error_category,
+    erased: result.erased,
     ...blame,
     waitMs,
     holdMs: HOLDING_STATUSES.includes(result.http_status) ? askedMs : 0,
@@ -115,6 +116,7 @@ export function judge(lane: Lane, lease: Lease, part: Part, nowMs: number): Verd
 
 /** Why an unsuccessful delivery ends here, if it does. `timeLeftMs` is what remains of its cycle. */
 export function endingOf(lane: Lane, entry: QueueEntry, verdict: Verdict, timeLeftMs: number): TerminalReason | null {
+  if (verdict.erased) return "payload_erased";
   if (verdict.outcome === "failed") return verdict.error_category ? "permanent" : "payload_expired";
   const closed = closedReason(lane.destination);
   if (closed) return closed;

@@ -1,10 +1,11 @@
 import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { workspaceState } from "../db/tables/cell/live.ts";
-import { backfills, type erasures, sweeps } from "../db/tables/cell/recovery.ts";
+import { backfills, erasures, sweeps } from "../db/tables/cell/recovery.ts";
 import { unlessConverting } from "../history/conversion.ts";
 import type { Job } from "../platform/jobs.ts";
 import { stepBackfill } from "./backfill/step.ts";
+import { stepErasure } from "./erasure/step.ts";
 import { stepSweep } from "./sweeper.ts";
 
 /** `step` resolves with whether the task can go on at once. */
@@ -45,6 +46,7 @@ export function recoveryJob(app: App): Job {
       const running = [
         ...(await runningIn(app, sweeps, stepSweep)),
         ...(await runningIn(app, backfills, stepBackfill)),
+        ...(await runningIn(app, erasures, stepErasure)),
       ];
       anyRunning = running.length > 0;
       let more = false;

@@ -3,6 +3,7 @@ import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
 
 const LONG_AGO = { from: "2020-01-01T00:00:00Z", to: "2020-01-02T00:00:00Z" };
+const nobodyErased = () => ({ request_id: crypto.randomUUID(), resource: { type: "user", id: "nobody" } });
 const hex = () => crypto.getRandomValues(Buffer.alloc(32)).toString("hex");
 
 /** A workspace that holds one of everything, and the secrets that went into it. `receiver` must answer 400. */
@@ -27,6 +28,7 @@ export async function furnish(wb, receiver) {
     request_id: crypto.randomUUID(),
     ...LONG_AGO,
   });
+  const erasure = await ws.post("/v1/erasures", nobodyErased());
   await ws.post(`/v1/backfills/${backfill.id}/stop`);
   await ws.post(`/v1/devices/${device.id}/capture`);
   await (await wb.udp()).confirm(framesOf(device.credential)(0));
@@ -47,6 +49,7 @@ export async function furnish(wb, receiver) {
       events: delivery.event_id,
       deliveries: delivery.id,
       sweeps: sweep.id,
+      erasures: erasure.id,
       eventType: eventType.name,
       backfills: backfill.id,
       "api-keys": publisher.id,
@@ -154,6 +157,9 @@ export const EXAMPLES = {
   "GET /v1/backfills": ["viewer"],
   "GET /v1/backfills/{id}": ["viewer"],
   "POST /v1/backfills/{id}/stop": ["admin"],
+  "POST /v1/erasures": ["admin", () => ({ body: nobodyErased() })],
+  "GET /v1/erasures": ["viewer"],
+  "GET /v1/erasures/{id}": ["viewer"],
   "GET /v1/overview": ["viewer"],
   "GET /v1/overview/destinations": ["viewer"],
   "GET /v1/audit": ["viewer"],

@@ -70,7 +70,7 @@ const Stages = v.array(
 
 const Reading = v.nullable(
   v.object({
-    state: v.picklist(["available", "expired"]),
+    state: v.picklist(["available", "expired", "erased"]),
     values: v.unknown(),
     ...readingTimes,
     wire_id: Count,
@@ -114,7 +114,7 @@ const Trace = v.object({
     v.description("With `ordering: resource`, the delivery of the same resource that must end before this one can go."),
   ),
   outbound: v.object({
-    state: v.picklist(["available", "expired", "altered"]),
+    state: v.picklist(["available", "expired", "erased", "altered"]),
     format: v.string(),
     content_type: Text,
     body: v.pipe(Text, v.description("This cycle's bytes. Of a batch, the list form with this event alone.")),
@@ -144,7 +144,7 @@ const Named = v.object({ id: Id, name: v.string(), gone: v.pipe(v.boolean(), v.d
 const Event = v.object({
   ...EVENT_SUMMARY,
   api_key_name: Text,
-  payload_state: v.picklist(["available", "expired"]),
+  payload_state: v.picklist(["available", "expired", "erased"]),
   payload: v.unknown(),
   envelope: v.pipe(Text, v.description("The stored bytes.")),
   reading: Reading,

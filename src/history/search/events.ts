@@ -3,7 +3,16 @@ import { overRows } from "../../db/statement.ts";
 import { READING_TYPE } from "../../events/event.ts";
 import { eventIdOf, frameRangeOf } from "../../events/ids.ts";
 import { type RoutedEvent, readLiveSpans, routedTo } from "../implied.ts";
-import { commonIds, EVENT_COLUMNS, type IdRange, keptPart, locate, type StoredEvent, WITH_LABELS } from "../log.ts";
+import {
+  commonIds,
+  deliveryRowsOf,
+  EVENT_COLUMNS,
+  type IdRange,
+  keptPart,
+  locate,
+  type StoredEvent,
+  WITH_LABELS,
+} from "../log.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type EventFilter, eventSearchOf, indexOfReadings, scanLog } from "./log-scan.ts";
 
@@ -11,13 +20,6 @@ const eventsAt = overRows<{ workspace: number; position: number }, StoredEvent>(
   { workspace: "int", position: "bigint" },
   (rows) => sql`select ${EVENT_COLUMNS} from ${rows} cross join lateral (
     select * from events where workspace = r.workspace and position = r.position limit 1) as e ${WITH_LABELS}`,
-);
-
-const rowsOfEvents = overRows<{ workspace_id: string; id: string }, { id: string }>(
-  { workspace_id: "uuid", id: "uuid" },
-  (rows) => sql`select d.id from ${rows} cross join lateral (
-    select id from deliveries
-    where workspace_id = r.workspace_id and id between r.id and (left(r.id::text, 34) || 'ff')::uuid offset 0) as d`,
 );
 
 const newestFirst = (a: { id: string }, b: { id: string }): number => (a.id < b.id ? 1 : -1);
@@ -62,7 +64,7 @@ async function findByColumns(
 export async function countDeliveries(snapshot: Snapshot, events: RoutedEvent[]): Promise<Map<string, number>> {
   const [spans, [rows]] = await Promise.all([
     readLiveSpans(snapshot),
-    snapshot.db.send(rowsOfEvents(events.map(({ id }) => ({ workspace_id: snapshot.workspaceId, id })))),
+    snapshot.db.send(deliveryRowsOf(events.map(({ id }) => ({ workspace_id: snapshot.workspaceId, id })))),
   ]);
   const ids = new Set([...rows, ...events.flatMap((event) => routedTo(event, spans))].map(({ id }) => id));
   return new Map([...Map.groupBy(ids, eventIdOf)].map(([id, own]) => [id, own.length]));

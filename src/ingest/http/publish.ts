@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { overRows, prepared } from "../../db/statement.ts";
 import { makeEvent, type NewEvent } from "../../events/event.ts";
+import { erasedKey } from "../../history/erased.ts";
 import { Problem } from "../../platform/errors.ts";
 import { nextEventId } from "../../queue/append.ts";
 import { currentRules, type Rules } from "../../queue/catalogue.ts";
@@ -46,7 +47,8 @@ function publishOne(
   for (const [index, event] of request.events.entries()) {
     const { content, idempotency } = event;
     const first = idempotency && (used.get(idempotency.key) ?? newKeys.get(idempotency.key));
-    if (first && first.digest !== idempotency.digest) {
+    // An erased event has no digest left to compare.
+    if (first?.digest && first.digest !== idempotency?.digest) {
       return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
     }
     const rule = first ? undefined : rules?.(content.type);
@@ -76,6 +78,14 @@ function publishOne(
   return ids;
 }
 
+/** An erased event's key is stored as its fingerprint. */
+async function readUsedKeys({ app, tx }: Ledger, workspace: Workspace, keys: string[]): Promise<UsedKey[]> {
+  const { workspace_id, has_erased_keys } = workspace;
+  const byErased = new Map(has_erased_keys ? keys.map((key) => [erasedKey(app, workspace_id, key), key]) : []);
+  const [rows] = await tx.send(selectKeys({ workspace_id, keys: [...keys, ...byErased.keys()] }));
+  return has_erased_keys ? rows.map((row) => ({ ...row, key: byErased.get(row.key) ?? row.key })) : rows;
+}
+
 /** Decides each request on its own, in order: its events' IDs, or its refusal. */
 export async function publishAll(
   ledger: Ledger,
@@ -84,7 +94,7 @@ export async function publishAll(
 ): Promise<(string[] | Problem)[]> {
   const { workspace_id } = workspace;
   const keys = requests.flatMap(({ events }) => events.flatMap(({ idempotency }) => idempotency?.key ?? []));
-  const [stored = []] = keys.length > 0 ? await ledger.tx.send(selectKeys({ workspace_id, keys })) : [];
+  const stored = keys.length > 0 ? await readUsedKeys(ledger, workspace, keys) : [];
   const used: UsedKeys = new Map(stored.map((row) => [row.key, row]));
   const rules = await currentRules(ledger, workspace);
   const answers = requests.map((request) => publishOne(ledger, workspace, request, used, rules));

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import type { App } from "../../app.ts";
+import { lockForCleaning, logSubject } from "../../db/cleaning-lock.ts";
 import { type Transaction, transaction } from "../../db/transaction.ts";
 import { planByOrder } from "../../history/snapshot.ts";
 import type { Job } from "../../platform/jobs.ts";
@@ -54,7 +55,7 @@ export function exclusively<Result>(
 ): Promise<Result> {
   return transaction(app.db, async (tx) => {
     tx.defer(planByOrder);
-    await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended(${`waybill clean ${subject}`}, 0))`);
+    await lockForCleaning(tx, subject);
     return work(tx);
   });
 }
@@ -65,7 +66,7 @@ export function onLogOf<Result>(
   workspace: number,
   work: (tx: Transaction) => Promise<Result>,
 ): Promise<Result> {
-  return exclusively(app, `log ${workspace}`, work);
+  return exclusively(app, logSubject(workspace), work);
 }
 
 export function countCleaned(app: App, table: string, rows: number): void {

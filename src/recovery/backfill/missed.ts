@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { overRows, prepared } from "../../db/statement.ts";
+import { prepared } from "../../db/statement.ts";
 import type { Destination } from "../../db/tables/cell/destinations.ts";
 import { ALERT_PREFIX, TEST_TYPE } from "../../events/event.ts";
 import { firstIdAt, spareDeliveryId } from "../../events/ids.ts";
@@ -11,6 +11,7 @@ import { loadContents, payloadOf } from "../../history/contents.ts";
 import { readLiveSpans, routedTo } from "../../history/implied.ts";
 import {
   commonIds,
+  deliveryRowsOf,
   EVENT_COLUMNS,
   keptPart,
   locate,
@@ -39,14 +40,6 @@ const readSpan = prepared<Span & { workspace: number }, StoredEvent>(sql`
     where workspace = ${value("workspace")} and position >= ${value("from")}::bigint and position < ${value("until")}::bigint
     order by position limit ${sql.raw(String(EVENTS_AT_ONCE))}) as e ${WITH_LABELS}`);
 
-type Row = { event_id: string; id: string; destination_id: string };
-const readRows = overRows<{ workspace_id: string; id: string }, Row>(
-  { workspace_id: "uuid", id: "uuid" },
-  (rows) => sql`select r.id as event_id, d.* from ${rows} cross join lateral (
-    select id, destination_id from deliveries
-    where workspace_id = r.workspace_id and id between r.id and (left(r.id::text, 34) || 'ff')::uuid offset 0) as d`,
-);
-
 /** Those of the events that have no delivery to the destination, each with an ID that none of its others has or implies. */
 export async function withoutDelivery(
   snapshot: Snapshot,
@@ -56,7 +49,7 @@ export async function withoutDelivery(
   if (events.length === 0) return [];
   const [spans, [rows]] = await Promise.all([
     readLiveSpans(snapshot),
-    snapshot.db.send(readRows(events.map(({ id }) => ({ workspace_id: snapshot.workspaceId, id })))),
+    snapshot.db.send(deliveryRowsOf(events.map(({ id }) => ({ workspace_id: snapshot.workspaceId, id })))),
   ]);
   const ownSpans = spans.filter((span) => span.destination_id === destinationId);
   const rowsOf = Map.groupBy(rows, (row) => row.event_id);

@@ -1,9 +1,13 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
+import { hasRole } from "../../../accounts/actor.ts";
 import { type EventView, viewEvent } from "../../../diagnostics/event.ts";
+import { AUDIT_PREFIX } from "../../../events/event.ts";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, withQuery } from "../../http/visit.ts";
 import { Card, Copyable, Facts } from "../../ui/blocks.tsx";
+import { DialogLink } from "../../ui/dialog.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
@@ -46,11 +50,20 @@ async function view(visit: MemberVisit): Promise<Answer> {
     event.reading && event.device_id
       ? { href: devicePath(event.device_id, event.device_deleted), label: "Device" }
       : { href: "/deliveries", label: "Delivery" };
+  const canErase =
+    hasRole(visit.actor, "admin") && event.payload_state !== "erased" && !event.type.startsWith(AUDIT_PREFIX);
   return (
     <Page
       title={event.type}
       about={about}
       back={back}
+      actions={
+        canErase && (
+          <DialogLink to={`/events/${event.id}/erase`} look="danger">
+            Erase
+          </DialogLink>
+        )
+      }
       live
       slow={event.deliveries.every((delivery) => delivery.finished_at)}
     >
@@ -81,7 +94,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
           <Timeline stages={event.stages} />
           <Card title="Envelope">
             {event.envelope === null ? (
-              <p class="muted">The payload has expired.</p>
+              <p class="muted">The payload has {event.payload_state === "erased" ? "been erased" : "expired"}.</p>
             ) : (
               <Copyable label="Envelope" text={event.envelope} />
             )}

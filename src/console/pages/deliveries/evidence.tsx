@@ -64,8 +64,10 @@ const ReadingValues: FC<ReadingProps> = async ({ reading, deviceId }) => {
 
 export const ReadingCard: FC<ReadingProps> = ({ reading, deviceId }) => (
   <Card title="Reading" id="reading">
-    {reading.state === "expired" ? (
-      <p class="muted">The reading has expired, and its values are gone.</p>
+    {reading.state !== "available" ? (
+      <p class="muted">
+        The reading has {reading.state === "erased" ? "been erased" : "expired"}, and its values are gone.
+      </p>
     ) : (
       <ReadingValues reading={reading} deviceId={deviceId} />
     )}

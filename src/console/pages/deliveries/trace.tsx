@@ -33,7 +33,7 @@ const OutboundBody: FC<{ outbound: Outbound }> = ({
       <p class="muted">
         {state === "altered"
           ? "The stored event is not what was accepted, so it is not shown."
-          : "The payload has expired, so the body can't be shown or sent again."}
+          : `The payload has ${state === "erased" ? "been erased" : "expired"}, so the body can't be shown or sent again.`}
       </p>
     ) : (
       <>
