@@ -13,10 +13,18 @@ export type Actor = {
   id: string | null;
   label: string;
   role: Role;
+  /** For a platform key: the ID or external ID by which the request named the workspace. */
+  reference?: string;
 };
+
+/** A key that belongs to no workspace. With a workspace's ID it is an `Actor`. */
+export type PlatformKey = { kind: "platform_key"; id: string; label: string; role: "admin" | "publisher" };
 
 /** The holder of the operator token or of the command line (no ID), or the user who completed the set-up. */
 export type Operator = { id: string | null; label: string };
+
+/** Who may create, list and delete workspaces. A platform key does so only for those with an external ID. */
+export type Manager = Operator | PlatformKey;
 
 const HOLDERS: Record<Role, Role[]> = {
   owner: ["owner"],
@@ -49,6 +57,8 @@ export function requireRole(actor: Pick<Actor, "role">, needed: Role): void {
 /** Why the actor may not act, given the role that was read under the workspace's lock. Null if it may. */
 export function refusalUnderLock(actor: Actor, current: Role | undefined, needed: Role): Problem | null {
   if (current) return roleRefusal(current, needed);
+  if (actor.kind === "platform_key")
+    return unauthenticated("This platform key has been revoked, or the workspace has lost its external ID.");
   return actor.kind === "api_key"
     ? unauthenticated("This API key has been revoked.")
     : forbidden("You are no longer a member of this workspace.");
@@ -61,4 +71,12 @@ export function systemActor(workspaceId: string): Actor {
 
 export function operatorActor({ id, label }: Operator, workspaceId: string): Actor {
   return { workspace_id: workspaceId, kind: "operator", id, label, role: "owner" };
+}
+
+export function isPlatformKey(manager: Manager): manager is PlatformKey {
+  return "kind" in manager && manager.kind === "platform_key";
+}
+
+export function managerActor(manager: Manager, workspaceId: string): Actor {
+  return isPlatformKey(manager) ? { ...manager, workspace_id: workspaceId } : operatorActor(manager, workspaceId);
 }

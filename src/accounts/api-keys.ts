@@ -10,7 +10,7 @@ import { found } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
-import { type Actor, requireRole } from "./actor.ts";
+import { type Actor, forbidden, requireRole } from "./actor.ts";
 import { type Authorized, authorizedTransaction } from "./authorized-transaction.ts";
 import { hashToken, newToken } from "./tokens.ts";
 
@@ -54,7 +54,13 @@ export async function issueApiKey(
   return { ...created, key };
 }
 
-export function createApiKey(app: App, actor: Actor, input: NewApiKey): Promise<ApiKey & { key: string }> {
+/** Access that a platform key had granted would outlast its revocation. */
+function refusePlatformKey({ kind }: Actor): void {
+  if (kind === "platform_key") throw forbidden("A platform key can't make API keys or change their roles.");
+}
+
+export async function createApiKey(app: App, actor: Actor, input: NewApiKey): Promise<ApiKey & { key: string }> {
+  refusePlatformKey(actor);
   return authorizedTransaction(app, actor, "admin", (authorized) => issueApiKey(authorized, actor, input));
 }
 
@@ -87,6 +93,7 @@ export async function getApiKey(app: App, actor: Actor, id: string): Promise<Api
 
 export function updateApiKey(app: App, actor: Actor, id: string, changes: Partial<NewApiKey>): Promise<ApiKey> {
   return authorizedTransaction(app, actor, "admin", async ({ tx, audit }) => {
+    if (changes.role) refusePlatformKey(actor);
     if (Object.keys(changes).length === 0)
       return found(await tx.select(shown).from(apiKeys).where(ownKey(actor, id)), "API key");
     const key = found(await tx.update(apiKeys).set(changes).where(ownKey(actor, id)).returning(shown), "API key");

@@ -20,6 +20,8 @@ const inWorkspace = sql`workspace_id = ${sql.placeholder("workspace_id")}`;
 const ROLE_QUERIES: Partial<Record<Actor["kind"], (actor: Actor) => Statement>> = {
   user: prepared(sql`select role from memberships where ${inWorkspace} and user_id = ${id}`),
   api_key: prepared(sql`select role from api_keys where ${inWorkspace} and id = ${id}`),
+  platform_key: prepared(sql`select role from platform_grants
+    where id = ${id} and exists (select from workspace_state where ${inWorkspace} and external_id is not null)`),
 };
 
 /**

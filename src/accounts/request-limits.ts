@@ -89,8 +89,8 @@ export async function spend(app: App, name: LimitName, subject: string): Promise
   if (!success) throw tooMany("rate_limited", limiter.refusal, (reset - Date.now()) / 1000);
 }
 
-/** Counts one request of an API key, or throws a 429. */
-export function spendForKey(app: App, { id, workspace_id }: Actor): Promise<void> {
+/** Counts one request of a key in one workspace, or throws a 429. */
+export function spendForKey(app: App, { id, workspace_id }: Pick<Actor, "id" | "workspace_id">): Promise<void> {
   return spend(app, "api", `${id}:${workspace_id}`);
 }
 

@@ -41,7 +41,7 @@ export async function completeSetup(
     await spendLink(tx, token);
     await revokeSetupLinks(tx);
     await tx.insert(users).values({ ...user, is_operator: true, email_vouched_by: "operator" });
-    const workspace = { name: workspace_name, import_credentials: true };
+    const workspace = { name: workspace_name, import_credentials: true, private_networks: true };
     return foundWorkspace(
       app,
       tx,

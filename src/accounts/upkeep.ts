@@ -7,6 +7,7 @@ import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/shared/acc
 import { formSubmissions, heldCredentials } from "../db/tables/shared/forms.ts";
 import type { Job } from "../platform/jobs.ts";
 import { summariseFailedSignIns } from "./failed-sign-ins.ts";
+import { deliverRevocations } from "./platform-keys.ts";
 
 /** Every bucket is full again well within this, and a missing row counts as a full one. */
 const BUCKET_IDLE_MS = 3_600_000;
@@ -16,6 +17,7 @@ export function accountsJob(app: App): Job {
     name: "accounts",
     everyMs: 10_000,
     async run(): Promise<boolean> {
+      await deliverRevocations(app);
       await summariseFailedSignIns(app);
       const trusted = new Date(await trustedNowMs(app.db));
       for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])

@@ -1,19 +1,30 @@
-import { and, eq, isNull, type SQL } from "drizzle-orm";
+import { and, eq, isNotNull, isNull, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { afterName, type NameQuery, nameKey, nameOrder } from "../db/names.ts";
 import { apiKeys, memberships } from "../db/tables/cell/access.ts";
+import { devices } from "../db/tables/cell/fleet.ts";
 import { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import { keyHashes, oneTimeTokens, userWorkspaces, workspaces } from "../db/tables/shared/accounts.ts";
+import { installation } from "../db/tables/shared/installation.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
-import { notFound } from "../platform/errors.ts";
+import { errorCode, notFound, Problem } from "../platform/errors.ts";
 import { decimal, integer, name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { outageReserve } from "../queue/ceiling.ts";
-import { type Actor, type Operator, operatorActor, requireRole } from "./actor.ts";
+import {
+  type Actor,
+  isPlatformKey,
+  type Manager,
+  managerActor,
+  type Operator,
+  operatorActor,
+  requireRole,
+} from "./actor.ts";
 import { issueApiKey } from "./api-keys.ts";
 import { type Authorized, authorizedTransaction, authorizeWithin } from "./authorized-transaction.ts";
+import { ExternalId } from "./external-ids.ts";
 import { addMembership } from "./memberships.ts";
 
 const MAX_DELIVERIES = 1_000_000_000;
@@ -32,6 +43,13 @@ export const NewWorkspace = v.strictObject({
   name,
   limits: v.optional(v.partial(Limits)),
   import_credentials: v.optional(v.boolean()),
+  external_id: v.optional(v.pipe(v.nullable(ExternalId), v.description("Opens the workspace to platform keys."))),
+  private_networks: v.optional(
+    v.pipe(v.boolean(), v.description("Lets portal destinations and kept responses use WAYBILL_ALLOW_NETWORKS.")),
+  ),
+  receives_alerts: v.optional(
+    v.pipe(v.boolean(), v.description("It gets a copy of every workspace's alerts, in place of any that did before.")),
+  ),
 });
 export type NewWorkspace = v.InferOutput<typeof NewWorkspace>;
 
@@ -46,6 +64,7 @@ export type WorkspaceSettings = v.InferOutput<typeof WorkspaceSettings>;
 
 export type WorkspaceView = typeof workspaces.$inferSelect & {
   limits: { concurrency: number; rate_per_second: number; max_pending: number; outage_reserve: number };
+  private_networks: boolean;
   /** Deliveries pending or delivering, and how many of them count against the outage reserve. */
   backlog: number;
   reserved: number;
@@ -60,13 +79,13 @@ async function selectWorkspaces(db: Queries, where: SQL | undefined, limit: numb
     .orderBy(nameOrder(workspaces))
     .limit(limit);
   return rows.map(({ workspace, state }) => {
-    const { concurrency, rate_per_second, max_pending, backlog, reserved } = state;
+    const { concurrency, rate_per_second, max_pending, backlog, reserved, private_networks } = state;
     const limits = { concurrency, rate_per_second, max_pending, outage_reserve: outageReserve(state) };
-    return { ...workspace, limits, backlog, reserved };
+    return { ...workspace, private_networks, limits, backlog, reserved };
   });
 }
 
-async function readWorkspace(db: Queries, id: string): Promise<WorkspaceView> {
+export async function readWorkspace(db: Queries, id: string): Promise<WorkspaceView> {
   const [workspace] = await selectWorkspaces(db, eq(workspaces.id, id), 1);
   if (!workspace) throw notFound("workspace");
   return workspace;
@@ -74,29 +93,65 @@ async function readWorkspace(db: Queries, id: string): Promise<WorkspaceView> {
 
 export async function getWorkspace(app: App, actor: Actor): Promise<WorkspaceView> {
   requireRole(actor, "viewer");
-  return readWorkspace(app.db, actor.workspace_id);
+  const workspace = await readWorkspace(app.db, actor.workspace_id);
+  if (actor.kind === "platform_key" && workspace.external_id === null) throw notFound("workspace");
+  return workspace;
 }
 
-/** Every workspace of the installation, in order of name: for the operator alone. */
-export async function listWorkspaces(app: App, { cursor, limit }: NameQuery): Promise<Page<WorkspaceView>> {
-  const rows = await selectWorkspaces(app.db, afterName(workspaces, cursor), limit + 1);
+/** The condition on `workspaces` for those that the manager reaches. */
+export function reachedBy(manager: Manager): SQL | undefined {
+  return isPlatformKey(manager) ? isNotNull(workspaces.external_id) : undefined;
+}
+
+/** In order of name. */
+export async function listWorkspaces(
+  app: App,
+  manager: Manager,
+  { cursor, limit }: NameQuery,
+): Promise<Page<WorkspaceView>> {
+  const rows = await selectWorkspaces(app.db, and(reachedBy(manager), afterName(workspaces, cursor)), limit + 1);
   return toPage(rows, limit, nameKey);
+}
+
+export const EXTERNAL_ID_TAKEN = "external_id_taken";
+
+/** Writes a workspace's shared row, whose external ID and `receives_alerts` are unique among all workspaces. */
+async function writeSharedRow(
+  tx: Transaction,
+  settings: Partial<NewWorkspace>,
+  write: PromiseLike<unknown>,
+): Promise<void> {
+  if (settings.receives_alerts) {
+    // Makes two operators who name different workspaces take turns.
+    await tx.select().from(installation).for("no key update");
+    await tx.update(workspaces).set({ receives_alerts: false }).where(eq(workspaces.receives_alerts, true));
+  }
+  try {
+    await write;
+  } catch (error) {
+    if (errorCode(error) !== "23505") throw error;
+    const errors = [{ field: "external_id", message: "belongs to another workspace" }];
+    throw new Problem(409, EXTERNAL_ID_TAKEN, "external_id: belongs to another workspace", { errors });
+  }
 }
 
 /** An operator who is a user becomes the new workspace's owner. `furnish` runs in the same transaction. */
 export async function foundWorkspace<Result>(
   app: App,
   tx: Transaction,
-  operator: Operator,
-  { limits, ...settings }: NewWorkspace,
+  manager: Manager,
+  input: NewWorkspace,
   furnish: (authorized: Authorized) => Promise<Result> | Result,
 ): Promise<Result> {
   const id = crypto.randomUUID();
-  await tx.insert(workspaces).values({ id, ...settings });
-  await tx.insert(workspaceState).values({ workspace_id: id, ...limits });
-  if (operator.id) await addMembership(tx, { workspace_id: id, user_id: operator.id }, "owner");
-  return authorizeWithin(app, tx, operatorActor(operator, id), "owner", (authorized) => {
-    authorized.audit("workspace.created", { type: "workspace", id }, { ...settings, limits });
+  const { limits, private_networks, ...settings } = input;
+  const { external_id } = settings;
+  await writeSharedRow(tx, settings, tx.insert(workspaces).values({ id, ...settings }));
+  await tx.insert(workspaceState).values({ workspace_id: id, ...limits, private_networks, external_id });
+  if (manager.id && !isPlatformKey(manager))
+    await addMembership(tx, { workspace_id: id, user_id: manager.id }, "owner");
+  return authorizeWithin(app, tx, managerActor(manager, id), "admin", (authorized) => {
+    authorized.audit("workspace.created", { type: "workspace", id }, input);
     return furnish(authorized);
   });
 }
@@ -114,18 +169,33 @@ export function createWorkspace(
   );
 }
 
-function change(app: App, actor: Actor, changes: Partial<NewWorkspace> & WorkspaceSettings): Promise<WorkspaceView> {
-  const { limits = {}, ...settings } = changes;
+export function changeWorkspace(
+  app: App,
+  actor: Actor,
+  changes: Partial<NewWorkspace> & WorkspaceSettings,
+): Promise<WorkspaceView> {
+  const { limits = {}, private_networks, ...settings } = changes;
+  const { external_id } = settings;
   const id = actor.workspace_id;
-  const isSet = (fields: object): boolean => Object.keys(fields).length > 0;
+  const isSet = (fields: object): boolean => Object.values(fields).some((value) => value !== undefined);
   return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, workspace, audit }) => {
-    if (isSet(settings)) await tx.update(workspaces).set(settings).where(eq(workspaces.id, id));
+    const state = { ...limits, private_networks, external_id };
+    if (isSet(settings))
+      await writeSharedRow(tx, settings, tx.update(workspaces).set(settings).where(eq(workspaces.id, id)));
+    if (isSet(state)) await tx.update(workspaceState).set(state).where(eq(workspaceState.workspace_id, id));
+    if (external_id !== undefined && external_id !== workspace.external_id) {
+      workspace.external_id = external_id;
+      // Stored readings keep the external ID in their labels, and each device's next reading gets new ones.
+      await tx
+        .update(devices)
+        .set({ labels: null })
+        .where(and(eq(devices.workspace_id, id), isNotNull(devices.labels)));
+    }
     if (isSet(limits)) {
-      await tx.update(workspaceState).set(limits).where(eq(workspaceState.workspace_id, id));
       // A wait that the old rate imposed must not outlast it.
       Object.assign(workspace, limits, { token_ms: Math.min(workspace.token_ms, ledger.nowMs) });
     }
-    if (isSet(settings) || isSet(limits)) audit("workspace.updated", { type: "workspace", id }, changes);
+    if (isSet(settings) || isSet(state)) audit("workspace.updated", { type: "workspace", id }, changes);
     return readWorkspace(tx, id);
   });
 }
@@ -136,17 +206,21 @@ export function updateWorkspace(
   id: string,
   changes: Partial<NewWorkspace>,
 ): Promise<WorkspaceView> {
-  return change(app, operatorActor(operator, id), changes);
+  return changeWorkspace(app, operatorActor(operator, id), changes);
 }
 
 export function updateWorkspaceSettings(app: App, actor: Actor, settings: WorkspaceSettings): Promise<WorkspaceView> {
-  return change(app, actor, settings);
+  return changeWorkspace(app, actor, settings);
 }
 
 /** Traffic and access end with this commit. Retention then removes the data, in chunks. */
 export async function deleteWorkspace(app: App, actor: Actor): Promise<void> {
   const id = actor.workspace_id;
-  await authorizedTransaction(app, actor, "owner", async ({ tx, ledger }) => {
+  const needed = actor.kind === "platform_key" ? "admin" : "owner";
+  if (actor.kind === "platform_key") await getWorkspace(app, actor);
+  await authorizedTransaction(app, actor, needed, async ({ tx, ledger }) => {
+    // The external ID is free again at once.
+    await tx.update(workspaces).set({ external_id: null, receives_alerts: false }).where(eq(workspaces.id, id));
     await tx
       .update(workspaceState)
       .set({ deleted_at: new Date(ledger.nowMs) })

@@ -18,7 +18,8 @@ async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<
   using received = await receiveUtf8(app, row, request, actor);
   const { bytes } = received;
   const conversion = row.method === "GET" ? await conversionProgress(app) : null;
-  const result = await row.handle({
+  const handle = (actor && !("workspace_id" in actor) && row.withoutWorkspace) || row.handle;
+  const result = await handle({
     app,
     actor,
     params,

@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import manifest from "../../package.json" with { type: "json" };
+import { WORKSPACE_HEADER } from "../accounts/external-ids.ts";
 import { uuid } from "../platform/input.ts";
 import { type Access, Count, paramNames, type Route, statusOf } from "./route.ts";
 
@@ -18,9 +19,31 @@ const ProblemShape = v.looseObject({
 const WHO: Record<Access, string> = {
   public: "Needs no key.",
   operator: "Needs the operator token.",
+  platform: "Needs the operator token, or a platform key with the admin role.",
+  platform_publisher: "Needs a platform key.",
   publisher: "Needs a publisher or admin key.",
   viewer: "Needs a viewer or admin key.",
   admin: "Needs an admin key.",
+};
+
+const SCHEMES: Partial<Record<Access, string[]>> = {
+  public: [],
+  operator: ["operatorToken"],
+  platform: ["platformKey", "operatorToken"],
+  platform_publisher: ["platformKey"],
+};
+
+function securityOf({ access, alsoOperator }: Route): object[] {
+  const schemes = SCHEMES[access] ?? ["apiKey", "platformKey", ...(alsoOperator ? ["operatorToken"] : [])];
+  return schemes.map((scheme) => ({ [scheme]: [] }));
+}
+
+const WORKSPACE_PARAMETER = {
+  name: WORKSPACE_HEADER,
+  in: "header",
+  required: false,
+  description: "With a platform key: the workspace's ID or external ID.",
+  schema: { type: "string" },
 };
 
 const SERVICE_PATHS = {
@@ -52,7 +75,7 @@ function parametersOf(row: Route): object[] {
     if (schema.type === "integer" && schema.default !== undefined) schema.default = Number(schema.default);
     return { name, in: "query", required: required.includes(name), description: schema.description, schema };
   });
-  return [...inPath, ...inQuery];
+  return [...inPath, ...inQuery, ...(SCHEMES[row.access] ? [] : [WORKSPACE_PARAMETER])];
 }
 
 function requestBodyOf({ body, raw }: Route): object | undefined {
@@ -79,7 +102,7 @@ function operationOf(row: Route): object {
     summary: row.summary,
     description: [row.description, WHO[row.access]].filter(Boolean).join(" "),
     "x-access": row.access,
-    security: row.access === "public" ? [] : [{ [row.access === "operator" ? "operatorToken" : "apiKey"]: [] }],
+    security: securityOf(row),
     parameters: parametersOf(row),
     requestBody: requestBodyOf(row),
     responses: {
@@ -108,6 +131,7 @@ export function openApiDocument(routes: Route[]): object {
     components: {
       securitySchemes: {
         apiKey: { type: "http", scheme: "bearer", description: "An API key. It decides the workspace." },
+        platformKey: { type: "http", scheme: "bearer", description: "One key for all workspaces with an external ID." },
         operatorToken: { type: "http", scheme: "bearer", description: "The value of WAYBILL_OPERATOR_TOKEN." },
       },
       responses: {

@@ -39,7 +39,7 @@ export async function receiveUtf8(app: App, row: Route, request: Request, caller
   if (row.method === "GET") return NO_BODY;
   const body = await receiveBody(app, request, {
     maxBytes: row.maxBodyBytes ?? MAX_BODY_BYTES,
-    workspaceId: caller && "workspace_id" in caller ? caller.workspace_id : undefined,
+    workspaceId: caller && "workspace_id" in caller ? caller.workspace_id : (caller?.id ?? undefined),
     isImport: row.isImport,
   });
   if (isUtf8(body.bytes)) return body;

@@ -1,15 +1,22 @@
 import * as v from "valibot";
-import type { Actor, Operator } from "../accounts/actor.ts";
+import type { Actor, Manager, Operator, PlatformKey } from "../accounts/actor.ts";
 import type { App } from "../app.ts";
 
-/** `publisher` and `viewer` routes are open to `admin` keys too. */
-export type Access = "public" | "operator" | "publisher" | "viewer" | "admin";
+/**
+ * `publisher` and `viewer` routes are open to `admin` keys too, and all three to a platform key that names a workspace.
+ * `platform` is for the operator and platform admins, and `platform_publisher` for any platform key.
+ */
+export type Access = "public" | "operator" | "platform" | "platform_publisher" | "publisher" | "viewer" | "admin";
 
 type Entries = Record<string, v.GenericSchema<string, unknown>>;
 type QuerySchema = v.GenericSchema & { entries: v.ObjectEntries };
 type Output<Schema> = Schema extends v.GenericSchema ? v.InferOutput<Schema> : undefined;
 type ParamName<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamName<Rest> : never;
-type Caller<Who> = Who extends "public" ? undefined : Who extends "operator" ? Operator : Actor;
+type Callers = { public: undefined; operator: Operator; platform: Manager; platform_publisher: PlatformKey };
+type Caller<Who> = Who extends keyof Callers ? Callers[Who] : Actor;
+type ParamValues<Path, Params> = {
+  [Name in ParamName<Path>]: Name extends keyof Params ? Output<Params[Name]> : string;
+};
 
 export type Call<Who = Access, Params = Record<string, unknown>, Query = unknown, Body = unknown> = {
   app: App;
@@ -30,6 +37,8 @@ type Description<Who, Path, Params, Query, Body> = {
   access: Who;
   /** The handler succeeds only after reading the key's role under the lock, so a recent look-up of the key will do. */
   rechecksRole?: boolean;
+  /** The operator token may call it too, with the workspace header. */
+  alsoOperator?: boolean;
   summary: string;
   description?: string;
   /** A path parameter that is not named here is a UUID, and a malformed one is a 404. */
@@ -57,6 +66,8 @@ type Description<Who, Path, Params, Query, Body> = {
 export type Route = Description<Access, string, Entries, QuerySchema, v.GenericSchema> & {
   /** What it returns is sent as JSON, unless it is a Response. */
   handle(call: Call): unknown;
+  /** Answers a platform key that names no workspace, which is otherwise refused. */
+  withoutWorkspace?(call: Call): unknown;
 };
 
 /** One row of the route table, from which the server, the OpenAPI document and the access tests are all made. */
@@ -68,13 +79,9 @@ export function route<
   Body extends v.GenericSchema | undefined = undefined,
 >(
   row: Description<Who, Path, Params, Query, Body> & {
-    handle(
-      call: Call<
-        Who,
-        { [Name in ParamName<Path>]: Name extends keyof Params ? Output<Params[Name]> : string },
-        Output<Query>,
-        Output<Body>
-      >,
+    handle(call: Call<Who, ParamValues<Path, Params>, Output<Query>, Output<Body>>): unknown;
+    withoutWorkspace?(
+      call: Call<"platform_publisher", ParamValues<Path, Params>, Output<Query>, Output<Body>>,
     ): unknown;
   },
 ): Route {

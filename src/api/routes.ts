@@ -10,6 +10,7 @@ import { deviceRoutes } from "./routes/devices.ts";
 import { erasureRoutes } from "./routes/erasures.ts";
 import { eventTypeRoutes } from "./routes/event-types.ts";
 import { healthRoutes } from "./routes/health.ts";
+import { platformRoutes } from "./routes/platform.ts";
 import { profileRoutes } from "./routes/profiles.ts";
 import { publishRoutes } from "./routes/publish.ts";
 import { readingRoutes } from "./routes/readings.ts";
@@ -34,4 +35,5 @@ export const ROUTES: Route[] = [
   ...auditRoutes,
   ...apiKeyRoutes,
   ...workspaceRoutes,
+  ...platformRoutes,
 ];

@@ -26,7 +26,7 @@ async function add(name: string, { importCredentials }: { importCredentials?: bo
 async function list(app: App): Promise<void> {
   let cursor: NameQuery["cursor"];
   do {
-    const { data, next_cursor } = await listWorkspaces(app, { cursor, limit: PAGE_SIZE });
+    const { data, next_cursor } = await listWorkspaces(app, COMMAND_LINE, { cursor, limit: PAGE_SIZE });
     for (const { id, name } of data) console.log(JSON.stringify({ id, name }));
     cursor = next_cursor ? data.map(nameKey).at(-1) : undefined;
   } while (cursor);

@@ -71,3 +71,6 @@ export function createAddressGuard(allowNetworks: string[]): AddressGuard {
 
   return { refuseUrl, permits, fixedAddresses };
 }
+
+/** For features that reach the operator's listed networks only in a workspace with `private_networks`. */
+export const PUBLIC_ONLY: AddressGuard = createAddressGuard([]);

@@ -30,6 +30,8 @@ export type Share = {
 /** One request, and the lease under which it may be sent. */
 export type Claim = {
   destination: Destination;
+  /** The workspace's `private_networks`, as it was under the claim's lock. */
+  privateNetworks: boolean;
   log: LogHead;
   lane: number;
   lease: Lease;
@@ -100,7 +102,15 @@ function lease(ledger: Ledger, { lane, kind }: Share, entries: QueueEntry[], sta
   if (kind === "test") lane.tests_waiting -= 1;
   addLease(lane, taken);
   const bytes = entries.reduce((sum, entry) => sum + entry.envelope_bytes, 0);
-  return { destination, log: logHeadOf(workspace), lane: lane.number, lease: taken, entries, bytes };
+  return {
+    destination,
+    privateNetworks: workspace.private_networks,
+    log: logHeadOf(workspace),
+    lane: lane.number,
+    lease: taken,
+    entries,
+    bytes,
+  };
 }
 
 /** One that has not been tried, or else the row that has waited longest. */

@@ -19,6 +19,8 @@ export interface Batch {
   /** `previous` is given only while a rotation's overlap lasts. */
   secrets: { current: string; previous: string | null };
   auth: Auth | null;
+  /** Whether every connection must go to a public address, whatever WAYBILL_ALLOW_NETWORKS opens. */
+  publicOnly?: boolean;
 }
 
 /** One way out. It owns its connections. Leases, limits, retries and the breaker are the dispatcher's. */

@@ -20,6 +20,8 @@ const [shared, neighbour] = [await furnish(wb, receiver), await furnish(wb, rece
 const MAY_CALL = {
   public: ["nobody"],
   operator: ["operator"],
+  platform: ["operator"],
+  platform_publisher: [],
   publisher: ["publisher", "admin"],
   viewer: ["viewer", "admin"],
   admin: ["admin"],
@@ -57,7 +59,7 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s", async (name, rout
     const ids = Object.values(home.ids);
     const named = found(JSON.stringify(request), ids);
     const foreign = await send(wb, neighbour.keys.admin, route, request);
-    expect(foreign.status).toBe(access === "operator" ? 403 : named.length > 0 ? 404 : statusOf(route));
+    expect(foreign.status).toBe(/operator|platform/.test(access) ? 403 : named.length > 0 ? 404 : statusOf(route));
     const unknownToThem = ids.filter((id) => !named.includes(id));
     expect(found(foreign.text, [...secrets, ...unknownToThem, home.pathSecret])).toEqual([]);
     expect(await auditOf(home)).toEqual(auditBefore);
@@ -77,6 +79,40 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s", async (name, rout
     where workspace = (select number from workspace_state where workspace_id = ${home.ids.workspaces})`;
   const records = JSON.stringify([await auditOf(home), envelopes, wb.logs]);
   expect(found(records, [...secrets, ...given, home.pathSecret])).toEqual([]);
+});
+
+const platformKeys = {};
+for (const role of ["publisher", "admin"])
+  platformKeys[role] = (await wb.operator.post("/v1/platform-keys", { name: `Platform ${role}`, role })).key;
+const PLATFORM_ROLES = {
+  operator: [],
+  platform: ["admin"],
+  platform_publisher: ["publisher", "admin"],
+  publisher: ["publisher", "admin"],
+  viewer: ["admin"],
+  admin: ["admin"],
+};
+const closed = await wb.createWorkspace();
+const guarded = ROUTES.filter((route) => EXAMPLES[nameOf(route)]?.[0] in PLATFORM_ROLES);
+
+test.each(guarded.map((route) => [nameOf(route), route]))("%s with a platform key", async (name, route) => {
+  const home = route.method === "GET" ? shared : await furnish(wb, receiver);
+  const [access] = EXAMPLES[name];
+  const request = exampleOf(route, home);
+  const call = (key, workspace) => send(wb, key, route, request, { "waybill-workspace": workspace });
+  const allowed = name === "POST /v1/api-keys" ? [] : PLATFORM_ROLES[access];
+
+  if (["publisher", "viewer", "admin"].includes(access)) {
+    expect((await call(platformKeys.admin, closed.id)).status).toBe(404);
+    expect((await call(neighbour.keys.admin, home.externalId)).status).toBe(403);
+  }
+  for (const [role, key] of Object.entries(platformKeys)) {
+    const answer = await call(key, home.externalId);
+    expect([role, answer.status], answer.text).toEqual([role, allowed.includes(role) ? statusOf(route) : 403]);
+    expect(found(answer.text, [...home.secrets, ...Object.values(platformKeys)])).toEqual([]);
+    const faults = route.response && allowed.includes(role) ? v.safeParse(route.response, answer.body).issues : [];
+    expect(faults ?? []).toEqual([]);
+  }
 });
 
 test("a filter that names another workspace's things finds nothing", async () => {

@@ -71,7 +71,9 @@ function changesFor(route) {
   const { parameters, requestBody } = paths[route.path][route.method.toLowerCase()];
   const body = requestBody?.content["application/json"]?.schema;
   const places = [
-    ...parameters.map(({ name, schema }) => [[paramNames(route).includes(name) ? "params" : "query", name], schema]),
+    ...parameters
+      .filter((each) => each.in !== "header")
+      .map(({ name, schema }) => [[paramNames(route).includes(name) ? "params" : "query", name], schema]),
     ...(body ? placesIn(body, ["body"]) : []),
   ];
   const changes = places.flatMap(([path, schema], place) =>
@@ -90,7 +92,9 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s meets bad input wit
   let home = route.method === "GET" ? shared : await furnish(wb, receiver);
   const faults = [];
   for (const [path, value] of changesFor(route)) {
-    const key = route.access === "operator" ? OPERATOR_TOKEN : home.keys.admin;
+    const key =
+      { operator: OPERATOR_TOKEN, platform: OPERATOR_TOKEN, platform_publisher: home.platformKey }[route.access] ??
+      home.keys.admin;
     const { status, body } = await send(wb, key, route, withValue(exampleOf(route, home), path, value));
     if (status >= 500 || (status >= 400 && !body.code))
       faults.push([path.join("."), JSON.stringify(value).slice(0, 60), status]);

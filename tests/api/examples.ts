@@ -8,7 +8,9 @@ const hex = () => crypto.getRandomValues(Buffer.alloc(32)).toString("hex");
 
 /** A workspace that holds one of everything, and the secrets that went into it. `receiver` must answer 400. */
 export async function furnish(wb, receiver) {
-  const ws = await wb.createWorkspace();
+  const externalId = `customer-${crypto.randomUUID()}`;
+  const ws = await wb.createWorkspace({ external_id: externalId });
+  const platformKey = await wb.operator.post("/v1/platform-keys", { name: "platform", role: "admin" });
   const [pathSecret, token] = [hex(), hex()];
   const url = `${receiver.url.replace(/\/$/, "")}/${pathSecret}?key=${pathSecret}`;
   const [profile, emptyProfile, destination, viewer, publisher] = await Promise.all([
@@ -53,17 +55,21 @@ export async function furnish(wb, receiver) {
       eventType: eventType.name,
       backfills: backfill.id,
       "api-keys": publisher.id,
+      "platform-keys": platformKey.id,
     },
+    externalId,
+    platformKey: platformKey.key,
     url,
     unused: unused.credential,
     /** Admins may read a destination's whole URL. */
     pathSecret,
-    secrets: [ws.key, viewer.key, publisher.key, destination.secret, token, ...credentials],
+    secrets: [ws.key, platformKey.key, viewer.key, publisher.key, destination.secret, token, ...credentials],
   };
 }
 
 const confirmed = (fields) => ({ request_id: crypto.randomUUID(), confirm_duplicates: true, ...fields });
 const named = (fields = {}) => ({ body: { name: `name-${crypto.randomUUID()}`, ...fields } });
+const customer = ({ externalId }) => ({ params: { external_id: externalId } });
 const csv = ({ ids }) => ({ query: { profile_id: ids.profiles }, body: "name,external_id\nshed,\n" });
 
 /**
@@ -171,10 +177,16 @@ export const EXAMPLES = {
   "GET /v1/workspace": ["viewer"],
   "PATCH /v1/workspace": ["admin", () => named()],
   "POST /v1/workspaces": ["operator", () => named()],
-  "GET /v1/workspaces": ["operator"],
-  "GET /v1/workspaces/{id}": ["operator"],
+  "GET /v1/workspaces": ["platform"],
+  "GET /v1/workspaces/{id}": ["platform"],
   "PATCH /v1/workspaces/{id}": ["operator", () => named()],
-  "DELETE /v1/workspaces/{id}": ["operator"],
+  "DELETE /v1/workspaces/{id}": ["platform"],
+  "PUT /v1/workspaces/by-external-id/{external_id}": ["platform", (home) => ({ ...customer(home), ...named() })],
+  "GET /v1/workspaces/by-external-id/{external_id}": ["platform", customer],
+  "DELETE /v1/workspaces/by-external-id/{external_id}": ["platform", customer],
+  "POST /v1/platform-keys": ["operator", () => named({ role: "publisher" })],
+  "GET /v1/platform-keys": ["operator"],
+  "DELETE /v1/platform-keys/{id}": ["operator"],
   "POST /v1/workspaces/{id}/api-keys": ["operator", () => named({ role: "admin" })],
 };
 
@@ -186,10 +198,10 @@ export function exampleOf(route, home) {
   return { query: {}, ...example, params: { ...id, ...example.params } };
 }
 
-export function send(wb, key, route, { params, query, body }) {
+export function send(wb, key, route, { params, query, body }, headers = {}) {
   const path = route.path.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(params[name]).toWellFormed()));
   const search = new URLSearchParams(query);
   return wb
     .client(key)
-    .call(route.method, `${path}?${search}`, body, { "content-type": route.raw ?? "application/json" });
+    .call(route.method, `${path}?${search}`, body, { "content-type": route.raw ?? "application/json", ...headers });
 }

@@ -12,7 +12,7 @@ import { NameQuery } from "../../db/names.ts";
 import { KEY_ROLES } from "../../db/tables/cell/access.ts";
 import { Id, listOf, type Route, route, Time } from "../route.ts";
 
-const ApiKey = v.object({
+export const ApiKey = v.object({
   id: Id,
   name: v.string(),
   role: v.picklist(KEY_ROLES),

@@ -1,6 +1,8 @@
 import * as v from "valibot";
-import { operatorActor } from "../../accounts/actor.ts";
+import { managerActor, operatorActor } from "../../accounts/actor.ts";
 import { createApiKey, NewApiKey } from "../../accounts/api-keys.ts";
+import { actorInCustomer, Customer, putCustomer } from "../../accounts/customers.ts";
+import { ExternalId } from "../../accounts/external-ids.ts";
 import {
   createWorkspace,
   deleteWorkspace,
@@ -19,7 +21,10 @@ import { IssuedApiKey } from "./api-keys.ts";
 const Workspace = v.object({
   id: Id,
   name: v.string(),
+  external_id: v.nullable(v.string()),
   import_credentials: v.boolean(),
+  private_networks: v.boolean(),
+  receives_alerts: v.boolean(),
   reading_retention_seconds: Count,
   limits: v.object({ concurrency: Count, rate_per_second: v.number(), max_pending: Count, outage_reserve: Count }),
   backlog: v.pipe(Count, v.description("Deliveries pending or delivering.")),
@@ -59,25 +64,26 @@ export const workspaceRoutes: Route[] = [
   route({
     method: "GET",
     path: "/v1/workspaces",
-    access: "operator",
-    summary: "List all workspaces, in order of name",
+    access: "platform",
+    summary: "List workspaces, in order of name",
+    description: "A platform key sees those that have an external ID.",
     query: NameQuery,
     response: listOf(Workspace),
-    handle: ({ app, query }) => listWorkspaces(app, query),
+    handle: ({ app, actor, query }) => listWorkspaces(app, actor, query),
   }),
   route({
     method: "GET",
     path: "/v1/workspaces/{id}",
-    access: "operator",
+    access: "platform",
     summary: "Read a workspace",
     response: Workspace,
-    handle: ({ app, actor, params }) => getWorkspace(app, operatorActor(actor, params.id)),
+    handle: ({ app, actor, params }) => getWorkspace(app, managerActor(actor, params.id)),
   }),
   route({
     method: "PATCH",
     path: "/v1/workspaces/{id}",
     access: "operator",
-    summary: "Change a workspace's name, limits or right to import credentials",
+    summary: "Change a workspace's name, external ID, limits or rights",
     body: WorkspaceChanges,
     response: Workspace,
     handle: ({ app, actor, params, body }) => updateWorkspace(app, actor, params.id, body),
@@ -85,10 +91,39 @@ export const workspaceRoutes: Route[] = [
   route({
     method: "DELETE",
     path: "/v1/workspaces/{id}",
-    access: "operator",
+    access: "platform",
     summary: "Delete a workspace",
     description: "Its traffic and keys end at once, and its data is removed in the background.",
-    handle: ({ app, actor, params }) => deleteWorkspace(app, operatorActor(actor, params.id)),
+    handle: ({ app, actor, params }) => deleteWorkspace(app, managerActor(actor, params.id)),
+  }),
+  route({
+    method: "PUT",
+    path: "/v1/workspaces/by-external-id/{external_id}",
+    access: "platform",
+    summary: "Create or update the workspace that has an external ID",
+    description: "It makes no key. Limits that are left out keep their values.",
+    params: { external_id: ExternalId },
+    body: Customer,
+    response: Workspace,
+    handle: ({ app, actor, params, body }) => putCustomer(app, actor, params.external_id, body),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/workspaces/by-external-id/{external_id}",
+    access: "platform",
+    summary: "Read the workspace that has an external ID",
+    params: { external_id: ExternalId },
+    response: Workspace,
+    handle: async ({ app, actor, params }) => getWorkspace(app, await actorInCustomer(app, actor, params.external_id)),
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/workspaces/by-external-id/{external_id}",
+    access: "platform",
+    summary: "Delete the workspace that has an external ID",
+    params: { external_id: ExternalId },
+    handle: async ({ app, actor, params }) =>
+      deleteWorkspace(app, await actorInCustomer(app, actor, params.external_id)),
   }),
   route({
     method: "POST",

@@ -1,5 +1,5 @@
 import type { Destination } from "../../db/tables/cell/destinations.ts";
-import type { AddressGuard } from "../../destinations/address-guard.ts";
+import { type AddressGuard, PUBLIC_ONLY } from "../../destinations/address-guard.ts";
 import { type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Resolve, systemResolve } from "../addresses.ts";
 import type { Route } from "./connection.ts";
@@ -7,6 +7,8 @@ import { createPool } from "./pool.ts";
 import { createTargets, type Routes } from "./target.ts";
 
 export interface OutboundRequest extends Pick<Destination, "url" | "tls"> {
+  /** Keeps the request out of the networks that the operator has opened. */
+  publicOnly?: boolean;
   timeoutMs: number;
   body: Uint8Array;
   headers: Record<string, string>;
@@ -40,6 +42,7 @@ export function createSender({
   idleMs = IDLE_MS,
 }: SenderOptions): Sender {
   const targetOf = createTargets(guard, resolve);
+  const publicTargetOf = createTargets(PUBLIC_ONLY, resolve);
   const pool = createPool({ maxConnections, idleMs });
   /** Deliveries that met a stale connection, and so go on a new one next. */
   const repeats = new Set<string>();
@@ -58,7 +61,7 @@ export function createSender({
   async function send(request: OutboundRequest): Promise<SendResult> {
     const startedMs = performance.now();
     const { timeoutMs, headers, body } = request;
-    const target = targetOf(request.url, request.tls);
+    const target = (request.publicOnly ? publicTargetOf : targetOf)(request.url, request.tls);
     if (!target) return unanswered("configuration", 0);
     const found = target.routes(startedMs);
     const routes = found instanceof Promise ? await withinTimeout(found, timeoutMs) : found;

@@ -11,6 +11,7 @@ export function createHttpTransport(options: SenderOptions): Transport {
       const result = await sender.send({
         url,
         tls,
+        publicOnly: batch.publicOnly,
         timeoutMs: retry.timeout_seconds * 1000,
         body,
         headers,

@@ -30,7 +30,7 @@ const HERE = "/settings/workspaces";
 const RESERVE_FACTOR = 50;
 
 async function view(visit: OperatorVisit): Promise<Answer> {
-  const { data, next_cursor } = await listWorkspaces(visit.app, parseInput(NameQuery, queryOf(visit)));
+  const { data, next_cursor } = await listWorkspaces(visit.app, visit.operator, parseInput(NameQuery, queryOf(visit)));
   const create = (
     <DialogLink to={`${HERE}/new`} look="primary">
       New workspace
