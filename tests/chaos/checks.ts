@@ -1,4 +1,5 @@
 import { LEASE_MS } from "./nodes.ts";
+import { OUT_OF_ORDER } from "./resource-order.ts";
 
 // Each query gives the rows that break one promise. The schema `chaos` holds the harness's own records and
 // what the API reported. Waybill's tables are read only for what the API does not show.
@@ -113,6 +114,9 @@ export const FINAL_CHECKS = {
         when 'destination_disabled' then t.name like '%switched'
         when 'destination_removed' then t.removed_at is not null
         else false end`,
+  },
+  "resource order": {
+    "an event passed an earlier one of its resource": OUT_OF_ORDER,
   },
   "same bytes": {
     "an event's bytes changed within a cycle": `

@@ -1,3 +1,4 @@
+import { resourceOf } from "./resource-order.ts";
 import { destinationFields } from "./tenants.ts";
 
 const TIMEOUT_MS = 4000;
@@ -48,6 +49,7 @@ export function startPublisher(world, random, tenant) {
     const records = Array.from({ length: random.between(1, 4) }, () => world.sent.add(tenant, null));
     const events = records.map(({ number, temperature }) => ({
       type: "order.paid",
+      resource: resourceOf(number),
       payload: { number, temperature },
       idempotency_key: `order-${number}`,
     }));
@@ -65,7 +67,9 @@ export function startPublisher(world, random, tenant) {
 /** Pauses, switches, adds and removes destinations, and retries, replays, cancels and sweeps, all amid the faults. */
 export function startAdmin(world, random, tenant) {
   const call = (...what) => request(world, random, tenant, what);
-  const anyDestination = () => `/v1/destinations/${random.pick(tenant.destinations).id}`;
+  const anyDestination = (among = tenant.destinations) => `/v1/destinations/${random.pick(among).id}`;
+  // The receivers take batches apart as JSON only.
+  const unbatched = tenant.destinations.filter(({ batch }) => !batch);
   const switched = tenant.destinations.find(({ role }) => role === "switched");
   const confirmed = () => ({ request_id: crypto.randomUUID(), confirm_duplicates: true });
   let added = 0;
@@ -97,7 +101,7 @@ export function startAdmin(world, random, tenant) {
     const path = `/v1/destinations/${switched.id}`;
     actions.push(
       () => call("POST", `${anyDestination()}/test`, {}),
-      () => call("PATCH", anyDestination(), { format: random.pick(["json", "cloudevents", "splunk-hec"]) }),
+      () => call("PATCH", anyDestination(unbatched), { format: random.pick(["json", "cloudevents", "splunk-hec"]) }),
       () => briefly(["PATCH", path, { enabled: false }], ["PATCH", path, { enabled: true }]),
       async () => {
         const fields = destinationFields(world.receivers.origin, `passing-${added++}-slow`, {});

@@ -38,8 +38,10 @@ export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }
       requests.map(({ members: _, ...record }) => record),
     ],
     members: [
-      "request int, event_id uuid, digest text, number int, temperature numeric",
-      requests.flatMap(({ number, members }) => members.map((member) => ({ request: number, ...member }))),
+      "request int, place int, event_id uuid, digest text, number int, temperature numeric",
+      requests.flatMap(({ number, members }) =>
+        members.map((member, place) => ({ request: number, place, ...member })),
+      ),
     ],
     cancelled: ["delivery_id uuid", cancelled.map((delivery_id) => ({ delivery_id }))],
     // Destinations that were there, and enabled, throughout.
@@ -75,7 +77,7 @@ export async function uploadRecords({ sql, sent, receivers, tenants, cancelled }
     analyze;
     -- One row for each event in each request.
     create unlogged table chaos.seen as
-      select r.*, m.event_id, m.digest, m.number as sent_number, m.temperature,
+      select r.*, m.place, m.event_id, m.digest, m.number as sent_number, m.temperature,
         t.workspace_id, t.id as destination_id, d.id as delivery_id
       from chaos.requests r join chaos.members m on m.request = r.number
       left join destinations t on t.name = r.path

@@ -35,6 +35,8 @@ function describeTenants(readingsASecond, roomy) {
         single: { limits: limits(2, 100), auto_recover: true },
         slow: { limits: limits(14, 100) },
         ruled: { limits: limits(2, 100), rule: RULE },
+        ordered: { limits: limits(3, 100), ordering: "resource", auto_recover: true },
+        orderedBatches: { limits: limits(3, 100), ordering: "resource", batch: { max_events: 10 } },
         switched: { limits: limits(2, 100) },
         alerts: { limits: limits(1, 100), event_types: ["waybill.*"] },
       },

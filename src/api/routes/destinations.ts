@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { FORMATS } from "../../db/tables/cell/destinations.ts";
+import { FORMATS, ORDERINGS } from "../../db/tables/cell/destinations.ts";
 import { pauseDestination, resumeDestination, testDestination } from "../../destinations/controls.ts";
 import { createDestination, removeDestination, updateDestination } from "../../destinations/destinations.ts";
 import {
@@ -32,6 +32,7 @@ const Destination = v.object({
   rule: v.nullable(Rule),
   record_skipped: v.boolean(),
   auto_recover: v.boolean(),
+  ordering: v.picklist(ORDERINGS),
   format: v.picklist(FORMATS),
   splunk: v.nullable(v.object({ index: optionalText, sourcetype: optionalText })),
   retry: v.object(RETRY_FIELDS),

@@ -86,6 +86,7 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
           ["Also retried", retry.statuses.join(", ") || null],
           ["Limits", `${limits.concurrency} at once, ${count(limits.rate_per_second)} a second`],
           ["Breaker", `${pauses} after ${plural(breaker.failures, "failure")}`],
+          ["Order", destination.ordering === "resource" ? "Each resource's events in order" : null],
           ["Auto-recover", destination.auto_recover ? "On" : "Off"],
           [
             "Old secret",
