@@ -21,6 +21,8 @@ COPY package.json bunfig.toml ./
 COPY drizzle drizzle
 COPY src src
 
+# See bin/runtime-env.js.
+ENV BUN_JSC_forceRAMSize=400000000
 ENV WAYBILL_DATA_DIR=/data
 ENV WAYBILL_HTTP_HOST=0.0.0.0
 USER 10001:10001

@@ -6,6 +6,7 @@ import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { RUNTIME_ENV } from "./runtime-env.js";
 
 const SMALLEST_RUNTIME_BYTES = 1_000_000;
 
@@ -28,7 +29,10 @@ function run() {
   const own = (path) => fileURLToPath(new URL(path, import.meta.url));
   // The working folder may be another project, whose .env and bunfig.toml are not meant for Waybill.
   const flags = ["--no-env-file", `--config=${own("../bunfig.toml")}`, `--preload=${own("follow-launcher.js")}`];
-  const child = spawn(findBun(), [...flags, own("../src/main.ts"), ...process.argv.slice(2)], { stdio: "inherit" });
+  const child = spawn(findBun(), [...flags, own("../src/main.ts"), ...process.argv.slice(2)], {
+    stdio: "inherit",
+    env: { ...RUNTIME_ENV, ...process.env },
+  });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
   child.on("error", fail);
   child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));

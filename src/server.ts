@@ -19,7 +19,6 @@ import { startUpkeep } from "./maintenance/upkeep.ts";
 import { errorCode, StartupError } from "./platform/errors.ts";
 import { type Job, type Stoppable, startJob } from "./platform/jobs.ts";
 import type { Log } from "./platform/log.ts";
-import { memoryJob } from "./platform/memory.ts";
 import type { Settings } from "./platform/settings.ts";
 import { closedLanesJob } from "./queue/finish.ts";
 import { recoveryJob } from "./recovery/job.ts";
@@ -41,7 +40,7 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 /** Every process runs these, whatever its roles. */
 function ownJobs(app: App): Job[] {
-  return [backgroundStepsJob(app, DATA_STEPS), memoryJob(), gaugesJob(app)];
+  return [backgroundStepsJob(app, DATA_STEPS), gaugesJob(app)];
 }
 
 /** Only the elected process runs these. Any process may be elected, so they go on while one is alive. */

@@ -1,5 +1,3 @@
-import type { Job } from "./jobs.ts";
-
 const COLLECT_ABOVE_BYTES = 200_000_000;
 const BODY_BYTES_BETWEEN_CHECKS = 4_000_000;
 const REST_FACTOR = 3;
@@ -32,15 +30,3 @@ export const noteParsedBytes: (bytes: number) => void = byteCounter(collectIfLar
 export const noteDroppedBytes: (bytes: number) => void = byteCounter(() => {
   if (performance.now() >= restsUntilMs) collectIfLarge();
 });
-
-/** Left alone, the runtime lets garbage grow to several times the live heap on a machine with memory to spare. */
-export function memoryJob(): Job {
-  return {
-    name: "memory",
-    everyMs: 1500,
-    async run(): Promise<boolean> {
-      collectIfLarge();
-      return false;
-    },
-  };
-}

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
+import { RUNTIME_ENV } from "../../bin/runtime-env.js";
 import { testClusterUrl } from "../support/cluster.ts";
 import { PROJECT_ROOT, serveWaybill } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -53,6 +54,7 @@ export async function openStage(fixture = { database: "template0" }) {
     const flags = ["--cpu-prof-md", `--cpu-prof-dir=${options.profile}`, `--cpu-prof-name=${++serial}-${roles}.md`];
     const server = await serveWaybill(
       {
+        ...RUNTIME_ENV,
         ...testEnv(delayMs ? await relayed(delayMs) : url),
         WAYBILL_ROLES: roles,
         WAYBILL_LOG_LEVEL: "warn",
