@@ -41,8 +41,16 @@ export function firstIdAt(ms: number): string {
   return `${timePrefix(ms)}-0000-0000-000000000000`;
 }
 
+let lastPrefix = "-";
+let lastTime = 0;
+
+/** The IDs of one commit share their time, so the last is remembered. */
 export function timeOfId(id: string): number {
-  return Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16);
+  if (!id.startsWith(lastPrefix)) {
+    lastPrefix = id.slice(0, 13);
+    lastTime = Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16);
+  }
+  return lastTime;
 }
 
 export function readingEventId(frameId: string, batchIndex: number): string {

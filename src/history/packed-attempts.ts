@@ -1,3 +1,4 @@
+import { BLOCK_SIZE } from "../events/positions.ts";
 /*
  * `outcomes.attempts` is a list of successful requests, each with the block's deliveries that it carried:
  *
@@ -21,18 +22,21 @@ const HEAD_BYTES = 17;
 const ID_BYTES = 16;
 const INT32_MAX = 2 ** 31 - 1;
 
-const head = Buffer.alloc(HEAD_BYTES);
+const scratch = Buffer.alloc(HEAD_BYTES + ID_BYTES + 1 + BLOCK_SIZE);
 
 /** In hex. */
 export function packAttempt(attempt: PackedAttempt, offsets: number[]): string {
-  head.writeUIntBE(attempt.started_ms, 0, 6);
-  head.writeInt32BE(Math.max(-INT32_MAX, Math.min(attempt.finished_ms - attempt.started_ms, INT32_MAX)), 6);
-  head.writeUInt16BE(Math.min(attempt.elapsed_ms, 0xffff), 10);
-  head.writeUInt16BE(attempt.http_status ?? 0, 12);
-  head.writeUInt8(Number(attempt.probe), 14);
-  head.writeUInt16BE(attempt.batch_size ?? 0, 15);
-  const batchId = attempt.batch_id?.replaceAll("-", "") ?? "";
-  return head.toString("hex") + batchId + Buffer.from([offsets.length, ...offsets]).toString("hex");
+  scratch.writeUIntBE(attempt.started_ms, 0, 6);
+  scratch.writeInt32BE(Math.max(-INT32_MAX, Math.min(attempt.finished_ms - attempt.started_ms, INT32_MAX)), 6);
+  scratch.writeUInt16BE(Math.min(attempt.elapsed_ms, 0xffff), 10);
+  scratch.writeUInt16BE(attempt.http_status ?? 0, 12);
+  scratch.writeUInt8(Number(attempt.probe), 14);
+  scratch.writeUInt16BE(attempt.batch_size ?? 0, 15);
+  const countAt =
+    HEAD_BYTES + (attempt.batch_id ? scratch.write(attempt.batch_id.replaceAll("-", ""), HEAD_BYTES, "hex") : 0);
+  scratch[countAt] = offsets.length;
+  scratch.set(offsets, countAt + 1);
+  return scratch.toString("hex", 0, countAt + 1 + offsets.length);
 }
 
 function uuidAt(packed: Buffer, at: number): string {

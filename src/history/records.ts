@@ -17,11 +17,21 @@ export async function loadCodecs(app: App, read: Read, events: Packed[]): Promis
   if (unknown.length > 0) await loadSlots(app, read, unknown);
 }
 
+/** By length. A codec copies what it reads, so these are used again. */
+const scratches: Buffer[] = [];
+
+function bytesOf(hex: string): Buffer {
+  const length = hex.length / 2;
+  scratches[length] ??= Buffer.alloc(length);
+  scratches[length].write(hex, "hex");
+  return scratches[length];
+}
+
 /** Undefined if the record is gone or has been damaged. */
 export function decodeRecord(app: App, event: Packed): Values | undefined {
   if (event.record === null) return undefined;
   try {
-    return slotOf(app, event)?.codec.decode(Buffer.from(event.record, "hex"));
+    return slotOf(app, event)?.codec.decode(bytesOf(event.record));
   } catch {
     return undefined;
   }

@@ -27,6 +27,17 @@ function keysOf(secret: string): (string | Buffer)[] {
   return encoded === secret ? [secret, decoded] : [decoded];
 }
 
+const REMEMBERED_SECRETS = 1000;
+const knownKeys = new Map<string, (string | Buffer)[]>();
+
+/** Deriving the keys takes longer than signing with them. */
+function rememberedKeysOf(secret: string): (string | Buffer)[] {
+  if (knownKeys.size >= REMEMBERED_SECRETS) knownKeys.clear();
+  const keys = knownKeys.get(secret) ?? keysOf(secret);
+  knownKeys.set(secret, keys);
+  return keys;
+}
+
 /** The entries of `webhook-signature` for one secret, as Standard Webhooks defines them. */
 export function standardSignatures(
   secret: string,
@@ -34,7 +45,7 @@ export function standardSignatures(
   timestampSeconds: number,
   body: string | Uint8Array,
 ): string[] {
-  return keysOf(secret).map(
+  return rememberedKeysOf(secret).map(
     (key) => `v1,${createHmac("sha256", key).update(`${id}.${timestampSeconds}.`).update(body).digest("base64")}`,
   );
 }

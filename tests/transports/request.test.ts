@@ -17,8 +17,7 @@ function member() {
 function build(parts) {
   const secrets = { current, previous: null };
   const defaults = { events: [member()], rendering: "json", listForm: false, secrets, auth: null };
-  const { body, headers } = buildRequest({ ...defaults, ...parts }, Date.now());
-  return { body: body.toString(), headers };
+  return buildRequest({ ...defaults, ...parts }, Date.now());
 }
 
 test("a single event is named in the headers and signed both ways", () => {

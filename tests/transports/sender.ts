@@ -5,7 +5,7 @@ export const loopback = async () => ["127.0.0.1"];
 export const named = (receiver) => receiver.url.replace("127.0.0.1", "receiver.test");
 
 export function request(url, parts) {
-  return { url, tls: null, timeoutMs: 20_000, body: Buffer.from("{}"), headers: {}, events: [], ...parts };
+  return { url, tls: null, timeoutMs: 20_000, body: "{}", headers: {}, events: [], ...parts };
 }
 
 /** A sender's `send`, which may reach loopback and finds every name there. */

@@ -7,7 +7,7 @@ import { type Endpoint, openSocket } from "../socket.ts";
 /** An endpoint as HTTP sees it. Requests with the same `key` may share connections. */
 export type Route = Endpoint & { key: string; host: string };
 
-export type Post = { path: string; headers: Record<string, string>; body: Uint8Array };
+export type Post = { path: string; headers: Record<string, string>; body: string };
 
 /** `unreachable` means that no connection was made, so the request may safely go to another address. */
 export type Ending = SendResult | "unreachable";
@@ -38,7 +38,8 @@ function headerIn(headers: string[], name: string): string | null {
 
 /** Every value is made by Waybill or was checked when it was saved, but a line break here would forge a request. */
 function requestHead(host: string, { path, headers, body }: Post): string {
-  let head = `POST ${path} HTTP/1.1\r\nhost: ${host}\r\nconnection: keep-alive\r\ncontent-length: ${body.length}\r\n`;
+  const bytes = Buffer.byteLength(body);
+  let head = `POST ${path} HTTP/1.1\r\nhost: ${host}\r\nconnection: keep-alive\r\ncontent-length: ${bytes}\r\n`;
   for (const name in headers) {
     const value = headers[name] as string;
     if (value.includes("\n") || value.includes("\r")) throw new TypeError(`The header ${name} holds a line break.`);
@@ -65,7 +66,7 @@ export class Connection {
   // The state of the request in progress.
   #end: ((ending: Ending) => void) | null = null;
   /** Held back until the peer's certificate has been verified. */
-  #unsent: Buffer | null = null;
+  #unsent: string | null = null;
   #startedMs = 0;
   #sentMs = 0;
   /** The first bytes of the response. */
@@ -110,9 +111,8 @@ export class Connection {
 
   /** The attempt began at `startedMs`, by `performance.now()`, and its timeout counts from then. Never rejects. */
   post(post: Post, startedMs: number, timeoutMs: number): Promise<Ending> {
-    const head = requestHead(this.route.host, post);
-    const bytes = Buffer.allocUnsafe(head.length + post.body.length);
-    bytes.set(post.body, bytes.write(head, "latin1"));
+    // As one string, since each Buffer costs the runtime about as much as a signature does.
+    const request = requestHead(this.route.host, post) + post.body;
     this.#startedMs = startedMs;
     this.#sentMs = performance.now();
     this.#head = "";
@@ -120,8 +120,8 @@ export class Connection {
     this.#bodyBytes = 0;
     this.#complete = false;
     this.#giveUpIn(Math.ceil(startedMs + timeoutMs - this.#sentMs));
-    if (this.#connected) this.#socket.write(bytes);
-    else this.#unsent = bytes;
+    if (this.#connected) this.#socket.write(request);
+    else this.#unsent = request;
     return new Promise((resolve) => {
       this.#end = resolve;
     });

@@ -10,11 +10,9 @@ const TYPE_STARTS_AT = '{"id":"00000000-0000-0000-0000-000000000000","type":"'.l
 export function buildRequest(
   { events, rendering, listForm, secrets, auth }: Batch,
   nowMs: number,
-): { body: Buffer; headers: Record<string, string> } {
+): { body: string; headers: Record<string, string> } {
   const envelopes = events.map((event) => event.envelope);
-  const { body: text, contentType } = renderBody(rendering, envelopes, listForm);
-  // Encoded once, for both signatures and the socket.
-  const body = Buffer.from(text);
+  const { body, contentType } = renderBody(rendering, envelopes, listForm);
   const single = listForm ? undefined : events[0];
   const id = single?.event_id ?? batchId(events.map((event) => event.event_id));
   const timestamp = Math.floor(nowMs / 1000);

@@ -10,7 +10,7 @@ export interface OutboundRequest extends Pick<Destination, "url" | "tls"> {
   /** Keeps the request out of the networks that the operator has opened. */
   publicOnly?: boolean;
   timeoutMs: number;
-  body: Uint8Array;
+  body: string;
   headers: Record<string, string>;
   /** What the request carries, by which its repeat is recognised. */
   events: { delivery_id: string }[];
