@@ -5,6 +5,7 @@ import { count } from "../platform/words.ts";
 import { describeForecast } from "../queue/forecast-text.ts";
 import { stoppageOf } from "../queue/lane.ts";
 import type { LaneRow } from "../queue/ledger.ts";
+import { waitsForOrder } from "../queue/ordering/held-back.ts";
 import { unreliabilityOf } from "../queue/recent-results.ts";
 import { type Advice, advice, causeOf, counted } from "./advice.ts";
 import type { HealthFacts } from "./health.ts";
@@ -93,7 +94,15 @@ function failing({ facts: { breaker, backlog, last_success_at } }: Evidence): Ad
   );
 }
 
-function fallingBehind({ facts: { falling_behind: forecast, backlog } }: Evidence): Advice | null {
+function cureForBacklog({ facts, lane, destination, nowMs }: Evidence): string {
+  if (facts.falling_behind?.suggested_limits) return "Raise its limits, or send in batches.";
+  return waitsForOrder({ ...lane, destination }, nowMs)
+    ? "They wait for earlier events of their resources, which their traces name. Mend or cancel one that fails, and send in batches if a resource is only busy."
+    : "Get it sending again, or have the operator raise outage_reserve.";
+}
+
+function fallingBehind(evidence: Evidence): Advice | null {
+  const { falling_behind: forecast, backlog } = evidence.facts;
   if (!forecast) return null;
   const { growth_per_second: growth, suggested_limits } = forecast;
   const item = advice(
@@ -101,9 +110,7 @@ function fallingBehind({ facts: { falling_behind: forecast, backlog } }: Evidenc
     suggested_limits && "raise_limits",
     `${counted(backlog, "delivery waits", "deliveries wait")}${growth > 0 ? `, and ${growth} more each second` : ""}.`,
     describeForecast(forecast),
-    suggested_limits
-      ? "Raise its limits, or send in batches."
-      : "Get it sending again, or have the operator raise outage_reserve.",
+    cureForBacklog(evidence),
   );
   return { ...item, ...forecast };
 }

@@ -19,6 +19,13 @@ async function withDestination(fields = {}) {
   };
 }
 
+test("the destination form switches ordering on", async () => {
+  const { form, read } = await withDestination();
+  const page = await form.submit({ ordering: "on" });
+  expect((await read()).ordering).toBe("resource");
+  expect(page.text).toContain("events in order");
+});
+
 test("a stale form saves only what was changed in it", async () => {
   const { form, patch, read } = await withDestination({ name: "two\nlines " });
   await patch({

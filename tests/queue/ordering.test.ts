@@ -182,6 +182,19 @@ test("a long line does not hold up other resources, and leaves when ordering is 
   expect((await to.acceptance(1201)).sort()).toEqual([...line, "b1"].sort());
 });
 
+test("a backlog that grows behind a stuck resource is not blamed on the limits", async () => {
+  const limits = { concurrency: 2, rate_per_second: 2 };
+  const to = await ordered({ respond: refusing("a1", 500), retry: AFTER_AN_HOUR, limits });
+  await to.publish("a1");
+  await to.afterAttempts(1);
+  await to.publish(...numbered("a", 400).slice(1));
+  await until(async () => (await to.trace("a400")).next_attempt_at === null);
+
+  const { falling_behind, attention } = await to.health();
+  expect(falling_behind.suggested_limits).toBeNull();
+  expect(attention.find(({ code }) => code === "falling_behind").text).toContain("earlier events of their resources");
+});
+
 test("switching ordering on covers what is in flight and what waits for a retry", async () => {
   const respond = (request) => (namesIn(request)[0] === "a1" ? 500 : hang(request));
   const to = await ordered({ ordering: "none", respond, retry: AFTER_AN_HOUR });
@@ -199,6 +212,17 @@ test("switching ordering on covers what is in flight and what waits for a retry"
     ["a1", "a1", "a2"],
     ["b1", "b1", "b2"],
   ]);
+});
+
+test("a backfill keeps each resource's order", async () => {
+  const to = await ordered({ enabled: false, respond: ({ number }) => (number === 2 ? 500 : 200), retry: AT_ONCE });
+  await to.publish(...numbered("a", 12));
+  await to.ws.patch(to.path, { enabled: true });
+  await to.ws.post(`${to.path}/backfill`, {
+    request_id: crypto.randomUUID(),
+    from: new Date(Date.now() - HOUR).toISOString(),
+  });
+  expect(await to.acceptance(12)).toEqual(numbered("a", 12));
 });
 
 test("disabling the destination fails what is parked too", async () => {
