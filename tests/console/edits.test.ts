@@ -23,7 +23,7 @@ test("the destination form switches ordering on", async () => {
   const { form, read } = await withDestination();
   const page = await form.submit({ ordering: "on" });
   expect((await read()).ordering).toBe("resource");
-  expect(page.text).toContain("events in order");
+  expect(page.text()).toContain("events in order");
 });
 
 test("a stale form saves only what was changed in it", async () => {
