@@ -10,10 +10,8 @@ import { found } from "../platform/errors.ts";
 import { grouped } from "../platform/grouping.ts";
 import { name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
-import { inWorkspace } from "../queue/ledger.ts";
-import { type Operator, operatorActor, type PlatformKey } from "./actor.ts";
-import { alertWorkspaceId } from "./alert-copies.ts";
-import { recordAudit } from "./audit.ts";
+import type { Operator, PlatformKey } from "./actor.ts";
+import { recordForPlatform } from "./platform-audit.ts";
 import { hashToken, newToken } from "./tokens.ts";
 
 export const PLATFORM_KEY_PREFIX = "wbp_";
@@ -34,21 +32,8 @@ const shown = {
 
 const isLive = eq(platformKeys.revoked, false);
 
-/** A platform key belongs to no workspace, so its record is in the server's log and the operator's alert workspace. */
-async function record(app: App, operator: Operator, deed: "created" | "revoked", key: PlatformKeyView): Promise<void> {
-  const { id, name, role } = key;
-  app.log.info({ platform_key_id: id, name, role, operator_id: operator.id }, `platform key ${deed}`);
-  try {
-    const workspaceId = await alertWorkspaceId(app.db);
-    if (!workspaceId) return;
-    const [actor, target] = [operatorActor(operator, workspaceId), { type: "platform_key", id }];
-    await inWorkspace(app, workspaceId, (ledger) =>
-      recordAudit(ledger, actor, `platform_key.${deed}`, target, { name, role }),
-    );
-  } catch (err) {
-    // The change has committed, and a new key can be shown only now.
-    app.log.warn({ err, platform_key_id: id }, "a platform key's audit entry was not written");
-  }
+function record(app: App, operator: Operator, deed: string, { id, name, role }: PlatformKeyView): Promise<void> {
+  return recordForPlatform(app, operator, `platform_key.${deed}`, { type: "platform_key", id }, { name, role });
 }
 
 export async function createPlatformKey(

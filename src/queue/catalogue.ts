@@ -33,25 +33,34 @@ type Known = { version: string | null; byName: Map<string, Rule> };
 /** By workspace ID. The platform's entries are under null, once for all workspaces. */
 const knownRules = perApp(() => new Map<string | null, Known>());
 
-/** The rules as this process last read them, which may be out of date. Null where there were none. */
-export function lastKnownRules(app: App, workspaceId: string): Rules | null {
-  const [own, common] = [knownRules(app).get(workspaceId), knownRules(app).get(null)];
+function rulesOf(own: Known | undefined, common: Known | undefined): Rules | null {
   return own || common ? (type) => own?.byName.get(type) ?? common?.byName.get(type) : null;
 }
 
-async function refresh({ app, tx }: Ledger, workspaceId: string | null, version: string | null): Promise<void> {
-  if ((knownRules(app).get(workspaceId)?.version ?? null) === version) return;
+/** The rules as this process last read them, which may be out of date. Null where there were none. */
+export function lastKnownRules(app: App, workspaceId: string): Rules | null {
+  return rulesOf(knownRules(app).get(workspaceId), knownRules(app).get(null));
+}
+
+async function atVersion(
+  { app, tx }: Ledger,
+  workspaceId: string | null,
+  version: string | null,
+): Promise<Known | undefined> {
+  const cached = knownRules(app).get(workspaceId);
+  if ((cached?.version ?? null) === version) return cached;
   const table = workspaceId ? eventTypes : platformEventTypes;
   const rows = await tx
     .select({ name: table.name, ocsf: table.ocsf, enforced: sql<string | null>`case when enforce then schema end` })
     .from(table)
     .where(workspaceId ? eq(eventTypes.workspace_id, workspaceId) : undefined);
-  knownRules(app).set(workspaceId, { version, byName: new Map(rows.map(({ name, ...rule }) => [name, rule])) });
+  const known = { version, byName: new Map(rows.map(({ name, ...rule }) => [name, rule])) };
+  knownRules(app).set(workspaceId, known);
+  return known;
 }
 
 /** The rules in force. They cost a query only after a change, since the lock has read both versions. */
 export async function currentRules(ledger: Ledger, workspace: Workspace): Promise<Rules | null> {
-  await refresh(ledger, null, ledger.platformCatalogueVersion);
-  await refresh(ledger, workspace.workspace_id, workspace.catalogue_version);
-  return lastKnownRules(ledger.app, workspace.workspace_id);
+  const own = await atVersion(ledger, workspace.workspace_id, workspace.catalogue_version);
+  return rulesOf(own, await atVersion(ledger, null, ledger.platformCatalogueVersion));
 }

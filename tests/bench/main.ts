@@ -12,7 +12,7 @@ import { latency } from "./rows/latency.ts";
 import { neighbours, slowNeighbours } from "./rows/neighbours.ts";
 import { ordered, stuckResource } from "./rows/ordering.ts";
 import { memory, noise, overload } from "./rows/pressure.ts";
-import { largeBodies, publish } from "./rows/publish.ts";
+import { enforced, largeBodies, publish } from "./rows/publish.ts";
 import { search } from "./rows/search.ts";
 import { skipping } from "./rows/skipping.ts";
 import { soak } from "./rows/soak.ts";
@@ -33,6 +33,7 @@ const ROWS = {
   "end-to-end": endToEnd,
   "one-workspace": oneWorkspace,
   publish,
+  enforced,
   noise,
   overload,
   memory,

@@ -154,3 +154,25 @@ test("the console adds, edits, sends and deletes an entry", async () => {
   expect((await receiver.waitFor(1))[0].json).toMatchObject({ type: "orders/paid", payload: { order: 7 } });
   expect((await admin.submit("/settings/event-types/delete?name=orders%2Fpaid")).text()).toContain("No event types");
 });
+
+test("the platform's entries hold in every workspace that has not replaced them", async () => {
+  const keyFor = async (role) => wb.client((await wb.operator.post("/v1/platform-keys", { name: role, role })).key);
+  const [platform, publisher] = [await keyFor("admin"), await keyFor("publisher")];
+  const ws = other.workspace(await wb.createWorkspace({ external_id: "acme" }));
+  expect((await publish(ws, {})).status).toBe(202);
+  expect((await publisher.call("PUT", PATH, { description: "d" })).status).toBe(403);
+
+  await enforce(platform, ORDER);
+  expect((await publish(ws, {})).body.code).toBe("schema_mismatch");
+  expect((await ws.get("/v1/event-types")).data).toMatchObject([{ name: "order.paid", scope: "platform" }]);
+  expect((await ws.call("DELETE", PATH)).status).toBe(409);
+  expect(wb.logs).toContainEqual(expect.objectContaining({ action: "event_type.created", name: "order.paid" }));
+
+  await platform.call("PUT", PATH, { description: "Ours." }, { "waybill-workspace": "acme" });
+  expect((await publish(ws, {})).status).toBe(202);
+  expect(await platform.get(PATH)).toMatchObject({ description: "Paid.", enforce: true });
+  await ws.delete(PATH);
+  expect((await publish(ws, {})).status).toBe(400);
+  await platform.delete(PATH);
+  expect((await publish(ws, {})).status).toBe(202);
+});

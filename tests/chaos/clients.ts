@@ -101,6 +101,12 @@ export function startAdmin(world, random, tenant) {
     const path = `/v1/destinations/${switched.id}`;
     actions.push(
       () => call("POST", `${anyDestination()}/test`, {}),
+      // Every published payload fits, so a publish that meets a changed schema must be checked again, not refused.
+      () => {
+        const schema = { required: ["number"], maxProperties: random.between(2, 100) };
+        const ocsf = { class_uid: 6003, activity_id: random.between(1, 4) };
+        return call("PUT", "/v1/event-types/order.paid", { description: "Paid.", schema, enforce: true, ocsf });
+      },
       () => call("PATCH", anyDestination(unbatched), { format: random.pick(["json", "cloudevents", "splunk-hec"]) }),
       () => briefly(["PATCH", path, { enabled: false }], ["PATCH", path, { enabled: true }]),
       async () => {

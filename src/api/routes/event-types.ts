@@ -9,7 +9,9 @@ import {
   viewOfEntry,
 } from "../../catalogue/entries.ts";
 import { EntryBody, Ocsf, parseEntry } from "../../catalogue/input.ts";
+import { deletePlatformEntry, putPlatformEntry } from "../../catalogue/platform-entries.ts";
 import { text } from "../../platform/input.ts";
+import { readCatalogue } from "../../queue/catalogue.ts";
 import { listOf, type Route, route, Time } from "../route.ts";
 
 const EventTypeEntry = v.object({
@@ -31,7 +33,8 @@ export const eventTypeRoutes: Route[] = [
     path: "/v1/event-types/{name}",
     access: "admin",
     summary: "Describe an event type",
-    description: "Creates the entry, or replaces all of it. A workspace's entry hides the platform's of the same name.",
+    description:
+      "Creates the entry, or replaces all of it. With a platform key and no workspace header it is for all workspaces, except those with an entry of that name.",
     params,
     raw: "application/json",
     body: EntryBody,
@@ -39,6 +42,8 @@ export const eventTypeRoutes: Route[] = [
     response: EventTypeEntry,
     handle: async ({ app, actor, params, text }) =>
       viewOfEntry(await putEntry(app, actor, parseEntry(params.name, text))),
+    withoutWorkspace: async ({ app, actor, params, text }) =>
+      viewOfEntry(await putPlatformEntry(app, actor, parseEntry(params.name, text))),
   }),
   route({
     method: "GET",
@@ -48,6 +53,7 @@ export const eventTypeRoutes: Route[] = [
     query: EntryQuery,
     response: listOf(EventTypeEntry),
     handle: async ({ app, actor, query }) => pageOfEntries(await catalogueOf(app, actor), query),
+    withoutWorkspace: async ({ app, query }) => pageOfEntries(await readCatalogue(app.db, null), query),
   }),
   route({
     method: "GET",
@@ -57,6 +63,8 @@ export const eventTypeRoutes: Route[] = [
     params,
     response: EventTypeEntry,
     handle: async ({ app, actor, params }) => viewOfEntry(entryNamed(await catalogueOf(app, actor), params.name)),
+    withoutWorkspace: async ({ app, params }) =>
+      viewOfEntry(entryNamed(await readCatalogue(app.db, null), params.name)),
   }),
   route({
     method: "DELETE",
@@ -66,5 +74,6 @@ export const eventTypeRoutes: Route[] = [
     description: "Events of this type are still accepted and delivered.",
     params,
     handle: ({ app, actor, params }) => deleteEntry(app, actor, params.name),
+    withoutWorkspace: ({ app, actor, params }) => deletePlatformEntry(app, actor, params.name),
   }),
 ];

@@ -16,13 +16,14 @@ async function timePublisher(label, stage, method, settings) {
 }
 
 /** Events a second into one workspace, with the worker off. */
-async function publishRate({ destinations, ...settings }) {
+async function publishRate({ destinations, schema, ...settings }) {
   await using stage = await openStage();
   const { url } = await stage.serve({ roles: "web" });
   const admin = await createWorkspace(url, { limits: WIDE_OPEN });
   const limits = { concurrency: 4, rate_per_second: WIDE_OPEN.rate_per_second };
   for (const _ of range(destinations)) await addDestination(admin, "healthy", { limits, event_types: ["order.paid"] });
-  const label = `${settings.eventsARequest} a request, to ${destinations}`;
+  if (schema) await admin.put("/v1/event-types/order.paid", { description: "Paid.", schema, enforce: true });
+  const label = `${settings.eventsARequest} a request, to ${destinations}${schema ? ", enforced" : ""}`;
   const { rate, accepted } = await timePublisher(label, stage, "toWaybill", { url, key: admin.key, ...settings });
   equal(await stage.backlog(), accepted * destinations);
   return rate;
@@ -47,6 +48,21 @@ export async function publish() {
     compared("Publishing batches of 100 to 20 destinations, against one", fanOut, perSecond, atLeast(0.6)),
     compared("Publishing single events on 64 connections, against `addJob`", singles, perSecond, atLeast(1.5)),
   ];
+}
+
+const FLAT_OBJECT = { type: "object", additionalProperties: { type: ["string", "number", "boolean"] } };
+
+export async function enforced() {
+  const rows = [];
+  for (const [what, connections, eventsARequest] of [
+    ["batches of 100", 8, 100],
+    ["single events", 64, 1],
+  ]) {
+    const rateWith = (schema) => () => publishRate({ destinations: 1, connections, eventsARequest, schema });
+    const rates = await compare(rateWith(FLAT_OBJECT), rateWith(undefined));
+    rows.push(compared(`Publishing ${what} under an enforced schema, against none`, rates, perSecond));
+  }
+  return rows;
 }
 
 const LARGE_BODY = JSON.stringify({

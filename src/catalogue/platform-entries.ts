@@ -1,0 +1,49 @@
+import { eq, sql } from "drizzle-orm";
+import { type PlatformKey, unauthenticated } from "../accounts/actor.ts";
+import { recordForPlatform } from "../accounts/platform-audit.ts";
+import { selectGrants } from "../accounts/platform-keys.ts";
+import type { App } from "../app.ts";
+import { platformCatalogue, platformEventTypes } from "../db/tables/cell/catalogue.ts";
+import { type Transaction, transaction } from "../db/transaction.ts";
+import { type CatalogueEntry, readCatalogue } from "../queue/catalogue.ts";
+import { changeTo, entryNamed } from "./entries.ts";
+import { type EntryInput, trySchema } from "./input.ts";
+
+/** Writing the version first makes concurrent changes wait for each other. */
+function changeCatalogue<Result>(
+  app: App,
+  key: PlatformKey,
+  work: (tx: Transaction, entries: CatalogueEntry[]) => Promise<Result>,
+): Promise<Result> {
+  return transaction(app.db, async (tx) => {
+    const set = { version: crypto.randomUUID() };
+    await tx.insert(platformCatalogue).values(set).onConflictDoUpdate({ target: platformCatalogue.id, set });
+    const [[grant]] = await tx.send(selectGrants({ ids: [key.id] }));
+    if (!grant) throw unauthenticated("This platform key has been revoked.");
+    return work(tx, await readCatalogue(tx, null));
+  });
+}
+
+const TARGET = { type: "event_type", id: null };
+
+/** Creates or replaces an entry that every workspace has. */
+export async function putPlatformEntry(app: App, key: PlatformKey, input: EntryInput): Promise<CatalogueEntry> {
+  await trySchema("platform", input);
+  const { change, entry } = await changeCatalogue(app, key, async (tx, entries) => {
+    const change = changeTo(entries, input);
+    if (!change) return { change, entry: entryNamed(entries, input.name) };
+    const set = { ...input, updated_at: sql`waybill_now()` };
+    await tx.insert(platformEventTypes).values(set).onConflictDoUpdate({ target: platformEventTypes.name, set });
+    return { change, entry: entryNamed(await readCatalogue(tx, null), input.name) };
+  });
+  if (change)
+    await recordForPlatform(app, key, `event_type.${change.verb}`, TARGET, { ...change.details, scope: "platform" });
+  return entry;
+}
+
+export async function deletePlatformEntry(app: App, key: PlatformKey, name: string): Promise<void> {
+  await changeCatalogue(app, key, async (tx, entries) => {
+    await tx.delete(platformEventTypes).where(eq(platformEventTypes.name, entryNamed(entries, name).name));
+  });
+  await recordForPlatform(app, key, "event_type.deleted", TARGET, { name, scope: "platform" });
+}
