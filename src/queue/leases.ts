@@ -26,6 +26,7 @@ export type FinishedAttempt = Key & {
   probe: boolean;
   stale_connection: boolean;
   terminal_reason: TerminalReason | null;
+  response_id: string | null;
 };
 
 const RELEASED_COLUMNS = [
@@ -104,6 +105,7 @@ export const recordAttempts = overRows<FinishedAttempt>(
     probe: "bool",
     stale_connection: "bool",
     terminal_reason: "text",
+    response_id: "uuid",
   },
   (rows) => sql`
     with r as (select *, delivery_id as id from ${rows}),
@@ -119,10 +121,10 @@ export const recordAttempts = overRows<FinishedAttempt>(
       from ${inDeliveries(sql`r`)}
       returning r.*, cycle)
     insert into attempts (workspace_id, delivery_id, number, cycle, outcome, error_category, http_status, started_at,
-      elapsed_ms, next_attempt_at, batch_id, batch_size, probe, stale_connection)
+      elapsed_ms, next_attempt_at, batch_id, batch_size, probe, stale_connection, response_id)
     select workspace_id, delivery_id, number, cycle, outcome, error_category, http_status,
       to_timestamp(started_ms::float8 / 1000), elapsed_ms, to_timestamp(next_ms::float8 / 1000), batch_id, batch_size,
-      probe, stale_connection
+      probe, stale_connection, response_id
     from counted`,
 );
 

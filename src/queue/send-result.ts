@@ -1,4 +1,4 @@
-import type { ErrorCategory } from "../db/tables/cell/history.ts";
+import type { ErrorCategory, KeptResponse } from "../db/tables/cell/history.ts";
 
 export interface SendResult {
   outcome: "delivered" | "retry" | "failed";
@@ -12,6 +12,8 @@ export interface SendResult {
    * the receiver's health. The repeat goes on a new connection, where this can't happen.
    */
   stale_connection?: true;
+  /** What an unsuccessful answer said, with the request's credentials blanked. */
+  response?: { content: KeptResponse; fromPrivateNetwork: boolean };
 }
 
 /** The result of a request that was answered: the status alone decides. */

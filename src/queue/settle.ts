@@ -22,13 +22,21 @@ import { type Freed, noteLeaseEnded, wakeLines } from "./ordering/lines.ts";
 import { type Packs, packDelivered, writePacks } from "./outcomes.ts";
 import { deadProbeMs } from "./probes.ts";
 import { noteResult } from "./recent-results.ts";
+import { insertResponses, type ResponseRow, responseRowOf } from "./responses.ts";
 import { countOnLane } from "./tally.ts";
 import { endingOf, judge, type Part, progressOf, type Result, type Verdict } from "./verdict.ts";
 
 /** What a lease's holder found. */
 export type Report = { workspace_id: string; destination_id: string; lease_id: string; parts: Part[] };
 
-type Writes = { attempts: FinishedAttempt[]; released: Released[]; packs: Packs; packed: number; freed: Freed };
+type Writes = {
+  attempts: FinishedAttempt[];
+  responses: ResponseRow[];
+  released: Released[];
+  packs: Packs;
+  packed: number;
+  freed: Freed;
+};
 
 const CYCLE_MS = 24 * 3_600_000;
 const TALLIES = {
@@ -81,6 +89,8 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
   const failed: [QueueEntry, TerminalReason][] = [];
   const elapsed_ms = result.elapsed_ms === null ? null : Math.round(result.elapsed_ms);
   const batch_size = batch_id ? entries.length : null;
+  const response = responseRowOf(lane, part);
+  if (response) writes.responses.push(response);
 
   noteLeaseEnded(writes.freed, lane, lease, entries);
   const fromLog = entries.filter(isFromLog);
@@ -128,6 +138,7 @@ function settlePart(ledger: Ledger, lane: Lane, lease: Lease, part: Part, writes
       probe: lease.probe,
       stale_connection: verdict.kind === "stale",
       terminal_reason: ending,
+      response_id: response?.id ?? null,
     });
     if (verdict.kind !== "stale") countOnLane(ledger, lane, TALLIES[verdict.outcome]);
     if (progress) {
@@ -156,7 +167,7 @@ async function membersOf({ tx, nowMs }: Ledger, lane: Lane, lease: Lease): Promi
 
 /** Records the reports whose leases still hold, takes back expired leases, and queues dead letters that are to probe. */
 export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
-  const writes: Writes = { attempts: [], released: [], packs: new Map(), packed: 0, freed: new Map() };
+  const writes: Writes = { attempts: [], responses: [], released: [], packs: new Map(), packed: 0, freed: new Map() };
   for (const { workspace_id, destination_id, lease_id, parts } of reports) {
     const lane = ledger.workspaces.get(workspace_id)?.lanes.get(destination_id);
     const lease = lane?.leases.find((held) => held.id === lease_id && held.expires_ms > ledger.nowMs);
@@ -177,6 +188,7 @@ export async function settle(ledger: Ledger, reports: Report[]): Promise<void> {
   }
 
   if (writes.attempts.length > 0) ledger.tx.defer(recordAttempts(writes.attempts, { nowMs: ledger.nowMs }));
+  if (writes.responses.length > 0) ledger.tx.defer(insertResponses(writes.responses));
   writePacks(ledger, writes.packs);
   ledger.tx.afterCommit(() => {
     if (writes.packed > 0) ledger.app.metrics.attempts.inc({ outcome: "delivered" }, writes.packed);

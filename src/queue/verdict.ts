@@ -11,7 +11,7 @@ import type { SendResult } from "./send-result.ts";
 // What a request's result means for its events, its batch and the breaker. Nothing here changes any state.
 
 export type Result = Pick<FinishedAttempt, "outcome" | "error_category" | "http_status" | "elapsed_ms"> &
-  Pick<SendResult, "retry_after" | "stale_connection"> & { erased?: boolean };
+  Pick<SendResult, "retry_after" | "stale_connection" | "response"> & { erased?: boolean };
 
 /** Entries that share one result: those of a request, or one that was withheld from it. */
 export type Part = { entries: QueueEntry[]; result: Result; sent: boolean };

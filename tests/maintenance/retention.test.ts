@@ -227,6 +227,8 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
     await scene.publish();
     await scene.settled({ status: "delivered" });
     await waybill.sql`insert into readings values (${scene.id}, ${device.id}, ${Date.now()}, gen_random_uuid(), '{}')`;
+    await scene.put("/v1/event-types/order.paid", { description: "Paid." });
+    await waybill.sql`insert into responses values (${scene.id}, ${scene.destination.id}, '{}')`;
     await waybill.sql`insert into cleared_records select number, 0, 0 from workspace_state where workspace_id = ${scene.id}`;
     await waybill.advanceClock(60_000);
     scene.receiver.respondWith(hang);

@@ -6,7 +6,7 @@ import { dropExpiredPayloads, dropExpiredPeriods } from "./drop.ts";
 import { failExpiredQueue } from "./expired-queue.ts";
 import { expiring } from "./history.ts";
 import { advanceHorizons, type Horizons, isUpgrading } from "./horizons.ts";
-import { HISTORY, REQUESTS } from "./key-ranges.ts";
+import { HISTORY, REQUESTS, RESPONSES } from "./key-ranges.ts";
 import { deleteLeftovers } from "./leftovers.ts";
 import { type Pass, passJob } from "./pass.ts";
 import { openPeriodIfDue, sealClosedPeriods } from "./periods.ts";
@@ -54,6 +54,7 @@ export function retentionJobs(app: App): Job[] {
       for (const step of steps) yield* step(app, await advanceHorizons(app));
     };
 
+  const payloadsBeforeMs = async (): Promise<number> => (await advanceHorizons(app)).payloads_before_ms;
   const historyBeforeMs = async (): Promise<number> => (await advanceHorizons(app)).history_before_ms;
   const requestsBeforeMs = async (): Promise<number> =>
     (await trustedNowMs(app.db)) - Math.max(historyMs, REQUESTS_KEPT_AT_LEAST_MS) + 1;
@@ -66,6 +67,7 @@ export function retentionJobs(app: App): Job[] {
     }),
     passJob("expired queue", everyMs, () => failExpiredQueue(app)),
     restingJob("payloads", restMs, removing(dropExpiredPayloads, trimPayloads)),
+    restingJob("responses", restMs, expiring(app, RESPONSES, payloadMs, payloadsBeforeMs)),
     restingJob("log", restMs, removing(dropExpiredPeriods, trimHistory)),
     restingJob("history", restMs, expiring(app, HISTORY, historyMs, historyBeforeMs, { finishedOnly: true })),
     restingJob("records", restMs, () => clearExpiredRecords(app)),

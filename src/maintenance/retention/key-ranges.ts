@@ -15,6 +15,9 @@ export const HISTORY: Group = {
   audit: "id",
 };
 
+/** They last as long as payloads. */
+export const RESPONSES: Group = { responses: "id" };
+
 export const REQUESTS: Group = { actions: "id", sweeps: "id", backfills: "id", erasures: "id" };
 
 export type Range = { from: string; before: string };

@@ -4,13 +4,13 @@ import { workspaceState } from "../../db/tables/cell/live.ts";
 import { retireWorkspaceCredentials } from "../../fleet/retire.ts";
 import { EVERY_DELIVERY } from "../../history/search/selection.ts";
 import { isUpgrading } from "./horizons.ts";
-import { deleteRange, type Group, HISTORY, REQUESTS } from "./key-ranges.ts";
+import { deleteRange, type Group, HISTORY, REQUESTS, RESPONSES } from "./key-ranges.ts";
 import { deleteRows, MINUTE_TABLES } from "./leftovers.ts";
 import { BATCH, countCleaned, exclusively, inTurns, onLogOf, type Pass, whileMore } from "./pass.ts";
 import { deleteReadings } from "./readings.ts";
 
 const FLEET: Group = { devices: "id", deleted_devices: "id", refusals: "device_id" };
-const GROUPS: Group[] = [{ queue: "delivery_id" }, HISTORY, REQUESTS, FLEET];
+const GROUPS: Group[] = [{ queue: "delivery_id" }, HISTORY, RESPONSES, REQUESTS, FLEET];
 const END_OF_TIME_MS = 2 ** 48 - 1;
 
 /** The tables that name a workspace by its number, each with the rest of its key. */

@@ -3,14 +3,18 @@ import type { Socket } from "node:net";
 import { errorCode } from "../../platform/errors.ts";
 import { answered, type SendResult, unanswered } from "../../queue/send-result.ts";
 import { type Endpoint, openSocket } from "../socket.ts";
+import { type RawResponse, READ_BYTES } from "./kept-response.ts";
 
 /** An endpoint as HTTP sees it. Requests with the same `key` may share connections. */
 export type Route = Endpoint & { key: string; host: string };
 
 export type Post = { path: string; headers: Record<string, string>; body: string };
 
+/** `raw` comes with an unsuccessful answer. */
+export type HttpResult = SendResult & { raw?: RawResponse };
+
 /** `unreachable` means that no connection was made, so the request may safely go to another address. */
-export type Ending = SendResult | "unreachable";
+export type Ending = HttpResult | "unreachable";
 
 /** A short response body is read to its end, which lets the connection be used again. Any other is cut off. */
 const DRAIN_BYTES = 65_536;
@@ -72,7 +76,7 @@ export class Connection {
   /** The first bytes of the response. */
   #head = "";
   #headers: string[] = [];
-  #result: SendResult | null = null;
+  #result: HttpResult | null = null;
   #bodyBytes = 0;
   #complete = false;
   /** How long the connection may be kept after this response. */
@@ -92,6 +96,8 @@ export class Connection {
       },
       [HTTPParser.kOnHeadersComplete]: this.#onHeaders,
       [HTTPParser.kOnBody]: (chunk: Buffer): void => {
+        const raw = this.#result?.raw;
+        if (raw && this.#bodyBytes < READ_BYTES) raw.body.push(Buffer.from(chunk.subarray(0, READ_BYTES)));
         this.#bodyBytes += chunk.length;
       },
       [HTTPParser.kOnMessageComplete]: (): void => {
@@ -186,6 +192,7 @@ export class Connection {
     if (!this.#result && (status >= 200 || status === SWITCHING_PROTOCOLS)) {
       const retryAfter = status < 300 ? null : headerIn(headers, "retry-after");
       this.#result = answered(status, retryAfter?.trim() ?? null, this.#elapsedMs());
+      if (this.#result.outcome !== "delivered") this.#result.raw = { address: this.route.address, headers, body: [] };
       const seconds = Number(KEEP_ALIVE_SECONDS.exec(headerIn(headers, "keep-alive") ?? "")?.[1] ?? Infinity);
       this.#keepMs = keepAlive && status >= 200 ? Math.min(this.#idleMs, seconds * 1000 - KEEP_ALIVE_MARGIN_MS) : 0;
     }

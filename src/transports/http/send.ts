@@ -1,8 +1,8 @@
 import type { Destination } from "../../db/tables/cell/destinations.ts";
 import { type AddressGuard, PUBLIC_ONLY } from "../../destinations/address-guard.ts";
-import { type SendResult, unanswered } from "../../queue/send-result.ts";
+import { unanswered } from "../../queue/send-result.ts";
 import { type Resolve, systemResolve } from "../addresses.ts";
-import type { Route } from "./connection.ts";
+import type { HttpResult, Route } from "./connection.ts";
 import { createPool } from "./pool.ts";
 import { createTargets, type Routes } from "./target.ts";
 
@@ -18,7 +18,7 @@ export interface OutboundRequest extends Pick<Destination, "url" | "tls"> {
 
 export interface Sender {
   /** Sends one request and says what came of it. */
-  send(request: OutboundRequest): Promise<SendResult>;
+  send(request: OutboundRequest): Promise<HttpResult>;
   close(): void;
 }
 
@@ -58,7 +58,7 @@ export function createSender({
     return repeats.size > 0 && events.filter(({ delivery_id }) => repeats.delete(delivery_id)).length > 0;
   }
 
-  async function send(request: OutboundRequest): Promise<SendResult> {
+  async function send(request: OutboundRequest): Promise<HttpResult> {
     const startedMs = performance.now();
     const { timeoutMs, headers, body } = request;
     const target = (request.publicOnly ? publicTargetOf : targetOf)(request.url, request.tls);

@@ -1,4 +1,6 @@
+import { PUBLIC_ONLY } from "../../destinations/address-guard.ts";
 import type { Transport } from "../transport.ts";
+import { credentialsOf, keptResponse } from "./kept-response.ts";
 import { buildRequest } from "./request.ts";
 import { createSender, type SenderOptions } from "./send.ts";
 
@@ -17,6 +19,12 @@ export function createHttpTransport(options: SenderOptions): Transport {
         headers,
         events: batch.events,
       });
+      if (result.raw) {
+        const content = keptResponse(result.raw, credentialsOf(url, batch, headers));
+        result.response = { content, fromPrivateNetwork: !PUBLIC_ONLY.permits(result.raw.address, "https:") };
+        // It still holds the credentials.
+        result.raw = undefined;
+      }
       return batch.events.map(() => result);
     },
     close: sender.close,
