@@ -133,7 +133,7 @@ export async function startServer(
     const publicUrl = settings.publicUrl ?? url;
     if (roles.includes("web")) {
       const site = { publicUrl, udpPort: gateway?.port, openApiDocument: describeApi };
-      routes.route("/", createApi(app)).route("/", createConsole(app, site));
+      routes.route("/", createApi(app, publicUrl)).route("/", createConsole(app, site));
     }
 
     const { registry } = app.metrics;

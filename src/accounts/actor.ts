@@ -4,7 +4,9 @@ import { Problem } from "../platform/errors.ts";
 
 export type MemberRole = (typeof MEMBER_ROLES)[number];
 export type KeyRole = (typeof KEY_ROLES)[number];
-export type Role = MemberRole | KeyRole;
+/** A portal session's. As a requirement, each is met by the members' role of the same reach too. */
+export type PortalRole = "portal_manage" | "portal_view";
+export type Role = MemberRole | KeyRole | PortalRole;
 
 /** Who acts, and where. `id` is the user's or the API key's; `role` is what they held when the request began. */
 export type Actor = {
@@ -31,6 +33,8 @@ const HOLDERS: Record<Role, Role[]> = {
   admin: ["owner", "admin"],
   viewer: ["owner", "admin", "viewer"],
   publisher: ["owner", "admin", "publisher"],
+  portal_manage: ["owner", "admin", "portal_manage"],
+  portal_view: ["owner", "admin", "viewer", "portal_manage", "portal_view"],
 };
 
 export function hasRole(actor: Pick<Actor, "role">, needed: Role): boolean {
@@ -45,8 +49,16 @@ export function unauthenticated(message: string): Problem {
   return new Problem(401, "unauthenticated", message);
 }
 
+export function portalSessionEnded(): Problem {
+  return unauthenticated("This link has expired or was revoked. Open the page again from where you found it.");
+}
+
 function roleRefusal(role: Role, needed: Role): Problem | null {
-  return hasRole({ role }, needed) ? null : forbidden(`This needs the ${needed} role, and yours is ${role}.`);
+  if (hasRole({ role }, needed)) return null;
+  if (role === "portal_view" && needed === "portal_manage") return forbidden("This session may only view.");
+  if (role.startsWith("portal_")) return forbidden("The portal can't do this.");
+  const named = { portal_manage: "admin", portal_view: "viewer" }[needed as string] ?? needed;
+  return forbidden(`This needs the ${named} role, and yours is ${role}.`);
 }
 
 export function requireRole(actor: Pick<Actor, "role">, needed: Role): void {
@@ -57,6 +69,7 @@ export function requireRole(actor: Pick<Actor, "role">, needed: Role): void {
 /** Why the actor may not act, given the role that was read under the workspace's lock. Null if it may. */
 export function refusalUnderLock(actor: Actor, current: Role | undefined, needed: Role): Problem | null {
   if (current) return roleRefusal(current, needed);
+  if (actor.kind === "portal") return portalSessionEnded();
   if (actor.kind === "platform_key")
     return unauthenticated("This platform key has been revoked, or the workspace has lost its external ID.");
   return actor.kind === "api_key"

@@ -6,6 +6,7 @@ import { transactionInShare } from "../history/pool-share.ts";
 import { type Ledger, lockedWorkspace, type Workspace, withLedger } from "../queue/ledger.ts";
 import { type Actor, type Role, refusalUnderLock, requireRole } from "./actor.ts";
 import { type AuditDetails, type AuditTarget, recordAudit } from "./audit.ts";
+import { SESSION_HOLDS } from "./portal/validity.ts";
 
 export type Authorized = {
   ledger: Ledger;
@@ -18,6 +19,8 @@ export type Authorized = {
 const id = sql.placeholder("id");
 const inWorkspace = sql`workspace_id = ${sql.placeholder("workspace_id")}`;
 const ROLE_QUERIES: Partial<Record<Actor["kind"], (actor: Actor) => Statement>> = {
+  portal: prepared(sql`
+    select 'portal_' || access as role from portal_sessions where ${inWorkspace} and id = ${id} and ${SESSION_HOLDS}`),
   user: prepared(sql`select role from memberships where ${inWorkspace} and user_id = ${id}`),
   api_key: prepared(sql`select role from api_keys where ${inWorkspace} and id = ${id}`),
   platform_key: prepared(sql`select role from platform_grants

@@ -3,6 +3,7 @@ import type { App } from "../app.ts";
 import { trustedNowMs } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { apiKeyBuckets } from "../db/tables/cell/access.ts";
+import { portalSessions } from "../db/tables/cell/portal.ts";
 import { oneTimeTokens, requestBuckets, sessions } from "../db/tables/shared/accounts.ts";
 import { formSubmissions, heldCredentials } from "../db/tables/shared/forms.ts";
 import type { Job } from "../platform/jobs.ts";
@@ -20,7 +21,7 @@ export function accountsJob(app: App): Job {
       await deliverRevocations(app);
       await summariseFailedSignIns(app);
       const trusted = new Date(await trustedNowMs(app.db));
-      for (const table of [sessions, oneTimeTokens, formSubmissions, heldCredentials])
+      for (const table of [sessions, portalSessions, oneTimeTokens, formSubmissions, heldCredentials])
         await app.db.delete(table).where(lte(table.expires_at, trusted));
       // Skips locked rows, since waiting for one could deadlock with a statement that counts many keys.
       for (const table of [requestBuckets, apiKeyBuckets]) {

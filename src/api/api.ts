@@ -11,7 +11,7 @@ import { readBody, readParams, readQuery, receiveUtf8, textOf } from "./request.
 import { type Route, statusOf } from "./route.ts";
 import { ROUTES } from "./routes.ts";
 
-async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<Response> {
+async function answer(app: App, publicUrl: string, row: Route, c: Context, actor: Caller): Promise<Response> {
   const request = c.req.raw;
   const params = readParams(row, c.req.param());
   const query = readQuery(row, request.url);
@@ -26,6 +26,7 @@ async function answer(app: App, row: Route, c: Context, actor: Caller): Promise<
     query,
     body: readBody(row, bytes),
     bytes,
+    publicUrl,
     get text(): string {
       return textOf(bytes);
     },
@@ -62,7 +63,7 @@ export function describeApi(): object {
   return document;
 }
 
-export function createApi(app: App): Hono {
+export function createApi(app: App, publicUrl: string): Hono {
   const api = new Hono();
   const pattern = (row: Route): string => row.path.replace(/\{(\w+)\}/g, ":$1");
   // The first match wins, and `/devices/import` must come before `/devices/{id}`.
@@ -73,7 +74,7 @@ export function createApi(app: App): Hono {
       problemResponse(problemOf(error, app.log.child({ route: `${row.method} ${row.path}` })));
     // The caller is checked first, so that strangers learn nothing from validation and can't have a body read.
     api.on(row.method, pattern(row), (c) =>
-      asCaller(app, row, c.req.raw, (actor) => answer(app, row, c, actor))
+      asCaller(app, row, c.req.raw, (actor) => answer(app, publicUrl, row, c, actor))
         .catch(refuse)
         .then(finish),
     );

@@ -28,6 +28,8 @@ export type Call<Who = Access, Params = Record<string, unknown>, Query = unknown
   bytes: Buffer;
   readonly text: string;
   clientAddress(): string;
+  /** The origin at which users reach the installation. */
+  publicUrl: string;
 };
 
 type Description<Who, Path, Params, Query, Body> = {

@@ -11,6 +11,7 @@ import { erasureRoutes } from "./routes/erasures.ts";
 import { eventTypeRoutes } from "./routes/event-types.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { platformRoutes } from "./routes/platform.ts";
+import { portalRoutes } from "./routes/portal.ts";
 import { profileRoutes } from "./routes/profiles.ts";
 import { publishRoutes } from "./routes/publish.ts";
 import { readingRoutes } from "./routes/readings.ts";
@@ -32,6 +33,7 @@ export const ROUTES: Route[] = [
   ...backfillRoutes,
   ...erasureRoutes,
   ...healthRoutes,
+  ...portalRoutes,
   ...auditRoutes,
   ...apiKeyRoutes,
   ...workspaceRoutes,

@@ -10,6 +10,7 @@ import { parseExactly } from "../platform/json.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import { iso } from "../platform/time.ts";
 import { type CatalogueEntry, readCatalogue } from "../queue/catalogue.ts";
+import { relistDeviceTypes } from "../queue/listed-device-types.ts";
 import { type EntryInput, trySchema } from "./input.ts";
 
 /** For a workspace, and again for the platform. */
@@ -59,7 +60,7 @@ export function changeTo(
 }
 
 export function catalogueOf(app: App, actor: Actor): Promise<CatalogueEntry[]> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   return readCatalogue(app.db, actor.workspace_id);
 }
 
@@ -73,6 +74,7 @@ async function recordChange(
     .update(workspaceState)
     .set({ catalogue_version: crypto.randomUUID() })
     .where(eq(workspaceState.workspace_id, workspace.workspace_id));
+  await relistDeviceTypes(tx, String(details.name), workspace.workspace_id);
   audit(`event_type.${verb}`, { type: "event_type", id: null }, details);
 }
 

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
 import { type Server, startServer } from "../server.ts";
-import { newApiKey, newSignInPath } from "./demo/access.ts";
+import { allowPrivateNetworks, newApiKey, newSignInPath } from "./demo/access.ts";
 import { createApplication } from "./demo/application.ts";
 import { connectDestinations } from "./demo/destinations.ts";
+import { type Product, startProduct } from "./demo/product.tsx";
 import { type Receivers, startReceivers } from "./demo/receivers.tsx";
 import { demoSettings, LOOPBACK } from "./demo/settings.ts";
 import { counted, showLiveLine } from "./live-line.ts";
@@ -26,7 +27,12 @@ export function demoCommand(): Command {
     .action(demo);
 }
 
-async function greeting({ app, url, udpPort }: Server, receivers: Receivers, apiKey: string): Promise<string> {
+async function greeting(
+  { app, url, udpPort }: Server,
+  receivers: Receivers,
+  product: Product,
+  apiKey: string,
+): Promise<string> {
   return `The Waybill demo is running. Open the console with this one-time link:
 
   ${url}${await newSignInPath(app)}
@@ -40,6 +46,7 @@ ${FLEET.devices} simulated sensors are sending real frames. Things to try:
   1. Watch "Partner ERP" get retries, and "Warehouse system" collect dead letters until its breaker opens.
   2. Repair the warehouse system at ${receivers.url}/ and watch its backlog drain.
   3. Retry the dead letters at ${url}/deliveries?status=failed
+  4. Manage webhooks as a customer would, in the portal at ${product.url}/
 
 Ctrl-C stops the demo.
 `;
@@ -48,9 +55,11 @@ Ctrl-C stops the demo.
 async function runTraffic(server: Server, receivers: Receivers, stopping: Promise<void>): Promise<void> {
   const apiKey = await newApiKey(server.app);
   const api = createApiClient(server.url, apiKey);
+  await allowPrivateNetworks(server.app);
   await connectDestinations(api, receivers);
   const credentials = await provisionFleet(api, FLEET);
-  console.log(await greeting(server, receivers, apiKey));
+  const product = await startProduct(api);
+  console.log(await greeting(server, receivers, product, apiKey));
 
   const fleet = runFleet({ host: LOOPBACK, port: Number(server.udpPort) }, credentials, FLEET.intervalSeconds);
   const publish = createApplication(api);
@@ -72,7 +81,7 @@ async function runTraffic(server: Server, receivers: Receivers, stopping: Promis
     );
     await sleep(PUBLISH_EVERY_MS, undefined, { signal: stopped.signal }).catch(() => {});
   }
-  await fleet.stop();
+  await Promise.all([fleet.stop(), product.stop()]);
   stopLine();
 }
 

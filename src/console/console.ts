@@ -3,20 +3,29 @@ import type { App } from "../app.ts";
 import { notFound } from "../platform/errors.ts";
 import { answer } from "./http/answer.tsx";
 import { serveAsset } from "./http/assets.ts";
-import { page } from "./http/route.ts";
+import { PORTAL_PREFIX } from "./http/portal.ts";
+import { page, type Route } from "./http/route.ts";
 import type { Site } from "./http/visit.ts";
+import { PORTAL_ROUTES } from "./portal-routes.ts";
 import { ROUTES } from "./routes.ts";
 
 const nowhere = page("*", "public", () => {
   throw notFound("page");
 });
 
+/** The first match wins, and `/devices/new` must come before `/devices/:id`. */
+function inMatchOrder(routes: Route[]): Route[] {
+  return routes.toSorted((a, b) => a.path.split(":").length - b.path.split(":").length);
+}
+
 /** Mount it last: it answers every path that is left. */
 export function createConsole(app: App, site: Site): Hono {
   const routes = new Hono().get("/assets/:name", serveAsset);
-  // The first match wins, and `/devices/new` must come before `/devices/:id`.
-  for (const route of ROUTES.toSorted((a, b) => a.path.split(":").length - b.path.split(":").length)) {
-    routes.on(route.method, route.path, (c) => answer(app, site, route, c));
+  for (const route of inMatchOrder(ROUTES)) routes.on(route.method, route.path, (c) => answer(app, site, route, c));
+  for (const route of inMatchOrder(PORTAL_ROUTES)) {
+    const paths = route.path === "/" ? [PORTAL_PREFIX, `${PORTAL_PREFIX}/`] : [PORTAL_PREFIX + route.path];
+    routes.on(route.method, paths, (c) => answer(app, site, route, c, PORTAL_ROUTES));
   }
+  routes.all(`${PORTAL_PREFIX}/*`, (c) => answer(app, site, nowhere, c, PORTAL_ROUTES));
   return routes.all("*", (c) => answer(app, site, nowhere, c));
 }

@@ -36,6 +36,7 @@ import { auditRoutes } from "./pages/settings/audit.tsx";
 import { erasureRoutes } from "./pages/settings/erasures.tsx";
 import { memberRoutes } from "./pages/settings/members.tsx";
 import { operatorRoutes } from "./pages/settings/operator.tsx";
+import { portalSettingsRoutes } from "./pages/settings/portal.tsx";
 import { workspaceRoutes } from "./pages/settings/workspace.tsx";
 
 export const ROUTES: Route[] = [
@@ -66,6 +67,7 @@ export const ROUTES: Route[] = [
   ...memberRoutes,
   ...operatorRoutes,
   ...overviewRoutes,
+  ...portalSettingsRoutes,
   ...profileDetailRoutes,
   ...profileListRoutes,
   ...publishingRoutes,

@@ -1,5 +1,6 @@
 import type { Actor } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
+import { isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { destinations } from "../db/tables/cell/destinations.ts";
 import { newId } from "../events/ids.ts";
@@ -13,6 +14,7 @@ import { restartTrend } from "../queue/trend.ts";
 import { changeDestination } from "./change.ts";
 import type { DestinationChanges, NewDestination } from "./input.ts";
 import { withPastedUrl } from "./pasted-url.ts";
+import { portalColumns, refuseBeyondPortal } from "./portal.ts";
 import { authColumns, NO_OVERLAP, secretColumns } from "./secrets.ts";
 import { applyChanges, auditedSettings, changedSettings, checkChanges, defaultsFor, originOf } from "./settings.ts";
 import { type DestinationView, viewOf } from "./view.ts";
@@ -37,10 +39,11 @@ export async function createDestination(
   actor: Actor,
   given: NewDestination,
 ): Promise<SavedDestination & { secret: string }> {
-  const input = withPastedUrl(given);
+  refuseBeyondPortal(actor, given);
+  const input = withPastedUrl(isPortal(actor) ? { ...given, portal: true } : given);
   const { name, url, auth = null, secret = generateSecret() } = input;
   const settings = applyChanges({ name, url, ...defaultsFor(input) }, input);
-  const { lane, view } = await authorizedTransaction(app, actor, "admin", async (authorized) => {
+  const { lane, view } = await authorizedTransaction(app, actor, "portal_manage", async (authorized) => {
     const { ledger, workspace, tx, audit } = authorized;
     await checkChanges(authorized, input);
     if ([...workspace.lanes.values()].filter((each) => !each.destination.removed_at).length >= MAX_DESTINATIONS) {
@@ -50,15 +53,17 @@ export async function createDestination(
     const credentials = { ...secretColumns(app, key, secret), ...authColumns(app, key, auth) };
     const saved = await tx
       .insert(destinations)
-      .values({ ...key, ...settings, ...credentials })
+      .values({ ...key, ...settings, ...credentials, ...portalColumns(key.workspace_id, settings.portal) })
       .returning();
     await destinationChanged(ledger, workspace, found(saved, "destination"));
     const details = { ...auditedSettings(settings), auth_type: credentials.auth_type };
     audit("destination.created", { type: "destination", id: key.id }, details);
+    if (isPortal(actor) && !input.secret)
+      audit("destination.secret_shown", { type: "destination", id: key.id }, { name });
     const lane = laneOf(workspace, key.id);
     return { lane, view: viewOf(actor, lane, ledger.nowMs) };
   });
-  return { ...view, secret, warnings: await warningsAbout(app, lane) };
+  return { ...view, secret, warnings: await warningsAbout(app, actor, lane) };
 }
 
 export async function updateDestination(
@@ -67,6 +72,7 @@ export async function updateDestination(
   id: string,
   given: DestinationChanges,
 ): Promise<SavedDestination> {
+  refuseBeyondPortal(actor, given);
   const changes = withPastedUrl(given);
   const { lane, view } = await changeDestination(app, actor, id, async (changing) => {
     const { ledger, lane, save, record } = changing;
@@ -79,6 +85,7 @@ export async function updateDestination(
     if (changed.length > 0) {
       await save({
         ...settings,
+        ...portalColumns(before.workspace_id, settings.portal),
         ...(auth === undefined ? {} : authColumns(app, before, auth)),
         ...(changes.secret ? secretColumns(app, before, changes.secret) : {}),
       });
@@ -96,7 +103,7 @@ export async function updateDestination(
     return { lane, view: viewOf(actor, lane, ledger.nowMs) };
   });
   if (!view.enabled) await failQueued(app, lane);
-  return { ...view, warnings: await warningsAbout(app, lane) };
+  return { ...view, warnings: await warningsAbout(app, actor, lane) };
 }
 
 /** The row stays for the history's sake, without its credentials. */

@@ -130,6 +130,10 @@ export const DestinationChanges = v.partial(
       v.picklist(ORDERINGS),
       "With `resource`, each resource's events arrive in order of acceptance, and its dead letters are not recovered automatically. `none` by default.",
     ),
+    portal: described(
+      v.boolean(),
+      "Shows it and its deliveries in the portal. It then takes no `waybill.*` events, and device events only if the catalogue lists them.",
+    ),
     format: v.picklist(FORMATS),
     splunk: v.nullable(someOf({ index: text(200), sourcetype: text(200) })),
     auth: described(v.nullable(Auth), "Write-only. Give or clear it again when `url` moves to another origin."),

@@ -1,4 +1,5 @@
-import type { Actor } from "../accounts/actor.ts";
+import { type Actor, forbidden } from "../accounts/actor.ts";
+import { isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import type { Destination } from "../db/tables/cell/destinations.ts";
 import { conflict } from "../platform/errors.ts";
@@ -33,8 +34,9 @@ export function rotateSecret(
   app: App,
   actor: Actor,
   id: string,
-  { overlap_seconds, secret = generateSecret() }: SecretRotation,
+  { overlap_seconds, secret: given }: SecretRotation,
 ): Promise<DestinationView & { secret: string }> {
+  const secret = given ?? generateSecret();
   return changeDestination(app, actor, id, async ({ ledger: { nowMs }, lane, save, record }) => {
     const { destination } = lane;
     if (overlap_seconds > 0 && isOverlapping(destination, nowMs)) {
@@ -49,7 +51,17 @@ export function rotateSecret(
     };
     await save({ ...secretColumns(app, destination, secret), ...(overlap_seconds > 0 ? overlap : NO_OVERLAP) });
     record("secret_rotated", { overlap_seconds });
+    if (isPortal(actor) && !given) record("secret_shown");
     return { ...viewOf(actor, lane, nowMs), secret };
+  });
+}
+
+/** Only a portal destination's secret can be read back, and each time is audited. */
+export function showSecret(app: App, actor: Actor, id: string): Promise<string> {
+  return changeDestination(app, actor, id, ({ lane: { destination }, record }) => {
+    if (!destination.portal) throw forbidden("Only a portal destination's secret can be shown again. Rotate this one.");
+    record("secret_shown");
+    return app.keyring.unseal("signing_secret", destination.workspace_id, id, destination.sealed_secret).toString();
   });
 }
 

@@ -3,7 +3,7 @@ import type { Authorized } from "../accounts/authorized-transaction.ts";
 import type { Destination } from "../db/tables/cell/destinations.ts";
 import { devices } from "../db/tables/cell/fleet.ts";
 import { invalid, Problem } from "../platform/errors.ts";
-import { createAddressGuard } from "./address-guard.ts";
+import { createAddressGuard, PUBLIC_ONLY } from "./address-guard.ts";
 import { isSamePem, whyUnusable } from "./authorities.ts";
 import { type DestinationChanges, RETRY_PRESETS } from "./input.ts";
 
@@ -18,6 +18,7 @@ export const DEFAULT_SETTINGS: Omit<DestinationSettings, "name" | "url"> = {
   record_skipped: true,
   auto_recover: true,
   ordering: "none",
+  portal: false,
   format: "json",
   splunk: null,
   retry: { preset: "standard", ...RETRY_PRESETS.standard, statuses: [] },
@@ -75,6 +76,13 @@ async function hasDevice({ tx, workspace }: Authorized, id: string): Promise<boo
   return (await tx.$count(devices, and(eq(devices.workspace_id, workspace.workspace_id), eq(devices.id, id)))) > 0;
 }
 
+/** A customer chooses a portal destination's URL, so WAYBILL_ALLOW_NETWORKS alone does not open it. */
+function checkPortalUrl({ workspace }: Authorized, url = "", current?: Destination): void {
+  if (workspace.private_networks || (current?.portal && url === current.url)) return;
+  const refusal = PUBLIC_ONLY.refuseUrl(url);
+  if (refusal) throw invalid("url", refusal.replace("WAYBILL_ALLOW_NETWORKS", "$& and sets private_networks"));
+}
+
 /** Checks only what changes, so that a deleted device or a network since closed does not block other edits. */
 export async function checkChanges(
   authorized: Authorized,
@@ -82,6 +90,7 @@ export async function checkChanges(
   current?: Destination,
 ): Promise<void> {
   const { url, device_id, splunk, tls } = changes;
+  if (changes.portal ?? current?.portal) checkPortalUrl(authorized, url ?? current?.url, current);
   if (url !== undefined && url !== current?.url) {
     const refusal = createAddressGuard(authorized.ledger.app.settings.allowNetworks).refuseUrl(url);
     if (refusal) throw invalid("url", refusal);

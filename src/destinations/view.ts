@@ -1,5 +1,6 @@
 import { and, eq, gt, isNull, type SQL } from "drizzle-orm";
 import { type Actor, hasRole, requireRole } from "../accounts/actor.ts";
+import { seenDestinations } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { NOW_MS } from "../db/connection.ts";
 import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
@@ -31,7 +32,7 @@ export function viewOf(
   return {
     id,
     ...settingsOf(destination),
-    url: hasRole(actor, "admin") ? url : originOf(url),
+    url: hasRole(actor, "portal_manage") ? url : originOf(url),
     paused,
     auth: auth_type && { type: auth_type },
     overlap_until: isOverlapping(destination, nowMs) ? new Date(Number(overlap_until_ms)) : null,
@@ -40,12 +41,14 @@ export function viewOf(
 }
 
 async function readViews(app: App, actor: Actor, which: SQL | undefined, limit: number): Promise<DestinationView[]> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   const rows = await app.db
     .select({ destination: destinations, paused: lanes.paused, now_ms: NOW_MS })
     .from(lanes)
     .innerJoin(destinations, eq(destinations.id, lanes.destination_id))
-    .where(and(eq(lanes.workspace_id, actor.workspace_id), isNull(destinations.removed_at), which))
+    .where(
+      and(eq(lanes.workspace_id, actor.workspace_id), isNull(destinations.removed_at), seenDestinations(actor), which),
+    )
     .orderBy(destinations.id)
     .limit(limit);
   return rows.map((row) => viewOf(actor, row, row.now_ms));

@@ -1,7 +1,9 @@
+import type { Actor } from "../accounts/actor.ts";
+import { isPortal, seesDestination } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { unknownPatterns } from "../catalogue/subscriptions.ts";
 import { READING_TYPE } from "../events/event.ts";
-import { typeMatches } from "../events/routing.ts";
+import { portalTakes, typeMatches } from "../events/routing.ts";
 import { limitPerSecond } from "../queue/behind.ts";
 import { expectedReadingsPerSecond, roundedRate } from "../queue/expected-rate.ts";
 import type { Lane } from "../queue/ledger.ts";
@@ -10,6 +12,7 @@ export const WARNING_CODES = [
   "above_workspace_limit",
   "duplicate_url",
   "below_expected_rate",
+  "not_for_portal",
   "unknown_event_type",
 ] as const;
 
@@ -26,10 +29,21 @@ function aboveWorkspace({ destination, workspace }: Lane): Warning[] {
     }));
 }
 
-function duplicates({ destination, workspace }: Lane): Warning[] {
+function neverInPortal({ destination: { portal, event_types, listed_device_types } }: Lane): Warning[] {
+  return event_types
+    .filter((type) => portal && !portalTakes(listed_device_types, type))
+    .map((type) => ({
+      code: "not_for_portal",
+      field: "event_types",
+      message: `${type} is not sent to a destination of the portal.`,
+    }));
+}
+
+function duplicates(actor: Actor, { destination, workspace }: Lane): Warning[] {
   const { href } = new URL(destination.url);
   return [...workspace.lanes.values()]
     .map((lane) => lane.destination)
+    .filter((other) => seesDestination(actor, other))
     .filter((other) => other.id !== destination.id && !other.removed_at && new URL(other.url).href === href)
     .map((other) => ({
       code: "duplicate_url",
@@ -40,6 +54,7 @@ function duplicates({ destination, workspace }: Lane): Warning[] {
 
 async function belowExpectedRate(app: App, { destination, workspace }: Lane): Promise<Warning[]> {
   if (!typeMatches(destination.event_types, READING_TYPE)) return [];
+  if (destination.portal && !portalTakes(destination.listed_device_types, READING_TYPE)) return [];
   const expected = roundedRate(await expectedReadingsPerSecond(app, workspace.workspace_id, destination.device_id));
   const possible = roundedRate(limitPerSecond({ destination, workspace }));
   if (expected <= possible) return [];
@@ -58,11 +73,12 @@ async function unknownTypes(app: App, { destination: { workspace_id, event_types
 }
 
 /** `lane` is as a finished transaction left it: summing up a large fleet takes too long to do under the lock. */
-export async function warningsAbout(app: App, lane: Lane): Promise<Warning[]> {
+export async function warningsAbout(app: App, actor: Actor, lane: Lane): Promise<Warning[]> {
   return [
+    ...neverInPortal(lane),
     ...aboveWorkspace(lane),
-    ...duplicates(lane),
-    ...(await belowExpectedRate(app, lane)),
+    ...duplicates(actor, lane),
+    ...(isPortal(actor) ? [] : await belowExpectedRate(app, lane)),
     ...(await unknownTypes(app, lane)),
   ];
 }

@@ -23,6 +23,7 @@ export const EXCLUSIONS = {
   created_later: "It was created after the event.",
   disabled: "It is disabled.",
   event_types: "Its event types do not include this one.",
+  portal: "A portal destination takes no waybill.* events, and device events only if the catalogue lists them.",
   device: "It takes only the events of one device, and this is not one of them.",
   rule: "Its rule does not match the payload, and it does not record what it skips.",
   not_addressed: "A test goes only to the destination under test, and an alert never to the one that it is about.",

@@ -1,6 +1,7 @@
-import { and, eq, or } from "drizzle-orm";
+import { and, eq, inArray, or } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
+import { inSnapshotFor, isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { containsText, nameOrder } from "../db/names.ts";
 import { destinations } from "../db/tables/cell/destinations.ts";
@@ -10,7 +11,7 @@ import { readEvents } from "../history/log.ts";
 import { findEvents } from "../history/search/events.ts";
 import { selectionOf } from "../history/search/filter.ts";
 import { EVERY_DELIVERY, findIds } from "../history/search/selection.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { text, uuid } from "../platform/input.ts";
 import { type ListedEvent, listed } from "./event-list.ts";
 import { readDeletedDevices } from "./former-names.ts";
@@ -43,27 +44,27 @@ const newest = <Row extends { id: string }>(rows: Row[]): Row[] =>
     .sort((a, b) => (a.id < b.id ? 1 : -1))
     .slice(0, FOUND_OF_A_KIND);
 
-async function findInHistory(
-  snapshot: Snapshot,
-  q: string,
-  id?: string,
-): Promise<Pick<Found, "events" | "deliveries">> {
-  const filters = [{ resource_id: q }, { correlation_id: q }];
+const filtersFor = (q: string) => [{ resource_id: q }, { correlation_id: q }];
+
+async function findListedEvents(snapshot: Snapshot, q: string, id?: string): Promise<ListedEvent[]> {
   const events = id ? [...(await readEvents(snapshot, [id])).values()] : [];
+  for (const filter of filtersFor(q))
+    events.push(...(await findEvents(snapshot, filter, EVERY_DELIVERY, FOUND_OF_A_KIND)));
+  return listed(snapshot, newest(events));
+}
+
+async function findDeliveries(snapshot: Snapshot, q: string, id?: string): Promise<DeliverySummary[]> {
+  const filters = filtersFor(q);
   const deliveryIds = id ? [id] : [];
-  for (const filter of filters) events.push(...(await findEvents(snapshot, filter, EVERY_DELIVERY, FOUND_OF_A_KIND)));
   for (const filter of id ? [...filters, { event_id: id }] : filters) {
     const page = { newestFirst: true, limit: FOUND_OF_A_KIND };
     deliveryIds.push(...(await findIds(snapshot, selectionOf(snapshot, filter), page)));
   }
-  return {
-    events: await listed(snapshot, newest(events)),
-    deliveries: newest(await readSummaries(snapshot, deliveryIds)),
-  };
+  return newest(await readSummaries(snapshot, deliveryIds));
 }
 
 async function findByName(
-  { db, workspaceId }: Snapshot,
+  { db, workspaceId, portal }: Snapshot,
   table: typeof destinations | typeof profiles,
   q: string,
   id?: string,
@@ -71,7 +72,13 @@ async function findByName(
   const rows = await db
     .select({ id: table.id, name: table.name, ...("removed_at" in table && { removed_at: table.removed_at }) })
     .from(table)
-    .where(and(eq(table.workspace_id, workspaceId), or(containsText(table.name, q), id ? eq(table.id, id) : undefined)))
+    .where(
+      and(
+        eq(table.workspace_id, workspaceId),
+        portal && inArray(table.id, portal.destinationIds),
+        or(containsText(table.name, q), id ? eq(table.id, id) : undefined),
+      ),
+    )
     .orderBy(nameOrder(table))
     .limit(FOUND_OF_A_KIND);
   return rows.map((row) => ({ id: row.id, name: row.name, gone: Boolean(row.removed_at) }));
@@ -79,11 +86,21 @@ async function findByName(
 
 /** What one piece of text may stand for: the first few of each kind. */
 export async function findAnything(app: App, actor: Actor, { q }: v.InferOutput<typeof FindQuery>): Promise<Found> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   const id = v.is(uuid, q) ? q.toLowerCase() : undefined;
+  if (isPortal(actor)) {
+    return inSnapshotFor(app, actor, async (snapshot) => ({
+      events: [],
+      deliveries: await findDeliveries(snapshot, q, id),
+      devices: [],
+      destinations: await findByName(snapshot, destinations, q, id),
+      profiles: [],
+    }));
+  }
   const present = await listDevices(app, actor, { search: q, limit: FOUND_OF_A_KIND });
-  return inSnapshot(app, actor.workspace_id, async (snapshot) => ({
-    ...(await findInHistory(snapshot, q, id)),
+  return inSnapshotFor(app, actor, async (snapshot) => ({
+    events: await findListedEvents(snapshot, q, id),
+    deliveries: await findDeliveries(snapshot, q, id),
     devices: [
       ...present.data.map((device) => ({ ...device, gone: false })),
       ...(await readDeletedDevices(snapshot, FOUND_OF_A_KIND, q)).map((device) => ({ ...device, gone: true })),

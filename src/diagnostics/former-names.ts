@@ -1,5 +1,6 @@
 import { and, eq, isNotNull, sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
+import { seenDestinations } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { collated, containsText, nameOrder } from "../db/names.ts";
 import { destinations } from "../db/tables/cell/destinations.ts";
@@ -39,11 +40,17 @@ export function listDeletedDevices(app: App, actor: Actor): Promise<Former[]> {
 }
 
 export function listRemovedDestinations(app: App, actor: Actor): Promise<Former[]> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   return app.db
     .select({ id: destinations.id, name: destinations.name })
     .from(destinations)
-    .where(and(eq(destinations.workspace_id, actor.workspace_id), isNotNull(destinations.removed_at)))
+    .where(
+      and(
+        eq(destinations.workspace_id, actor.workspace_id),
+        isNotNull(destinations.removed_at),
+        seenDestinations(actor),
+      ),
+    )
     .orderBy(nameOrder(destinations))
     .limit(MOST_LISTED);
 }

@@ -1,10 +1,12 @@
 import { and, eq, isNull } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
+import { inSnapshotFor } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { nameOrder } from "../db/names.ts";
 import { type Destination, destinations } from "../db/tables/cell/destinations.ts";
 import type { ErrorCategory } from "../db/tables/cell/history.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import { showsDestination } from "../history/portal-scope.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { DAY_MS, isoOrNull, MINUTE_MS } from "../platform/time.ts";
 import { isBehind, type LaneState, limitPerSecond } from "../queue/behind.ts";
@@ -100,8 +102,10 @@ export async function readHealth(
     const lane = live.lanes.get(destination.id);
     return lane ? [{ ...lane, destination, workspace: live.workspace }] : [];
   });
-  const wanted = states.filter((lane) => !only || lane.destination_id === only);
+  const wanted = states.filter(({ destination_id: id }) => (!only || id === only) && showsDestination(snapshot, id));
   const outlook = outlookOf(live.workspace, states, snapshot.app.settings, nowMs);
+  // A forecast names the healthy destinations that would suffer too.
+  outlook.healthy = outlook.healthy.filter((lane) => showsDestination(snapshot, lane.destination_id));
   const ids = wanted.map((lane) => lane.destination_id);
   const scope = { apart: true, only: ids.length === 1 ? ids[0] : undefined };
   const hour = spanUpTo(nowMs, MINUTE_MS, 60);
@@ -151,8 +155,8 @@ export async function readHealth(
 }
 
 function healthOf(app: App, actor: Actor, only?: string): Promise<Health[]> {
-  requireRole(actor, "viewer");
-  return inSnapshot(app, actor.workspace_id, async (snapshot) => {
+  requireRole(actor, "portal_view");
+  return inSnapshotFor(app, actor, async (snapshot) => {
     const [live, every] = await Promise.all([readLiveState(snapshot), readDestinations(snapshot)]);
     const all = await readHealth(snapshot, live, every, only);
     if (live.workers === 0) for (const health of all) health.attention.unshift(NO_WORKER);

@@ -1,6 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../accounts/actor.ts";
+import { inSnapshotFor } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { destinations } from "../db/tables/cell/destinations.ts";
 import type { ErrorCategory, Protocol, TerminalReason } from "../db/tables/cell/history.ts";
@@ -9,7 +10,7 @@ import { correlationOf } from "../history/log.ts";
 import { keysOf, lookUpDeliveries, type StoredDelivery } from "../history/look-up.ts";
 import { type DeliveryStatus, deliveryFilter, selectionOf } from "../history/search/filter.ts";
 import { findIds, intersect } from "../history/search/selection.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { type Resource, readDeviceNames, readSubjectsOf } from "../history/subjects.ts";
 import { uuid } from "../platform/input.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
@@ -120,10 +121,12 @@ export async function readSummaries(snapshot: Snapshot, ids: string[]): Promise<
 
 /** Newest first. */
 export async function searchDeliveries(app: App, actor: Actor, query: SearchQuery): Promise<Page<DeliverySummary>> {
-  requireRole(actor, "viewer");
-  return inSnapshot(app, actor.workspace_id, async (snapshot) => {
+  requireRole(actor, "portal_view");
+  return inSnapshotFor(app, actor, async (snapshot) => {
     const selection = intersect(selectionOf(snapshot, query), { before: query.cursor });
     const ids = await findIds(snapshot, selection, { newestFirst: true, limit: query.limit + 1 });
-    return toPage(await readSummaries(snapshot, ids), query.limit, (delivery) => delivery.id);
+    // Paged by ID first, since the portal's look-up may leave some out.
+    const page = toPage(ids, query.limit, (id) => id);
+    return { ...page, data: await readSummaries(snapshot, page.data) };
   });
 }

@@ -1,5 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
+import { inSnapshotFor, isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { type AttemptOutcome, attempts, type ErrorCategory } from "../db/tables/cell/history.ts";
 import { type Lease, queue } from "../db/tables/cell/live.ts";
@@ -9,7 +10,7 @@ import { eventIdOf, timeOfId } from "../events/ids.ts";
 import { type Content, EXPIRED, payloadOf, readContents } from "../history/contents.ts";
 import type { PackedAttempt } from "../history/packed-attempts.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { notFound } from "../platform/errors.ts";
 import { iso, isoOrNull } from "../platform/time.ts";
 import {
@@ -233,7 +234,20 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   };
 }
 
+/** A customer is shown neither how a reading came in, nor who the workspace's members and keys are. */
+function forCustomer(trace: Trace, { label }: Actor): Trace {
+  const nameOf = ({ action, actor }: TracedAction): string =>
+    action === "auto_recover" ? "the system" : actor === label ? actor : "someone else";
+  return {
+    ...trace,
+    reading: null,
+    stages: trace.stages.filter(({ source }) => source !== "gateway"),
+    actions: trace.actions.map((each) => ({ ...each, actor: nameOf(each) })),
+  };
+}
+
 export async function traceDelivery(app: App, actor: Actor, id: string): Promise<Trace> {
-  requireRole(actor, "viewer");
-  return inSnapshot(app, actor.workspace_id, (snapshot) => readTrace(snapshot, id));
+  requireRole(actor, "portal_view");
+  const trace = await inSnapshotFor(app, actor, (snapshot) => readTrace(snapshot, id));
+  return isPortal(actor) ? forCustomer(trace, actor) : trace;
 }

@@ -39,7 +39,10 @@ export function createDeliverer(app: App, resolve?: Resolve): Deliverer {
     return credentials;
   }
 
-  async function deliver({ destination, lease }: Claim, { intact, events, parts }: Prepared): Promise<Part[]> {
+  async function deliver(
+    { destination, lease, privateNetworks }: Claim,
+    { intact, events, parts }: Prepared,
+  ): Promise<Part[]> {
     if (!intact[0]) return parts;
     let results: SendResult[];
     try {
@@ -50,6 +53,7 @@ export function createDeliverer(app: App, resolve?: Resolve): Deliverer {
         listForm: lease.list_form,
         secrets: { current, previous: (destination.overlap_until_ms ?? 0) > lease.started_ms ? previous : null },
         auth,
+        publicOnly: destination.portal && !privateNetworks,
       });
     } catch (err) {
       app.log.error({ err, destination_id: destination.id }, "a request could not be built");

@@ -1,13 +1,20 @@
 import type { Destination } from "../db/tables/cell/destinations.ts";
 import type { Settings } from "../platform/settings.ts";
+import { DEVICE_TYPES } from "./event-type.ts";
 
-export type Exclusion = "disabled" | "event_types" | "device";
+export type Exclusion = "disabled" | "event_types" | "portal" | "device";
 
 export function typeMatches(patterns: string[], type: string): boolean {
   return patterns.some((pattern) => {
     if (pattern === "*") return !type.startsWith("waybill.");
     return pattern.endsWith("*") ? type.startsWith(pattern.slice(0, -1)) : pattern === type;
   });
+}
+
+/** Whatever a portal destination subscribes to, Waybill's own events and unlisted device events are not its customer's. */
+export function portalTakes(listedDeviceTypes: string[] | null, type: string): boolean {
+  if (DEVICE_TYPES.includes(type)) return listedDeviceTypes?.includes(type) ?? false;
+  return !type.startsWith("waybill.");
 }
 
 /** The setting that keeps an event from a destination, the rule aside. */
@@ -17,6 +24,7 @@ export function exclusionOf(
 ): Exclusion | null {
   if (!destination.enabled || destination.removed_at) return "disabled";
   if (!typeMatches(destination.event_types, event.type)) return "event_types";
+  if (destination.portal && !portalTakes(destination.listed_device_types, event.type)) return "portal";
   return destination.device_id !== null && destination.device_id !== event.device_id ? "device" : null;
 }
 

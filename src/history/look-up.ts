@@ -4,6 +4,7 @@ import { queue } from "../db/tables/cell/live.ts";
 import { eventIdOf, timeOfId } from "../events/ids.ts";
 import { type Implied, readLiveSpans, routedTo, withStates } from "./implied.ts";
 import { protocolOf, readEvents, typeOf } from "./log.ts";
+import { showsDelivery } from "./portal-scope.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A delivery with its place in the queue. `implied` is set when it has no row, and this is what its row would say. */
@@ -74,5 +75,5 @@ export async function lookUpDeliveries(snapshot: Snapshot, ids: string[]): Promi
   );
   const rowless = ids.filter((id) => !byId.has(id));
   for (const delivery of await lookUpImplied(snapshot, rowless)) byId.set(delivery.id, delivery);
-  return ids.flatMap((id) => byId.get(id) ?? []);
+  return ids.flatMap((id) => byId.get(id) ?? []).filter((delivery) => showsDelivery(snapshot, delivery));
 }

@@ -23,6 +23,8 @@ export type Snapshot = Times & {
   firstLiveId: string;
   /** Parts of the history below this ID may be gone, so none of it is shown. */
   firstKeptId: string;
+  /** Set when the portal reads. Only these destinations' deliveries are then found: see `portal-scope.ts`. */
+  portal?: { destinationIds: string[]; deviceTypes: string[] };
   /** Throws once the read has taken too long. For work of many statements. */
   checkDeadline(): void;
 };

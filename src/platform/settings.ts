@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import ipaddr from "ipaddr.js";
 import * as v from "valibot";
+import { BRANDING_FIELDS, type Branding } from "./branding.ts";
 import { StartupError } from "./errors.ts";
 import { type Parser, queryInteger as whole } from "./input.ts";
 import { DAY_SECONDS } from "./time.ts";
@@ -36,6 +37,8 @@ export type Settings = {
   maxFrameBytes: number;
   metricsPort: number | undefined;
   upstash: { url: string; token: string } | undefined;
+  /** For workspaces that set none of their own. */
+  portal: Branding;
   logLevel: string;
 };
 
@@ -115,6 +118,11 @@ export function readSettings(env: Environment): Settings {
     maxFrameBytes: read("WAYBILL_MAX_FRAME_BYTES", whole(1200, 1400)) ?? 1200,
     metricsPort: read("WAYBILL_METRICS_PORT", port),
     upstash: upstashUrl && upstashToken ? { url: upstashUrl, token: upstashToken } : undefined,
+    portal: {
+      name: read("WAYBILL_PORTAL_NAME", BRANDING_FIELDS.name) ?? "Webhooks",
+      logo_url: read("WAYBILL_PORTAL_LOGO_URL", BRANDING_FIELDS.logo_url) ?? null,
+      color: read("WAYBILL_PORTAL_COLOR", BRANDING_FIELDS.color) ?? null,
+    },
     logLevel: read("WAYBILL_LOG_LEVEL", level) ?? "info",
   };
   if (settings.databaseUrl && !settings.masterKey) {

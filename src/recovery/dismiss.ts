@@ -1,10 +1,11 @@
 import { sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
+import { asSeenBy, inSnapshotFor } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { type DeliveryFilter, selectionOf } from "../history/search/filter.ts";
 import { conditionOf, countUpTo, findIds, type Selection } from "../history/search/selection.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { iso } from "../platform/time.ts";
 import { underLock } from "../queue/ledger.ts";
 
@@ -23,17 +24,18 @@ function unrecoverable(snapshot: Snapshot, filter: DeliveryFilter): Selection {
 
 /** How many a dismissal under this filter would take. */
 export function countDismissible(app: App, actor: Actor, filter: DeliveryFilter): Promise<number> {
-  requireRole(actor, "admin");
-  return inSnapshot(app, actor.workspace_id, (snapshot) =>
-    countUpTo(snapshot, unrecoverable(snapshot, filter), MOST_DISMISSED),
-  );
+  requireRole(actor, "portal_manage");
+  return inSnapshotFor(app, actor, (snapshot) => countUpTo(snapshot, unrecoverable(snapshot, filter), MOST_DISMISSED));
 }
 
 /** The search ran without the lock, so each is judged again under it. */
 function dismissChunk(app: App, actor: Actor, filter: DeliveryFilter, ids: string[]): Promise<number> {
   const { workspace_id } = actor;
-  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
-    const condition = conditionOf(workspace_id, unrecoverable(underLock(ledger, workspace_id), filter));
+  return authorizedTransaction(app, actor, "portal_manage", async ({ tx, ledger, audit }) => {
+    const condition = conditionOf(
+      workspace_id,
+      unrecoverable(await asSeenBy(actor, underLock(ledger, workspace_id)), filter),
+    );
     const { length } = await tx.execute(sql`
       update deliveries d set dismissed_at = ${iso(ledger.nowMs)}
       where d.workspace_id = ${workspace_id} and d.id = any(${sql.param(ids)}::uuid[]) and (${condition}) is true
@@ -48,11 +50,11 @@ function dismissChunk(app: App, actor: Actor, filter: DeliveryFilter, ids: strin
 
 /** Marks the filter's unrecoverable failures as seen. They stay `failed`, and no longer need attention. */
 export async function dismiss(app: App, actor: Actor, filter: DeliveryFilter): Promise<Dismissal> {
-  requireRole(actor, "admin");
+  requireRole(actor, "portal_manage");
   let dismissed = 0;
   let from: string | undefined;
   while (dismissed < MOST_DISMISSED) {
-    const ids = await inSnapshot(app, actor.workspace_id, (snapshot) => {
+    const ids = await inSnapshotFor(app, actor, (snapshot) => {
       const all = unrecoverable(snapshot, filter);
       return findIds(snapshot, { ...all, from: from ?? all.from }, { newestFirst: false, limit: CHUNK });
     });

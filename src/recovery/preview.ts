@@ -1,11 +1,12 @@
 import { sql } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
+import { asSeenBy, inSnapshotFor } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { MAX_MANUAL_CYCLES } from "../history/search/failures.ts";
 import type { DeliveryFilter } from "../history/search/filter.ts";
 import { countUpTo, findIds, intersect } from "../history/search/selection.ts";
-import { inSnapshot, type Snapshot } from "../history/snapshot.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import {
   HAS_MANUAL_CYCLE,
   type RecoveryAction,
@@ -101,9 +102,9 @@ async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promis
 }
 
 function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: string[]): Promise<Preview> {
-  return authorizedTransaction(app, actor, "admin", async ({ ledger, workspace }) => {
+  return authorizedTransaction(app, actor, "portal_manage", async ({ ledger, workspace }) => {
     const { eligible, excluded, obstacles } = await assess(
-      underLock(ledger, actor.workspace_id),
+      await asSeenBy(actor, underLock(ledger, actor.workspace_id)),
       workspace,
       action,
       ids,
@@ -128,8 +129,8 @@ function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: strin
 
 /** Changes nothing, and does not count as an action. */
 export async function previewRecovery(app: App, actor: Actor, input: PreviewInput): Promise<Preview> {
-  requireRole(actor, "admin");
+  requireRole(actor, "portal_manage");
   const { filter = {}, action, delivery_ids } = input;
   if (action && delivery_ids) return previewNamed(app, actor, action, delivery_ids);
-  return inSnapshot(app, actor.workspace_id, (snapshot) => previewFilter(snapshot, filter));
+  return inSnapshotFor(app, actor, (snapshot) => previewFilter(snapshot, filter));
 }

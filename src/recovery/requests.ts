@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { and, between, desc, eq } from "drizzle-orm";
 import type { Actor } from "../accounts/actor.ts";
 import { type Authorized, authorizedTransaction } from "../accounts/authorized-transaction.ts";
+import { asSeenBy } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import { actions } from "../db/tables/cell/recovery.ts";
 import { firstIdAt, newId, timeOfId } from "../events/ids.ts";
@@ -14,6 +15,9 @@ const ACTIONS_PER_MINUTE = 20;
 
 /** `content` is what must be the same for a request to count as a repeat. */
 type Request = { request_id: string; action: (typeof actions.$inferSelect)["action"]; content: unknown };
+
+/** Those that keep a portal session to its own destinations and their deliveries. */
+const PORTAL_ACTIONS: Request["action"][] = ["retry", "replay", "cancel", "sweep", "backfill"];
 
 export type Performing = Authorized & { snapshot: Snapshot; actionId: string };
 
@@ -43,7 +47,8 @@ export function performOnce<Answer extends Record<string, unknown>>(
   const digest = createHash("sha256")
     .update(JSON.stringify([action, content]))
     .digest();
-  return authorizedTransaction(app, actor, "admin", async (authorized) => {
+  const needed = PORTAL_ACTIONS.includes(action) ? "portal_manage" : "admin";
+  return authorizedTransaction(app, actor, needed, async (authorized) => {
     const { tx, ledger } = authorized;
     const [earlier] = await tx
       .select()
@@ -53,7 +58,7 @@ export function performOnce<Answer extends Record<string, unknown>>(
       if (earlier.digest.equals(digest)) return earlier.answer as Answer;
       throw conflict("This request_id has been used for another request.");
     }
-    const snapshot = underLock(ledger, workspace_id);
+    const snapshot = await asSeenBy(actor, underLock(ledger, workspace_id));
     await refuseOverRate(snapshot);
     const id = newId(ledger.stampMs);
     const answer = await perform({ ...authorized, snapshot, actionId: id });

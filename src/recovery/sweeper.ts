@@ -3,6 +3,7 @@ import { systemActor } from "../accounts/actor.ts";
 import { recordAudit } from "../accounts/audit.ts";
 import type { App } from "../app.ts";
 import { sweeps } from "../db/tables/cell/recovery.ts";
+import { withPortalScope } from "../history/portal-scope.ts";
 import { countUpTo, findIds, intersect, type Selection, stillIn } from "../history/search/selection.ts";
 import { inSnapshot } from "../history/snapshot.ts";
 import { fitsUnderCeiling } from "../queue/ceiling.ts";
@@ -24,7 +25,8 @@ type Chunk = { selection: Selection; ids: string[]; total: number };
 
 /** The search may be long, so it runs without the lock. */
 function findChunk(app: App, sweep: SweepRow): Promise<Chunk> {
-  return inSnapshot(app, sweep.workspace_id, async (snapshot) => {
+  return inSnapshot(app, sweep.workspace_id, async (whole) => {
+    const snapshot = sweep.portal ? await withPortalScope(whole) : whole;
     const all = sweepSelection(snapshot, sweep);
     const { cursor } = sweep;
     const selection = cursor ? intersect(all, { from: cursor, where: [sql`d.id > ${cursor}`] }) : all;
@@ -98,7 +100,9 @@ export async function stepSweep(app: App, seen: SweepRow): Promise<boolean> {
       const details = { filter: sweep.filter, total: chunk.total };
       recordAudit(ledger, systemActor(workspace_id), "sweep.started", { type: "sweep", id }, details);
     }
-    const progress = await takeChunk({ ledger, workspace, snapshot: underLock(ledger, workspace_id) }, sweep, chunk);
+    const whole = underLock(ledger, workspace_id);
+    const snapshot = sweep.portal ? await withPortalScope(whole) : whole;
+    const progress = await takeChunk({ ledger, workspace, snapshot }, sweep, chunk);
     await ledger.tx.update(sweeps).set(progress).where(isSweep(workspace_id, id));
     return progress.status === "running" && !progress.waiting_for_room;
   });

@@ -1,11 +1,11 @@
 import { and, desc, eq, lt, type SQL } from "drizzle-orm";
 import { type Actor, requireRole } from "../accounts/actor.ts";
 import { authorizedTransaction } from "../accounts/authorized-transaction.ts";
+import { inSnapshotFor, isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
 import type { Queries } from "../db/connection.ts";
 import { sweeps } from "../db/tables/cell/recovery.ts";
 import { countUpTo } from "../history/search/selection.ts";
-import { inSnapshot } from "../history/snapshot.ts";
 import { found } from "../platform/errors.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import { foreseeExclusions, retriedStatusIn } from "./bulk-scope.ts";
@@ -50,18 +50,31 @@ export function isSweep(workspaceId: string, id: string): SQL | undefined {
   return and(eq(sweeps.workspace_id, workspaceId), eq(sweeps.id, id));
 }
 
-async function readSweep(db: Queries, workspaceId: string, id: string): Promise<Sweep> {
-  return present(found(await db.select().from(sweeps).where(isSweep(workspaceId, id)), "sweep"));
+/** The portal sees the sweeps that were begun in it. */
+function seenBy(actor: Actor, which: SQL | undefined): SQL | undefined {
+  return and(eq(sweeps.workspace_id, actor.workspace_id), isPortal(actor) ? eq(sweeps.portal, true) : undefined, which);
+}
+
+async function readSweep(db: Queries, actor: Actor, id: string): Promise<Sweep> {
+  return present(
+    found(
+      await db
+        .select()
+        .from(sweeps)
+        .where(seenBy(actor, eq(sweeps.id, id))),
+      "sweep",
+    ),
+  );
 }
 
 export async function startSweep(app: App, actor: Actor, input: SweepInput): Promise<StartedSweep> {
-  requireRole(actor, "admin");
+  requireRole(actor, "portal_manage");
   const { workspace_id } = actor;
   const { request_id, include_skipped } = input;
   const status = retriedStatusIn(input.filter);
   const filter = JSON.parse(JSON.stringify({ ...input.filter, status: status === "failed" ? undefined : status }));
   // Counted before the lock is taken, since there may be millions. The sweep begins at the moment of this count.
-  const { will_queue, ...scope } = await inSnapshot(app, workspace_id, async (snapshot) => {
+  const { will_queue, ...scope } = await inSnapshotFor(app, actor, async (snapshot) => {
     const begun = { filter, include_skipped, outage_from: null, created_at: new Date(snapshot.nowMs) };
     const selection = sweepSelection(snapshot, begun);
     const total = await countUpTo(snapshot, selection, null);
@@ -71,24 +84,24 @@ export async function startSweep(app: App, actor: Actor, input: SweepInput): Pro
   const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
     audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
-    await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label });
+    await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label, portal: isPortal(actor) });
     tx.afterCommit(() => app.signals.send("sweeps"));
-    return { ...(await readSweep(tx, workspace_id, id)), will_queue };
+    return { ...(await readSweep(tx, actor, id)), will_queue };
   });
 }
 
 export async function getSweep(app: App, actor: Actor, id: string): Promise<Sweep> {
-  requireRole(actor, "viewer");
-  return readSweep(app.db, actor.workspace_id, id);
+  requireRole(actor, "portal_view");
+  return readSweep(app.db, actor, id);
 }
 
 /** Newest first. */
 export async function listSweeps(app: App, actor: Actor, { cursor, limit }: PageQuery): Promise<Page<Sweep>> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   const rows = await app.db
     .select()
     .from(sweeps)
-    .where(and(eq(sweeps.workspace_id, actor.workspace_id), cursor ? lt(sweeps.id, cursor) : undefined))
+    .where(seenBy(actor, cursor ? lt(sweeps.id, cursor) : undefined))
     .orderBy(desc(sweeps.id))
     .limit(limit + 1);
   return toPage(rows.map(present), limit, (sweep) => sweep.id);
@@ -96,13 +109,13 @@ export async function listSweeps(app: App, actor: Actor, { cursor, limit }: Page
 
 /** What it has queued stays queued. Stopping one that has ended changes nothing. */
 export function stopSweep(app: App, actor: Actor, id: string): Promise<Sweep> {
-  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
+  return authorizedTransaction(app, actor, "portal_manage", async ({ tx, ledger, audit }) => {
     const [stopped] = await tx
       .update(sweeps)
       .set({ status: "stopped", waiting_for_room: false, finished_at: new Date(ledger.nowMs) })
-      .where(and(isSweep(actor.workspace_id, id), eq(sweeps.status, "running")))
+      .where(seenBy(actor, and(eq(sweeps.id, id), eq(sweeps.status, "running"))))
       .returning();
-    if (!stopped) return readSweep(tx, actor.workspace_id, id);
+    if (!stopped) return readSweep(tx, actor, id);
     audit("sweep.stopped", { type: "sweep", id }, { queued: stopped.queued, total: stopped.total });
     return present(stopped);
   });

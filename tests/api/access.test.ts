@@ -34,7 +34,7 @@ const auditOf = ({ ids }) => wb.sql`select * from audit where workspace_id = ${i
 
 test("every route has an example, and nothing is served outside the table", () => {
   expect(ROUTES.map(nameOf).sort()).toEqual(Object.keys(EXAMPLES).sort());
-  const served = createApi(wb.app).routes.filter(({ method }) => method !== "ALL");
+  const served = createApi(wb.app, wb.url).routes.filter(({ method }) => method !== "ALL");
   expect(served.map((route) => nameOf(route).replace(/:(\w+)/g, "{$1}")).sort()).toEqual(
     [...Object.keys(EXAMPLES), "GET /openapi.json"].sort(),
   );
@@ -44,7 +44,13 @@ test.each(ROUTES.map((route) => [nameOf(route), route]))("%s", async (name, rout
   const home = route.method === "GET" ? shared : await furnish(wb, receiver);
   const [access] = EXAMPLES[name];
   const request = exampleOf(route, home);
-  const keys = { nobody: undefined, impostor: `wbk_${"0".repeat(64)}`, operator: OPERATOR_TOKEN, ...home.keys };
+  const keys = {
+    nobody: undefined,
+    portal: home.portalToken,
+    impostor: `wbk_${"0".repeat(64)}`,
+    operator: OPERATOR_TOKEN,
+    ...home.keys,
+  };
   const secrets = [...home.secrets, ...neighbour.secrets, OPERATOR_TOKEN];
   const given = secretsIn(JSON.stringify(request.body));
   const auditBefore = await auditOf(home);

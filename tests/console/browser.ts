@@ -9,7 +9,7 @@ if (!browserPath) console.warn("The browser tests are skipped: there is no chrom
 
 const AXE = readFileSync(fileURLToPath(import.meta.resolve("axe-core/axe.min.js")), "utf8");
 
-export function launchBrowser() {
+export function launchBrowser(moreArguments = []) {
   return chromium.launch({
     executablePath: browserPath,
     args: [
@@ -19,6 +19,7 @@ export function launchBrowser() {
       "--disable-background-networking",
       "--disable-component-update",
       "--disable-sync",
+      ...moreArguments,
     ],
   });
 }

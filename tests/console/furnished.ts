@@ -29,6 +29,7 @@ export async function furnish(waybill, name) {
     "/settings/invitations": (
       await createInvitation(waybill.app, systemActor(scene.id), { email: "guest@example.com", role: "viewer" })
     ).id,
+    "/settings/portal/sessions": (await scene.post("/v1/portal-sessions", { actor: name, access: "view" })).id,
     "/settings/workspaces": scene.id,
   };
   const queries = {

@@ -50,6 +50,15 @@ test("the demo shows an outage that can be cured, stops cleanly and starts again
   await someDeliveries(healthy, "status=delivered&protocol=http");
   const delivery_ids = (await someDeliveries(down, "status=failed")).map(({ id }) => id);
 
+  const product = await (await fetch(/in the portal at (\S+)/.exec(demo.text.stdout)[1])).text();
+  const portal = await (await fetch(/<iframe[^>]* src="([^"]+)"/.exec(product)[1])).text();
+  expect(["Frostline", "Order tracker", "Partner ERP"].map((text) => portal.includes(text))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+  await someDeliveries(destinations.find((each) => each.portal).id, "status=delivered");
+
   const repaired = await fetch(`${demo.control}/repair`, { method: "POST" });
   expect(await repaired.text()).toContain("system is up");
   await api.post(`/v1/destinations/${down}/test`);

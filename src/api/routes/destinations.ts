@@ -33,6 +33,7 @@ const Destination = v.object({
   record_skipped: v.boolean(),
   auto_recover: v.boolean(),
   ordering: v.picklist(ORDERINGS),
+  portal: v.boolean(),
   format: v.picklist(FORMATS),
   splunk: v.nullable(v.object({ index: optionalText, sourcetype: optionalText })),
   retry: v.object(RETRY_FIELDS),

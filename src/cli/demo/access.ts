@@ -4,7 +4,7 @@ import { addUser } from "../../accounts/members.ts";
 import { createSignInLink } from "../../accounts/sign-in.ts";
 import { newToken } from "../../accounts/tokens.ts";
 import { accountsOf, COMMAND_LINE, workspaceIdsOf } from "../../accounts/users.ts";
-import { createWorkspace } from "../../accounts/workspaces.ts";
+import { changeWorkspace, createWorkspace } from "../../accounts/workspaces.ts";
 import type { App } from "../../app.ts";
 
 const EMAIL = "demo@example.com";
@@ -23,6 +23,11 @@ async function demoWorkspace(app: App): Promise<string> {
 
 export function newSignInPath(app: App): Promise<string> {
   return createSignInLink(app, EMAIL);
+}
+
+/** The portal's destination is on loopback. An earlier run's workspace may not have that leave yet. */
+export async function allowPrivateNetworks(app: App): Promise<void> {
+  await changeWorkspace(app, systemActor(await demoWorkspace(app)), { private_networks: true });
 }
 
 /** Keys are stored as hashes, so each run replaces the key that the last one printed. */

@@ -19,6 +19,7 @@ const DESTINATIONS: Record<ReceiverName, Omit<NewDestination, "url">> = {
     retry: { max_attempts: 2, backoff_seconds: 1, jitter_seconds: 0 },
     breaker: { failures: 20, pause_seconds: 15 },
   },
+  customer: { name: "Order tracker (in the portal)", portal: true, event_types: ["shipment.*"] },
   siem: {
     name: "Security log (OCSF)",
     format: "ocsf",

@@ -6,7 +6,7 @@ import { verifySignature, WebhookError } from "../../kit/receiver.ts";
 import { generateSecret } from "../../protocol/signature.ts";
 import { LOOPBACK } from "./settings.ts";
 
-export type ReceiverName = "healthy" | "flaky" | "down" | "siem";
+export type ReceiverName = "healthy" | "flaky" | "down" | "siem" | "customer";
 
 type State = { accepted: number; failed: number; outage: boolean };
 
@@ -44,9 +44,11 @@ export function startReceivers(): Receivers {
   const secret = generateSecret();
   const state: State = { accepted: 0, failed: 0, outage: true };
   let flakyRequests = 0;
+  let customerRequests = 0;
   const answers: Record<ReceiverName, () => number> = {
     healthy: () => 204,
     siem: () => 204,
+    customer: () => (++customerRequests % 6 === 2 ? 422 : 204),
     down: () => (state.outage ? 503 : 204),
     flaky() {
       flakyRequests++;

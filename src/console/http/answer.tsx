@@ -2,7 +2,9 @@
 
 import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { portalSessionEnded, requireRole } from "../../accounts/actor.ts";
 import { clientAddress, type Peers } from "../../accounts/client-address.ts";
+import { spendForKey } from "../../accounts/request-limits.ts";
 import { readSession } from "../../accounts/sessions.ts";
 import type { App } from "../../app.ts";
 import { databaseNowMs } from "../../db/connection.ts";
@@ -16,6 +18,7 @@ import { sessionToken, zoneOf } from "./cookies.ts";
 import { mergeEdits, SHOWN } from "./edits.ts";
 import { receiveForm } from "./form-data.ts";
 import { admit, refuseCrossSite, refuseOtherWorkspace, SECURITY_HEADERS } from "./guards.ts";
+import { addressPortal, openPortalSession, type Portal, withPortalLinks } from "./portal.ts";
 import { redirect } from "./redirect.ts";
 import type { Answer, Route } from "./route.ts";
 import { earlierAnswer, submitOnce } from "./submit-once.ts";
@@ -23,7 +26,8 @@ import { isHtmx, localPath, previousPage, type Site, type Visit, withQuery } fro
 
 async function render(visit: Visit, answer: Answer, status?: ContentfulStatusCode): Promise<Response> {
   if (answer instanceof Response) return answer;
-  const html = await (<VisitContext.Provider value={visit}>{answer}</VisitContext.Provider>).toString();
+  const drawn = String(await (<VisitContext.Provider value={visit}>{answer}</VisitContext.Provider>).toString());
+  const html = visit.portal ? withPortalLinks(visit.portal, drawn) : drawn;
   return visit.c.html(html.startsWith("<html") ? `<!doctype html>${html}` : html, status);
 }
 
@@ -115,7 +119,26 @@ async function follow(route: Route, visit: Visit): Promise<Response> {
   return respond(route, admitted);
 }
 
-export async function answer(app: App, site: Site, route: Route, c: Context): Promise<Response> {
+/** No cookie is read, so a member who opens a portal link sees what its customer sees. */
+async function followInPortal(route: Route, visit: Visit, portal: Portal): Promise<Response> {
+  const { app } = visit;
+  [visit.nowMs] = await Promise.all([databaseNowMs(app.db), openPortalSession(visit, portal)]);
+  if (!portal.session) throw portalSessionEnded();
+  const { actor } = portal.session;
+  await spendForKey(app, actor);
+  if (route.method === "POST") refuseCrossSite(visit);
+  if (route.access !== "public") requireRole(actor, route.access === "viewer" ? "portal_view" : "portal_manage");
+  return respond(route, Object.assign(visit, { actor }));
+}
+
+/** `portalRoutes` is given for a request to the portal. */
+export async function answer(
+  app: App,
+  site: Site,
+  route: Route,
+  c: Context,
+  portalRoutes?: Route[],
+): Promise<Response> {
   for (const [name, value] of Object.entries(SECURITY_HEADERS)) c.header(name, value);
   const visit: Visit = {
     app,
@@ -128,8 +151,9 @@ export async function answer(app: App, site: Site, route: Route, c: Context): Pr
     nowMs: Date.now(),
     form: new FormData(),
   };
+  if (portalRoutes) visit.portal = addressPortal(visit, portalRoutes);
   try {
-    return await follow(route, visit);
+    return await (visit.portal ? followInPortal(route, visit, visit.portal) : follow(route, visit));
   } catch (error) {
     const refusal = problemOf(error, app.log.child({ route: `${route.method} ${route.path}` }));
     announce(visit, refusal);

@@ -10,11 +10,14 @@ export function brokenForm(): Problem {
 }
 
 /** Disposing the result gives back the memory that was set aside for the form. */
-export async function receiveForm(route: Route, { app, c, session }: Visit): Promise<Disposable & { form: FormData }> {
+export async function receiveForm(
+  route: Route,
+  { app, c, session, portal }: Visit,
+): Promise<Disposable & { form: FormData }> {
   const request = c.req.raw;
   const body = await receiveBody(app, request, {
     maxBytes: route.maxBodyBytes ?? MAX_FORM_BYTES,
-    workspaceId: session?.actor?.workspace_id,
+    workspaceId: (portal?.session ?? session)?.actor?.workspace_id,
     isImport: route.isImport,
   });
   const release = body[Symbol.dispose];

@@ -3,10 +3,25 @@ import { conflict } from "../../platform/errors.ts";
 import type { Access } from "./route.ts";
 import type { MemberVisit, OperatorVisit, UserVisit, Visit } from "./visit.ts";
 
+/** `image` and `style` are one further source each. */
+export function contentPolicy({
+  ancestors,
+  image,
+  style,
+}: {
+  ancestors: string;
+  image?: string;
+  style?: string;
+}): string {
+  const and = (source?: string): string => (source ? ` ${source}` : "");
+  return (
+    `default-src 'none'; script-src 'self'; style-src 'self'${and(style)}; img-src 'self' data:${and(image)}; ` +
+    `connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors ${ancestors}`
+  );
+}
+
 export const SECURITY_HEADERS = {
-  "content-security-policy":
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+  "content-security-policy": contentPolicy({ ancestors: "'none'" }),
   // With `no-referrer`, browsers would send `Origin: null` with our own forms.
   "referrer-policy": "same-origin",
   "x-content-type-options": "nosniff",

@@ -2,6 +2,7 @@ import { type Submission, submissionOf } from "../../accounts/form-submissions.t
 import { conflict } from "../../platform/errors.ts";
 import { sessionToken } from "./cookies.ts";
 import { brokenForm } from "./form-data.ts";
+import { portalToken } from "./portal.ts";
 import type { Route } from "./route.ts";
 import { isHtmx, type Visit } from "./visit.ts";
 
@@ -15,6 +16,8 @@ type KeptAnswer = {
   /** The session cookie that came with the form, and the values of the cookies that its answer set. */
   cookies: (string | undefined)[];
 };
+
+const senderOf = ({ c }: Visit): string | undefined => portalToken(c) ?? sessionToken(c);
 
 export function newFormId(): string {
   return crypto.getRandomValues(new Uint8Array(16)).toHex();
@@ -39,7 +42,7 @@ async function submissionIn(route: Route, visit: Visit): Promise<Submission | nu
 async function keptFrom(visit: Visit, response: Response): Promise<KeptAnswer> {
   const { status, headers } = response;
   const set = headers.getSetCookie().map((line) => Bun.Cookie.parse(line).value);
-  return { status, headers: [...headers], body: await response.text(), cookies: [sessionToken(visit.c), ...set] };
+  return { status, headers: [...headers], body: await response.text(), cookies: [senderOf(visit), ...set] };
 }
 
 function responseFrom({ status, headers, body }: KeptAnswer): Response {
@@ -51,7 +54,7 @@ async function repeat(route: Route, visit: Visit, submission: Submission): Promi
   if (text === null) return null;
   const kept: KeptAnswer = JSON.parse(text);
   // Someone else at the same browser must not be shown the first sender's secret.
-  if (route.access === "public" || kept.cookies.includes(sessionToken(visit.c) || "none")) return responseFrom(kept);
+  if (route.access === "public" || kept.cookies.includes(senderOf(visit) || "none")) return responseFrom(kept);
   throw conflict("This form was already sent in another session. Load the page again.", "already_sent");
 }
 

@@ -7,6 +7,7 @@ import type { StepProgress } from "../../db/migrations/progress.ts";
 import { notFound, type Problem } from "../../platform/errors.ts";
 import { uuid } from "../../platform/input.ts";
 import type { Controls } from "./controls.ts";
+import type { Portal } from "./portal.ts";
 
 export type Site = {
   publicUrl: string;
@@ -22,6 +23,8 @@ export type Visit = {
   c: Context;
   url: URL;
   session: Session | null;
+  /** Set for a request to the portal, which has no `session`. `url` then has the console's own path. */
+  portal?: Portal;
   /** The client's address. */
   address: string;
   zone: string;
@@ -64,10 +67,15 @@ export function withQuery(path: string, query: Record<string, string | number | 
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
+export function withoutPortalBase(path: string): string {
+  return path.replace(/^\/portal\/[^/]+\/?/, "/");
+}
+
 /** Only a path of this site, so that no link can make the console redirect elsewhere. */
 export function localPath(target: string | null | undefined, fallback: string): string {
   const url = URL.parse(target ?? "", "http://console.invalid");
-  return target && url && /^\/(?!\/)/.test(url.pathname) ? url.pathname + url.search : fallback;
+  const path = withoutPortalBase(url?.pathname ?? "");
+  return target && url && /^\/(?!\/)/.test(path) ? path + url.search : fallback;
 }
 
 export function previousPage({ c }: Visit, fallback: string): string {

@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import type { Child, FC } from "hono/jsx";
 import type { Advice } from "../../diagnostics/advice.ts";
 import type { FailureKind } from "../../history/search/failures.ts";
@@ -7,6 +8,7 @@ import { Callout, type Tone } from "../ui/blocks.tsx";
 import { useRole, useVisit } from "../ui/context.ts";
 import { DialogLink } from "../ui/dialog.tsx";
 import { PostButton } from "../ui/form.tsx";
+import { useOwnWords } from "../ui/portal-words.ts";
 
 /** What the advice is about. */
 export type Subject = {
@@ -72,7 +74,7 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
   if (action === "raise_limits" && code !== "falling_behind") {
     return session?.operator ? dialog(`/settings/workspaces/${session.actor?.workspace_id}`, "Raise limits") : null;
   }
-  if (!action || !useRole("admin")) return null;
+  if (!action || !useRole("portal_manage")) return null;
   switch (action) {
     case "retry":
     case "replay":
@@ -131,6 +133,6 @@ export const AdviceCallout: FC<Props> = ({ advice, subject, title, tone }) => (
     }
   >
     {title && <strong class="lead">{title}</strong>}
-    {advice.text}
+    {useOwnWords(advice.text)}
   </Callout>
 );

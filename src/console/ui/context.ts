@@ -1,5 +1,5 @@
 import { createContext, useContext } from "hono/jsx";
-import { hasRole, type MemberRole } from "../../accounts/actor.ts";
+import { type Actor, hasRole, type MemberRole, type PortalRole } from "../../accounts/actor.ts";
 import type { Visit } from "../http/visit.ts";
 
 export const VisitContext = createContext<Visit | null>(null);
@@ -10,7 +10,11 @@ export function useVisit(): Visit {
   return visit;
 }
 
-export function useRole(needed: MemberRole): boolean {
-  const actor = useVisit().session?.actor;
+export function actorOf({ session, portal }: Visit): Actor | undefined {
+  return (portal?.session ?? session)?.actor ?? undefined;
+}
+
+export function useRole(needed: MemberRole | PortalRole): boolean {
+  const actor = actorOf(useVisit());
   return Boolean(actor && hasRole(actor, needed));
 }

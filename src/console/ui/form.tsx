@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import { raw } from "hono/html";
 import { type Child, createContext, type FC, type PropsWithChildren, useContext } from "hono/jsx";
 import type { Problem } from "../../platform/errors.ts";
@@ -9,6 +10,7 @@ import { FORM_ID, newFormId } from "../http/submit-once.ts";
 import { Callout } from "./blocks.tsx";
 import { useVisit } from "./context.ts";
 import { controlAt, faultsOf, faultText, refusalLines } from "./faults.ts";
+import { useOwnWords } from "./portal-words.ts";
 
 /** What a form shares with its fields. They are named as the API names them, so its faults find their fields. */
 type FormState = {
@@ -32,7 +34,7 @@ export async function drawFields(state: FormState, fields: Child): Promise<Child
 export const Refusal: FC<{ lines: string[] }> = ({ lines }) => (
   <Callout tone="bad" role="alert">
     {lines.map((line) => (
-      <p>{line} </p>
+      <p>{useOwnWords(line)} </p>
     ))}
   </Callout>
 );
@@ -114,5 +116,5 @@ export function useFault(name: string): string | undefined {
   const { controls, refused } = useForm();
   const fault = faultsOf(refused?.problem).find((each) => controlAt(each, controls)?.[0] === name);
   const text = fault && refused && faultText(fault, controls, refused.values);
-  return text && `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+  return text && useOwnWords(`${text.charAt(0).toUpperCase()}${text.slice(1)}.`);
 }

@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import { takeNotice } from "../http/cookies.ts";
 import { isHtmx } from "../http/visit.ts";
@@ -6,6 +7,7 @@ import { Callout } from "./blocks.tsx";
 import { useVisit } from "./context.ts";
 import { Document } from "./document.tsx";
 import { Icon } from "./icon.tsx";
+import { PortalSidebar } from "./portal-sidebar.tsx";
 import { Sidebar } from "./sidebar.tsx";
 
 export type Back = { href: string; label: string };
@@ -45,7 +47,7 @@ export const Live: FC<PropsWithChildren<{ slow?: boolean }>> = ({ slow, children
 export const Page: FC<PropsWithChildren<PageProps>> = (props) => {
   const visit = useVisit();
   const { title, back } = props;
-  const notice = isHtmx(visit) ? undefined : takeNotice(visit.c);
+  const notice = isHtmx(visit) ? undefined : visit.portal ? visit.portal.notice : takeNotice(visit.c);
   const content = (
     <>
       <header class="heading">
@@ -81,6 +83,7 @@ export const Page: FC<PropsWithChildren<PageProps>> = (props) => {
       </a>
       <div class="shell">
         {visit.session && <Sidebar session={visit.session} />}
+        {visit.portal?.session && <PortalSidebar session={visit.portal.session} />}
         <main id="main" tabindex={-1} class={props.narrow ? "main stack narrow" : "main stack"}>
           {notice && (
             <Callout tone={notice.tone} role="status">

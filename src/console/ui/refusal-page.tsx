@@ -19,7 +19,10 @@ export const RefusalPage: FC<{ status: number; message: string }> = ({ status, m
   const visit = useVisit();
   const title = TITLES[status] ?? "That was refused";
   const back = previousPage(visit, "/");
-  return visit.session || visit.c.req.header("hx-request") ? (
+  if (visit.portal && !visit.portal.session && !visit.c.req.header("hx-request")) {
+    return <Door title={status === 401 ? "This session has ended" : title} about={message} />;
+  }
+  return visit.session || visit.portal || visit.c.req.header("hx-request") ? (
     <Dialog title={title} back={back}>
       <p role="alert">{message}</p>
       {status === 404 && Number(visit.session?.workspaces.length) > 1 && (

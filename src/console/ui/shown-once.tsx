@@ -1,6 +1,8 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC, PropsWithChildren } from "hono/jsx";
 import { Callout, Copyable } from "./blocks.tsx";
+import { useVisit } from "./context.ts";
 import { Dialog } from "./dialog.tsx";
 
 type Props = { title: string; label: string; secret: string; back: string };
@@ -8,7 +10,7 @@ type Props = { title: string; label: string; secret: string; back: string };
 /** Goes above every secret that is shown once: secrets.js then keeps a stray key or click from losing it. */
 export const CopyItNow: FC<{ what?: string; back: string }> = ({ what = "it", back }) => (
   <div data-secret={back}>
-    <Callout tone="warn">Copy {what} now. Waybill can't show it again.</Callout>
+    {!useVisit().portal && <Callout tone="warn">Copy {what} now. Waybill can't show it again.</Callout>}
   </div>
 );
 

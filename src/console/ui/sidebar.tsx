@@ -6,7 +6,9 @@ import { Brand } from "./document.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 import { sentence } from "./words.ts";
 
-const PLACES: [path: string, label: string, icon: IconName, also?: string][] = [
+export type Place = [path: string, label: string, icon: IconName, also?: string];
+
+const PLACES: Place[] = [
   ["/", "Overview", "overview"],
   ["/deliveries", "Delivery", "delivery", "/events"],
   ["/destinations", "Destinations", "destination"],
@@ -47,7 +49,7 @@ const WorkspaceMenu: FC<{ session: Session }> = ({ session: { workspaces, actor,
   );
 };
 
-const SearchBox: FC = () => {
+export const SearchBox: FC = () => {
   const { url } = useVisit();
   return (
     <search class="find">
@@ -68,23 +70,28 @@ const SearchBox: FC = () => {
   );
 };
 
+export const Nav: FC<{ places: Place[] }> = ({ places }) => {
+  const here = `/${useVisit().url.pathname.split("/")[1]}`;
+  return (
+    <nav class="nav" aria-label="Main">
+      {places.map(([path, label, icon, also]) => (
+        <a href={path} aria-current={here === path || here === also ? "true" : undefined}>
+          <Icon name={icon} />
+          {label}
+        </a>
+      ))}
+    </nav>
+  );
+};
+
 export const Sidebar: FC<{ session: Session }> = ({ session }) => {
-  const { url, zone } = useVisit();
-  const here = `/${url.pathname.split("/")[1]}`;
+  const { zone } = useVisit();
   return (
     <header class="side">
       <Brand />
       <WorkspaceMenu session={session} />
       {session.actor && <SearchBox />}
-      <nav class="nav" aria-label="Main">
-        {session.actor &&
-          PLACES.map(([path, label, icon, also]) => (
-            <a href={path} aria-current={here === path || here === also ? "true" : undefined}>
-              <Icon name={icon} />
-              {label}
-            </a>
-          ))}
-      </nav>
+      <Nav places={session.actor ? PLACES : []} />
       <div class="side-foot">
         <a class="muted" href="/account">
           Times in {zone}

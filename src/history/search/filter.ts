@@ -5,6 +5,7 @@ import { READING_TYPE } from "../../events/event.ts";
 import { firstIdAt, frameRangeOf } from "../../events/ids.ts";
 import { integer, queryInteger, text, time, uuid } from "../../platform/input.ts";
 import { IMPLIED_STATUSES, type ImpliedStatus, type LiveSpan } from "../implied.ts";
+import { shownRows } from "../portal-scope.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { FAILURE_KINDS, failureKind, REFUSING_STATUS } from "./failures.ts";
 import type { ImpliedFilter } from "./implied-search.ts";
@@ -124,10 +125,10 @@ function impliedFilters(filter: DeliveryFilter): ImpliedFilter[] {
 }
 
 export function selectionOf(snapshot: Snapshot, filter: DeliveryFilter): Selection {
-  const { workspaceId } = snapshot;
+  const { workspaceId, portal } = snapshot;
   const { device_id, destination_id, event_id, status, error_category, from, to, event_type, correlation_id } = filter;
   const { min_attempts, max_attempts, resource_id, failure, http_status } = filter;
-  const destinations = destinationsIn(workspaceId, filter);
+  const destinations = destinationsIn(workspaceId, filter, portal && sql`t.portal`);
   const protocol = filter.protocol ?? (event_type === READING_TYPE ? "secure-v2" : undefined);
   const parts: (Part | false | "" | 0 | undefined)[] = [
     from && { from: firstIdAt(from.getTime()) },
@@ -157,7 +158,8 @@ export function selectionOf(snapshot: Snapshot, filter: DeliveryFilter): Selecti
       byAttempts(workspaceId, min_attempts ?? 0, max_attempts ?? MAX_ATTEMPTS, destinations),
     destination_id && { where: [sql`d.destination_id = ${destination_id}`] },
     protocol && { where: [sql`d.protocol = ${protocol}`] },
-    (destination_id ?? protocol) && { streams: [streams.ofDestinations(destinations, protocol)] },
+    portal && { where: [shownRows(portal)] },
+    (destination_id ?? protocol ?? portal) && { streams: [streams.ofDestinations(destinations, protocol)] },
     { implied: impliedFilters(filter) },
   ];
   return parts.reduce<Selection>((all, part) => (part ? intersect(all, part) : all), EVERY_DELIVERY);

@@ -16,6 +16,7 @@ import {
 } from "../implied.ts";
 import { mayHold } from "../lane-spans.ts";
 import { commonIds, type IdRange, locate } from "../log.ts";
+import { showsDestination } from "../portal-scope.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type LogIndex, ofBits, union, withOutcomes } from "./log-indexes.ts";
 import { type EventFilter, eventSearchOf, protocolsOf, READING_PROTOCOL, scanLog } from "./log-scan.ts";
@@ -78,10 +79,13 @@ const JUDGED_AT_ONCE = 2000;
 /** Calls `take` with the IDs of the set, in order within each era, until it has had `limit` from that era. */
 export async function searchImplied(
   snapshot: Snapshot,
-  filter: ImpliedFilter,
+  asked: ImpliedFilter,
   page: IdRange & { newestFirst: boolean; limit: number },
   take: (ids: string[]) => void,
 ): Promise<void> {
+  const isShown = (span: LiveSpan): boolean =>
+    showsDestination(snapshot, span.destination_id) && (asked.lanes?.(span) ?? true);
+  const filter = snapshot.portal ? { ...asked, lanes: isShown } : asked;
   const { newestFirst, limit } = page;
   const { from, before } = commonIds(page, filter);
   const ids = { from: eventIdOf(from), before };

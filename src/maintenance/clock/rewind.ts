@@ -33,6 +33,7 @@ const WORKSPACE_TIMES = {
   devices: ["capture_from_ms", "capture_until_ms"],
   refusals: ["refused_ms", "heard_ms"],
   destinations: ["overlap_until_ms"],
+  portal_sessions: ["expires_at"],
 };
 /** A minute's name, and a trusted time. Every other `_ms` field of a lane or workspace is rewound. */
 const UNMOVED_FIELDS = ["tally_ms", "stopped_since_ms"];

@@ -1,9 +1,10 @@
-import { and, desc, eq, lt, type SQL } from "drizzle-orm";
+import { and, desc, eq, inArray, lt, type SQL } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../../accounts/actor.ts";
 import { authorizedTransaction } from "../../accounts/authorized-transaction.ts";
+import { isPortal, seenDestinations, seesDestination } from "../../accounts/portal/scope.ts";
 import type { App } from "../../app.ts";
-import type { Destination } from "../../db/tables/cell/destinations.ts";
+import { type Destination, destinations } from "../../db/tables/cell/destinations.ts";
 import { backfills } from "../../db/tables/cell/recovery.ts";
 import { timeOfId } from "../../events/ids.ts";
 import { conversionProgress, stillConverting } from "../../history/conversion.ts";
@@ -64,9 +65,19 @@ export function isBackfill(workspaceId: string, id: string): SQL | undefined {
   return and(eq(backfills.workspace_id, workspaceId), eq(backfills.id, id));
 }
 
-function destinationIn(workspace: Workspace, id: string): Destination {
+function seenBy({ db }: App, actor: Actor, ...which: (SQL | undefined)[]): SQL | undefined {
+  const { workspace_id } = actor;
+  const seen = db
+    .select({ id: destinations.id })
+    .from(destinations)
+    .where(and(eq(destinations.workspace_id, workspace_id), seenDestinations(actor)));
+  const ofSeen = isPortal(actor) ? inArray(backfills.destination_id, seen) : undefined;
+  return and(eq(backfills.workspace_id, workspace_id), ofSeen, ...which);
+}
+
+function destinationIn(actor: Actor, workspace: Workspace, id: string): Destination {
   const { destination } = laneOf(workspace, id);
-  if (destination.removed_at) throw notFound("destination");
+  if (destination.removed_at || !seesDestination(actor, destination)) throw notFound("destination");
   return destination;
 }
 
@@ -81,7 +92,9 @@ async function count(
   id: string,
   range: BackfillRange,
 ): Promise<[BackfillPreview, Destination]> {
-  const destination = await authorizedTransaction(app, actor, "admin", ({ workspace }) => destinationIn(workspace, id));
+  const destination = await authorizedTransaction(app, actor, "portal_manage", ({ workspace }) =>
+    destinationIn(actor, workspace, id),
+  );
   if (range.to && range.to <= range.from) throw invalid("to", "must be later than from");
   if (await conversionProgress(app)) throw stillConverting();
   return inSnapshot(app, actor.workspace_id, async (snapshot) => {
@@ -120,7 +133,7 @@ export async function startBackfill(
   const [preview] = await count(app, actor, destination_id, { from, to });
   const request = { request_id, action: "backfill" as const, content: [destination_id, from, to] };
   return performOnce(app, actor, request, async ({ tx, ledger, workspace, actionId: id, audit }) => {
-    refuseDisabled(destinationIn(workspace, destination_id));
+    refuseDisabled(destinationIn(actor, workspace, destination_id));
     const ofDestination = and(eq(backfills.workspace_id, workspace_id), eq(backfills.destination_id, destination_id));
     if ((await tx.$count(backfills, and(ofDestination, eq(backfills.status, "running")))) > 0) {
       throw conflict("A backfill is running for this destination. Wait for it, or stop it.", "backfill_running");
@@ -149,20 +162,29 @@ export async function startBackfill(
 }
 
 export async function getBackfill(app: App, actor: Actor, id: string): Promise<Backfill> {
-  requireRole(actor, "viewer");
-  return present(found(await app.db.select().from(backfills).where(isBackfill(actor.workspace_id, id)), "backfill"));
+  requireRole(actor, "portal_view");
+  return present(
+    found(
+      await app.db
+        .select()
+        .from(backfills)
+        .where(seenBy(app, actor, eq(backfills.id, id))),
+      "backfill",
+    ),
+  );
 }
 
 /** Newest first. */
 export async function listBackfills(app: App, actor: Actor, query: BackfillQuery): Promise<Page<Backfill>> {
-  requireRole(actor, "viewer");
+  requireRole(actor, "portal_view");
   const { cursor, limit, destination_id } = query;
   const rows = await app.db
     .select()
     .from(backfills)
     .where(
-      and(
-        eq(backfills.workspace_id, actor.workspace_id),
+      seenBy(
+        app,
+        actor,
         destination_id ? eq(backfills.destination_id, destination_id) : undefined,
         cursor ? lt(backfills.id, cursor) : undefined,
       ),
@@ -174,8 +196,8 @@ export async function listBackfills(app: App, actor: Actor, query: BackfillQuery
 
 /** What it has queued stays queued. Stopping one that has ended changes nothing. */
 export function stopBackfill(app: App, actor: Actor, id: string): Promise<Backfill> {
-  return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, audit }) => {
-    const isThis = isBackfill(actor.workspace_id, id);
+  return authorizedTransaction(app, actor, "portal_manage", async ({ tx, ledger, audit }) => {
+    const isThis = seenBy(app, actor, eq(backfills.id, id));
     const backfill = found(await tx.select().from(backfills).where(isThis), "backfill");
     if (backfill.status !== "running") return present(backfill);
     const ending = { status: "stopped", waiting_for_room: false, finished_at: new Date(ledger.nowMs) } as const;

@@ -19,12 +19,14 @@ document.addEventListener("htmx:before:swap", (event) => {
   const { ctx } = event.detail;
   const refusal = ctx.response.headers.get("x-refusal");
   const isLost = ctx.select ? ctx.response.status >= 400 : ctx.response.status >= 500 && !refusal;
-  connection.textContent = isLost ? `Not up to date. ${decodeURIComponent(refusal ?? "Waybill does not answer.")}` : "";
+  connection.textContent = isLost
+    ? `Not up to date. ${decodeURIComponent(refusal ?? "The server does not answer.")}`
+    : "";
   if (isLost) event.preventDefault();
 });
 
 document.addEventListener("htmx:error", () => {
-  connection.textContent = "Not up to date. Waybill does not answer.";
+  connection.textContent = "Not up to date. The server does not answer.";
 });
 
 const deadlines = new WeakMap();

@@ -1,7 +1,14 @@
 // The server writes times in this zone, unless the user has chosen one.
-const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
-// biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API is missing on plain HTTP
-document.cookie = `waybill_browser_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const { portal } = document.body.dataset;
+if (portal === undefined) {
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API is missing on plain HTTP
+  document.cookie = `waybill_browser_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
+} else if (portal === "wants-zone" && zone !== "UTC") {
+  // The portal uses no cookies, so the zone joins the token in its address.
+  const hex = Array.from(zone, (character) => character.charCodeAt(0).toString(16)).join("");
+  location.replace(location.pathname.replace(/^\/portal\/\w+/, `$&.${hex}`) + location.search);
+}
 
 // A page that answers a form takes an address of its own, so that reloading does not send the form again.
 const address = document.querySelector("[data-address]")?.dataset.address;
@@ -18,7 +25,12 @@ async function copy(button) {
   getSelection().selectAllChildren(source);
   // There is no clipboard API on plain HTTP; the text is then left selected.
   if (!navigator.clipboard) return;
-  await navigator.clipboard.writeText(source.textContent);
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+  } catch {
+    // A frame may not write to the clipboard unless its page allows that.
+    return;
+  }
   getSelection().removeAllRanges();
   button.firstChild.textContent = "Copied";
   setTimeout(() => {
@@ -54,6 +66,12 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("change", showWhatApplies);
+
+// Picking a type means that type, and no longer every type.
+document.addEventListener("change", ({ target }) => {
+  const everyType = target.closest(".type-picker")?.querySelector("input");
+  if (everyType && everyType !== target && target.checked) everyType.checked = false;
+});
 
 // Empty filters stay out of the address.
 document.addEventListener("formdata", ({ target, formData }) => {

@@ -38,7 +38,7 @@ const SelectionBar: FC = () => (
 );
 
 const Results: FC<{ rows: DeliverySummary[] }> = ({ rows }) => {
-  const isAdmin = useRole("admin");
+  const isAdmin = useRole("portal_manage");
   return (
     <form id="results" method="get" action={RECOVER} hx-get={RECOVER} {...IN_DIALOG} data-newest={rows[0]?.id}>
       <div class="card-head">
@@ -85,14 +85,19 @@ async function view(visit: MemberVisit): Promise<Answer> {
     // A refresh keeps the filter form that the page has.
     isHtmx(visit) ? null : readChoices(visit),
   ]);
-  const actions = input && hasRole(actor, "admin") && <BulkActions filter={input} query={filter} />;
+  const actions = input && hasRole(actor, "portal_manage") && <BulkActions filter={input} query={filter} />;
   return (
     // The address gets the times' offsets, so that a link to it means the same in every zone.
     <Page
       title="Delivery"
       about={
         <>
-          Each event's way to each destination. For events with no delivery, see <a href="/events">all events</a>.
+          Each event's way to each destination.{" "}
+          {!visit.portal && (
+            <>
+              For events with no delivery, see <a href="/events">all events</a>.
+            </>
+          )}
         </>
       }
       actions={actions}
@@ -132,9 +137,11 @@ async function view(visit: MemberVisit): Promise<Answer> {
                 icon="delivery"
                 title="No deliveries yet"
                 action={
-                  <a class="button" href="/">
-                    See the first steps
-                  </a>
+                  !visit.portal && (
+                    <a class="button" href="/">
+                      See the first steps
+                    </a>
+                  )
                 }
               >
                 One appears here for each event that a destination takes.

@@ -1,7 +1,9 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
 import type { DeliverySummary } from "../../../diagnostics/search.ts";
 import { withQuery } from "../../http/visit.ts";
+import { useVisit } from "../../ui/context.ts";
 
 type Subject = Pick<DeliverySummary, "device_id" | "device_name" | "device_deleted" | "resource">;
 type Target = Pick<DeliverySummary, "destination_id" | "destination_name" | "destination_removed">;
@@ -31,9 +33,11 @@ export function destinationPath(destination_id: string, removed: boolean): strin
 export const ResourceLink: FC<{ of: Subject }> = ({ of }) => {
   const name = resourceName(of);
   if (name === null) return null;
-  const href = of.device_id
-    ? devicePath(of.device_id, of.device_deleted)
-    : withQuery("/events", { resource_type: of.resource?.type, resource_id: of.resource?.id });
+  const href = useVisit().portal
+    ? withQuery("/deliveries", { resource_id: of.device_id ?? of.resource?.id })
+    : of.device_id
+      ? devicePath(of.device_id, of.device_deleted)
+      : withQuery("/events", { resource_type: of.resource?.type, resource_id: of.resource?.id });
   return (
     <a class="minor" href={href} title={name}>
       {name}

@@ -52,7 +52,7 @@ export const SweepProgress: FC<{ sweep: Sweep }> = ({ sweep }) => {
             Started <Ago at={sweep.created_at} /> by {sweep.actor}.
           </span>
         </p>
-        {status === "running" && useRole("admin") && (
+        {status === "running" && useRole("portal_manage") && (
           <PostButton to={`/deliveries/sweeps/${id}/stop`} look="small">
             Stop
           </PostButton>

@@ -122,7 +122,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
   const trace = await traceDelivery(visit.app, visit.actor, idOf(visit));
   const { id, destination_id, device_id, next_step } = trace;
   const arrivedAt = trace.status === "delivered" ? null : trace.last_delivered_at;
-  const others = hasRole(visit.actor, "admin")
+  const others = hasRole(visit.actor, "portal_manage")
     ? trace.available_actions.filter((action) => action !== next_step.action)
     : [];
   const about = (

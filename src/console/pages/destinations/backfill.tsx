@@ -57,7 +57,7 @@ export const BackfillProgress: FC<{ backfill: Backfill }> = ({ backfill }) => {
             Started <Ago at={backfill.created_at} />.
           </span>
         </p>
-        {status === "running" && useRole("admin") && (
+        {status === "running" && useRole("portal_manage") && (
           <PostButton to={`/destinations/${destination_id}/stop-backfill`} look="small">
             Stop
           </PostButton>

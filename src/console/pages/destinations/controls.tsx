@@ -1,17 +1,20 @@
 /** @jsxImportSource hono/jsx */
+
 import type { Actor } from "../../../accounts/actor.ts";
 import type { App } from "../../../app.ts";
 import { pauseDestination, resumeDestination, testDestination } from "../../../destinations/controls.ts";
 import { removeDestination, updateDestination } from "../../../destinations/destinations.ts";
 import { SecretRotation } from "../../../destinations/input.ts";
-import { endSecretOverlap, rotateSecret } from "../../../destinations/secrets.ts";
+import { endSecretOverlap, rotateSecret, showSecret } from "../../../destinations/secrets.ts";
+import { getDestination } from "../../../destinations/view.ts";
 import { destinationHealth } from "../../../diagnostics/health.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { given, numberOf, textOf } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, action, form, type Handler, type Route } from "../../http/route.ts";
 import { idOf, type MemberVisit, previousPage } from "../../http/visit.ts";
-import { DialogForm } from "../../ui/dialog.tsx";
+import { Copyable } from "../../ui/blocks.tsx";
+import { CloseButton, Dialog, DialogForm } from "../../ui/dialog.tsx";
 import { SecretInput, Select } from "../../ui/fields.tsx";
 import { ShownOnce } from "../../ui/shown-once.tsx";
 import { Time } from "../../ui/time.tsx";
@@ -98,7 +101,30 @@ async function rotate(visit: MemberVisit): Promise<Answer> {
   );
 }
 
+async function secretView(visit: MemberVisit): Promise<Answer> {
+  const { name } = await getDestination(visit.app, visit.actor, idOf(visit));
+  return (
+    <DialogForm title={`Show the signing secret of ${name}?`} back={hereOf(visit)} submit="Show the secret">
+      <p>Whoever has it can sign requests to your server. Each showing is recorded.</p>
+    </DialogForm>
+  );
+}
+
+async function revealSecret(visit: MemberVisit): Promise<Answer> {
+  const secret = await showSecret(visit.app, visit.actor, idOf(visit));
+  return (
+    <Dialog title="The signing secret" back={hereOf(visit)}>
+      <Copyable label="Signing secret" text={secret} />
+      <div class="row">
+        <CloseButton back={hereOf(visit)} />
+      </div>
+    </Dialog>
+  );
+}
+
 export const destinationControlRoutes: Route[] = [
+  // No answer is kept for a repeat, so that every showing is audited.
+  ...form("/destinations/:id/secret", "admin", secretView, revealSecret, { onlyShows: () => true }),
   control("pause", pauseDestination, "Paused. Events queue until you resume it."),
   control("resume", resumeDestination, "Resumed."),
   control("enable", (app, actor, id) => updateDestination(app, actor, id, { enabled: true }), "Enabled."),

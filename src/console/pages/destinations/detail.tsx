@@ -58,6 +58,7 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
   const here = `/destinations/${id}`;
   const first =
     breaker.first_probe_seconds < breaker.pause_seconds ? `${duration(breaker.first_probe_seconds)} to ` : "";
+  const inPortal = Boolean(useVisit().portal);
   const pauses = first + duration(breaker.pause_seconds);
   return (
     <Card title="Settings">
@@ -66,7 +67,7 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
           ["Events", destination.event_types.join(", ")],
           [
             "Device",
-            device_id && (
+            device_id && !inPortal && (
               <a href={`/devices/${device_id}`}>
                 <code>{device_id}</code>
               </a>
@@ -87,6 +88,7 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
           ["Limits", `${limits.concurrency} at once, ${count(limits.rate_per_second)} a second`],
           ["Breaker", `${pauses} after ${plural(breaker.failures, "failure")}`],
           ["Order", destination.ordering === "resource" ? "Each resource's events in order" : null],
+          ["Portal", destination.portal && !inPortal && "Customers see it"],
           ["Auto-recover", destination.auto_recover ? "On" : "Off"],
           [
             "Old secret",
@@ -98,8 +100,13 @@ const Settings: FC<{ destination: DestinationView }> = ({ destination }) => {
           ],
         ]}
       />
-      {useRole("admin") && (
+      {useRole("portal_manage") && (
         <div class="row">
+          {destination.portal && (
+            <DialogLink to={`${here}/secret`} look="small">
+              Show secret
+            </DialogLink>
+          )}
           <DialogLink to={`${here}/rotate-secret`} look="small">
             Rotate secret
           </DialogLink>
@@ -158,7 +165,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       badge={<HealthBadge health={health} />}
       about={<code>{destination.url}</code>}
       back={{ href: "/destinations", label: "Destinations" }}
-      actions={hasRole(actor, "admin") && <Controls health={health} />}
+      actions={hasRole(actor, "portal_manage") && <Controls health={health} />}
       live
     >
       {!destination.enabled && <Callout tone="info">It is disabled, so new events get no delivery to it.</Callout>}

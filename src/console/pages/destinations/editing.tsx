@@ -14,14 +14,16 @@ import { Page } from "../../ui/page.tsx";
 import { CopyItNow } from "../../ui/shown-once.tsx";
 import { listForPicker } from "../devices/picker.tsx";
 import { DestinationFields } from "./fields.tsx";
-import { destinationOf } from "./input.ts";
+import { destinationOf, portalDestinationOf } from "./input.ts";
 import { KINDS } from "./kinds.ts";
 
 const BACK = { href: "/destinations", label: "Destinations" };
 
+const bodyOfForm = ({ portal }: MemberVisit): typeof destinationOf => (portal ? portalDestinationOf : destinationOf);
+
 async function newView(visit: MemberVisit): Promise<Answer> {
-  const kind = KINDS.get(queryOf(visit).kind ?? "");
-  if (!kind && !visit.refusal) {
+  const kind = visit.portal ? undefined : KINDS.get(queryOf(visit).kind ?? "");
+  if (!kind && !visit.refusal && !visit.portal) {
     return (
       <Page title="New destination" about="Start from a kind. Every setting can be changed." back={BACK} narrow>
         <Choices of={[...KINDS].map(([name, each]) => ({ ...each, href: `/destinations/new?kind=${name}` }))} />
@@ -33,7 +35,7 @@ async function newView(visit: MemberVisit): Promise<Answer> {
     <Page
       title={kind?.title ?? "New destination"}
       about={kind?.text}
-      back={{ href: "/destinations/new", label: "New destination" }}
+      back={visit.portal ? BACK : { href: "/destinations/new", label: "New destination" }}
       narrow
     >
       <Form>
@@ -50,7 +52,7 @@ function saved(visit: MemberVisit, { id, warnings }: SavedDestination): Response
 }
 
 async function create(visit: MemberVisit): Promise<Answer> {
-  const input = parseInput(NewDestination, destinationOf(visit.form));
+  const input = parseInput(NewDestination, bodyOfForm(visit)(visit.form));
   const destination = await createDestination(visit.app, visit.actor, input);
   if (input.secret) return saved(visit, destination);
   const here = `/destinations/${destination.id}`;
@@ -68,10 +70,14 @@ async function create(visit: MemberVisit): Promise<Answer> {
       <Card title="Signing secret">
         <CopyItNow back={here} />
         <Copyable label="Signing secret" text={destination.secret} />
-        <p class="muted">
-          The receiver checks signatures with it, through <code>waybill/receiver</code> or any Standard Webhooks
-          library. To watch requests arrive, run <code>waybill listen</code>.
-        </p>
+        {visit.portal ? (
+          <p class="muted">Your server checks signatures with it, through any Standard Webhooks library.</p>
+        ) : (
+          <p class="muted">
+            The receiver checks signatures with it, through <code>waybill/receiver</code> or any Standard Webhooks
+            library. To watch requests arrive, run <code>waybill listen</code>.
+          </p>
+        )}
       </Card>
       <div class="row">
         <PostButton to={`${here}/test`} look="primary">
@@ -94,7 +100,7 @@ async function editView(visit: MemberVisit): Promise<Answer> {
   return (
     <Page
       title="Edit destination"
-      about="The next attempt uses the new URL and authorisation. A new format applies to new cycles."
+      about={`The next attempt uses the new URL and authorisation.${visit.portal ? "" : " A new format applies to new cycles."}`}
       back={{ href, label: destination.name }}
       narrow
     >
@@ -107,7 +113,7 @@ async function editView(visit: MemberVisit): Promise<Answer> {
 }
 
 async function save(visit: MemberVisit): Promise<Answer> {
-  const changes = parseInput(DestinationChanges, changesOf(visit, destinationOf, ["limits", "breaker"]));
+  const changes = parseInput(DestinationChanges, changesOf(visit, bodyOfForm(visit), ["limits", "breaker"]));
   return saved(visit, await updateDestination(visit.app, visit.actor, idOf(visit), changes));
 }
 

@@ -14,6 +14,7 @@ import { Section } from "../../ui/form.tsx";
 import { sentence } from "../../ui/words.ts";
 import { DevicePicker } from "../devices/picker.tsx";
 import { KEEP_AUTH } from "./input.ts";
+import { TypePicker } from "./type-picker.tsx";
 
 type Props = { of: DestinationSettings & Partial<Pick<DestinationView, "auth">>; isNew: boolean };
 
@@ -50,8 +51,10 @@ const RETRY_LABELS = {
 
 const Receiver: FC<Props> = ({ of, isNew }) => {
   const keeps = !isNew && of.auth;
-  const hint =
-    useVisit().app.settings.allowNetworks.length > 0
+  const { app, portal } = useVisit();
+  const hint = portal
+    ? "Public HTTPS."
+    : app.settings.allowNetworks.length > 0
       ? "Public HTTPS, or an address that the operator has allowed."
       : "Public HTTPS. For a receiver on this computer, start Waybill with WAYBILL_ALLOW_NETWORKS=127.0.0.0/8.";
   return (
@@ -112,6 +115,12 @@ const Content: FC<Pick<Props, "of">> = ({ of }) => (
       checked={of.ordering === "resource"}
       hint="An event waits until the one before it is delivered or has failed for good. Other resources go on."
     />
+    <Checkbox
+      name="portal"
+      label="Show it in the portal"
+      checked={of.portal}
+      hint="Customers can then change it, and read its secret and deliveries. It takes no waybill.* events, and device events only if the catalogue lists them."
+    />
   </Section>
 );
 
@@ -144,6 +153,25 @@ const Filter: FC<Pick<Props, "of"> & { devices: Page<Device> }> = ({ of, devices
   </Section>
 );
 
+const Limits: FC<Pick<DestinationSettings, "limits">> = ({ limits }) => (
+  <Section title="Limits" about="The workspace's own limits hold as well.">
+    <div class="fields">
+      <NumberInput
+        name="limits.concurrency"
+        label="Requests at once"
+        value={limits.concurrency}
+        fallback={DEFAULT_SETTINGS.limits.concurrency}
+      />
+      <NumberInput
+        name="limits.rate_per_second"
+        label="Requests a second"
+        value={limits.rate_per_second}
+        fallback={DEFAULT_SETTINGS.limits.rate_per_second}
+      />
+    </div>
+  </Section>
+);
+
 const Pace: FC<Props> = ({ of: { retry, limits, breaker, auto_recover }, isNew }) => (
   <>
     <Section title="Retry" about="A field that is left empty follows the preset.">
@@ -165,22 +193,7 @@ const Pace: FC<Props> = ({ of: { retry, limits, breaker, auto_recover }, isNew }
         hint="Such as 404, 409. Waybill always retries 408, 429 and 5xx."
       />
     </Section>
-    <Section title="Limits" about="The workspace's own limits hold as well.">
-      <div class="fields">
-        <NumberInput
-          name="limits.concurrency"
-          label="Requests at once"
-          value={limits.concurrency}
-          fallback={DEFAULT_SETTINGS.limits.concurrency}
-        />
-        <NumberInput
-          name="limits.rate_per_second"
-          label="Requests a second"
-          value={limits.rate_per_second}
-          fallback={DEFAULT_SETTINGS.limits.rate_per_second}
-        />
-      </div>
-    </Section>
+    <Limits limits={limits} />
     <Section
       title="Breaker"
       about="Stops sending to a receiver that is down, and probes it ever less often. Probes cost no attempts."
@@ -239,15 +252,32 @@ const Trust: FC<Props> = ({ of, isNew }) => (
   </Section>
 );
 
-export const DestinationFields: FC<Props & { devices: Page<Device> }> = ({ of, isNew, devices }) => (
+const PortalFields: FC<Props> = ({ of, isNew }) => (
   <div class="card">
     <Receiver of={of} isNew={isNew} />
-    <Content of={of} />
-    <details class="advanced" open={!isNew || Boolean(useVisit().refusal)}>
-      <summary>Filter, retry, limits, breaker and trust</summary>
-      <Filter of={of} devices={devices} />
-      <Pace of={of} isNew={isNew} />
+    <Section title="Events" about="Which events it gets.">
+      <TypePicker value={of.event_types} />
+    </Section>
+    <details class="advanced" open={Boolean(useVisit().refusal)}>
+      <summary>Limits and trust</summary>
+      <Limits limits={of.limits} />
       <Trust of={of} isNew={isNew} />
     </details>
   </div>
 );
+
+export const DestinationFields: FC<Props & { devices: Page<Device> }> = ({ of, isNew, devices }) =>
+  useVisit().portal ? (
+    <PortalFields of={of} isNew={isNew} />
+  ) : (
+    <div class="card">
+      <Receiver of={of} isNew={isNew} />
+      <Content of={of} />
+      <details class="advanced" open={!isNew || Boolean(useVisit().refusal)}>
+        <summary>Filter, retry, limits, breaker and trust</summary>
+        <Filter of={of} devices={devices} />
+        <Pace of={of} isNew={isNew} />
+        <Trust of={of} isNew={isNew} />
+      </details>
+    </div>
+  );

@@ -1,7 +1,9 @@
 import { BATCH_FIELDS, BREAKER_FIELDS, LIMIT_FIELDS, RETRY_PRESETS } from "../../../destinations/input.ts";
+import { PORTAL_FIELDS } from "../../../destinations/portal.ts";
 import { defaultsFor } from "../../../destinations/settings.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { given, listOf, numbersOf, textOf, typed } from "../../http/form-data.ts";
+import { pickedTypes } from "./type-picker.tsx";
 
 export const KEEP_AUTH = "keep";
 
@@ -33,6 +35,11 @@ function authOf(form: FormData): object | null | undefined {
   return { type, ...textsOf(form, "auth", type === "header" ? ["name", "value"] : ["token"]) };
 }
 
+/** The portal's form has only the fields that a customer may set. */
+export function portalDestinationOf(form: FormData): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(destinationOf(form)).filter(([field]) => PORTAL_FIELDS.includes(field)));
+}
+
 /** The form as the API's body, for the API's schemas to judge. */
 export function destinationOf(form: FormData): Record<string, unknown> {
   const format = textOf(form, "format");
@@ -41,12 +48,13 @@ export function destinationOf(form: FormData): Record<string, unknown> {
   return given<unknown>({
     name: textOf(form, "name") ?? "",
     url: textOf(form, "url") ?? "",
-    event_types: listOf(form, "event_types"),
+    event_types: pickedTypes(form),
     device_id: textOf(form, "device_id") ?? null,
     rule: ruleOf(form),
     record_skipped: form.has("record_skipped"),
     auto_recover: form.has("auto_recover"),
     ordering: form.has("ordering") ? "resource" : "none",
+    portal: form.has("portal"),
     format,
     splunk: format === "splunk-hec" ? textsOf(form, "splunk", ["index", "sourcetype"]) : null,
     auth: authOf(form),

@@ -46,7 +46,7 @@ async function view({ app, actor }: MemberVisit): Promise<Answer> {
     listDestinations(app, actor, { limit: MAX_DESTINATIONS }),
   ]);
   const hosts = new Map(data.map(({ id, url, format }) => [id, `${new URL(url).host} · ${format}`]));
-  const add = hasRole(actor, "admin") && (
+  const add = hasRole(actor, "portal_manage") && (
     <a class="button primary" href="/destinations/new">
       New destination
     </a>

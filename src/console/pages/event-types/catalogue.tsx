@@ -1,4 +1,5 @@
 /** @jsxImportSource hono/jsx */
+
 import type { FC } from "hono/jsx";
 import { hasRole } from "../../../accounts/actor.ts";
 import { catalogueOf, EntryQuery, type EntryView, pageOfEntries } from "../../../catalogue/entries.ts";
@@ -7,6 +8,7 @@ import { type Answer, page, type Route } from "../../http/route.ts";
 import { type MemberVisit, queryOf, withQuery } from "../../http/visit.ts";
 import { Badge, Card, Copyable, Empty } from "../../ui/blocks.tsx";
 import { DialogLink } from "../../ui/dialog.tsx";
+import { Page } from "../../ui/page.tsx";
 import { Pager, Table } from "../../ui/table.tsx";
 import { SettingsPage } from "../settings/frame.tsx";
 import { CATALOGUE, ocsfLabel, pretty } from "./editing.tsx";
@@ -50,13 +52,15 @@ async function view(visit: MemberVisit): Promise<Answer> {
       New event type
     </a>
   );
+  const Frame = visit.portal ? Page : SettingsPage;
   return (
-    <SettingsPage title="Event types" about="The events that a destination can subscribe to." actions={add}>
+    <Frame title="Event types" about="The events that a destination can subscribe to." actions={add}>
       <Card flush>
         {data.length === 0 ? (
           <Empty icon="code" title="No event types">
-            Any type can be published without an entry. Describe one to send its example as a test, to enforce its
-            schema, or to give it an OCSF class.
+            {visit.portal
+              ? "None has been described. A destination can still subscribe to any type by name."
+              : "Any type can be published without an entry. Describe one to send its example as a test, to enforce its schema, or to give it an OCSF class."}
           </Empty>
         ) : (
           <Table
@@ -69,7 +73,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
                 cell: ({ name, scope, enforce }) => (
                   <>
                     <code>{name}</code> {enforce && <Badge tone="info">Enforced</Badge>}
-                    {scope === "platform" && <small>From the platform</small>}
+                    {scope === "platform" && !visit.portal && <small>From the platform</small>}
                   </>
                 ),
               },
@@ -80,8 +84,9 @@ async function view(visit: MemberVisit): Promise<Answer> {
         )}
         <Pager next={next_cursor} />
       </Card>
-    </SettingsPage>
+    </Frame>
   );
 }
 
+export const portalCatalogueRoutes: Route[] = [page("/event-types", "viewer", view)];
 export const catalogueRoutes: Route[] = [page(CATALOGUE, "viewer", view)];

@@ -12,6 +12,7 @@ export const SettingsPage: FC<PropsWithChildren<{ title: string; about: string; 
     ["/settings/members", "Members", isMember],
     ["/settings/api-keys", "API keys", useRole("admin")],
     ["/settings/event-types", "Event types", isMember],
+    ["/settings/portal", "Portal", useRole("admin")],
     ["/settings/audit", "Audit log", isMember],
     ["/settings/api", "API reference", true],
     ["/settings/workspaces", "All workspaces", Boolean(session?.operator)],

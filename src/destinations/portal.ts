@@ -1,0 +1,27 @@
+import type { SQL } from "drizzle-orm";
+import { type Actor, forbidden } from "../accounts/actor.ts";
+import { isPortal } from "../accounts/portal/scope.ts";
+import { listedDeviceTypes } from "../queue/listed-device-types.ts";
+import type { DestinationChanges } from "./input.ts";
+
+/** What a customer may set. The rest is left to the workspace's admins. */
+export const PORTAL_FIELDS: string[] = [
+  "name",
+  "url",
+  "enabled",
+  "event_types",
+  "auth",
+  "secret",
+  "limits",
+  "tls",
+] satisfies (keyof DestinationChanges)[];
+
+export function refuseBeyondPortal(actor: Actor, changes: DestinationChanges): void {
+  const beyond = isPortal(actor) && Object.keys(changes).find((field) => !PORTAL_FIELDS.includes(field));
+  if (beyond) throw forbidden(`The portal can't set ${beyond}.`);
+}
+
+/** Goes with every write of a destination's `portal`. */
+export function portalColumns(workspaceId: string, portal: boolean): { listed_device_types: SQL | null } {
+  return { listed_device_types: portal ? listedDeviceTypes(workspaceId) : null };
+}
