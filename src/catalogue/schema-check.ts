@@ -15,6 +15,7 @@ const WORKERS = 2;
 const TIME_LIMIT_MS = 1000;
 /** Each so many characters of payload add the time limit once more. */
 const LENGTH_PER_LIMIT = 512 * 1024;
+const CHECKS_PER_JOB = 1000;
 
 const WORKER = join(import.meta.dir, "schema-worker.ts");
 
@@ -49,6 +50,8 @@ async function startWorker(): Promise<Worker> {
   return worker;
 }
 
+const lengthOf = (checks: Check[]): number => checks.reduce((sum, { payload = "" }) => sum + payload.length, 0);
+
 function jobOf(checks: Check[]): SchemaJob {
   const schemas = [...new Set(checks.map(({ schema }) => schema))];
   return { schemas, checks: checks.map(({ schema, payload }) => ({ schema: schemas.indexOf(schema), payload })) };
@@ -58,8 +61,10 @@ async function run(checks: Check[]): Promise<Misfits | Problem> {
   const [waiting] = idle;
   const worker = waiting ?? (await startWorker());
   idle.delete(worker);
-  const length = checks.reduce((sum, { payload = "" }) => sum + payload.length, 0);
-  const timer = setTimeout(() => worker.child.kill("SIGKILL"), TIME_LIMIT_MS * (1 + length / LENGTH_PER_LIMIT));
+  const timer = setTimeout(
+    () => worker.child.kill("SIGKILL"),
+    TIME_LIMIT_MS * (1 + lengthOf(checks) / LENGTH_PER_LIMIT),
+  );
   worker.child.send(jobOf(checks));
   const misfits = await worker.answer();
   clearTimeout(timer);
@@ -70,9 +75,13 @@ async function run(checks: Check[]): Promise<Misfits | Problem> {
   return misfits ?? new Problem(503, "schema_timeout", message, { retry_after_seconds: 5 });
 }
 
+/** An owner's concurrent requests share a job, since a round trip to the worker costs more than most checks. */
 const inTurn = grouped<Check[], Misfits | Problem>(
-  async ([checks]) => [await inWorker(run, checks)],
-  () => 1,
+  async (requests) => {
+    const result = await inWorker(run, requests.flat());
+    return requests.map(({ length }) => (result instanceof Problem ? result : result.splice(0, length)));
+  },
+  (checks) => Math.max(lengthOf(checks) / LENGTH_PER_LIMIT, checks.length / CHECKS_PER_JOB),
 );
 
 /** Gives null for each payload that fits. `owner` is whose turn the work takes, such as a workspace's ID. */

@@ -176,3 +176,11 @@ test("the platform's entries hold in every workspace that has not replaced them"
   await platform.delete(PATH);
   expect((await publish(ws, {})).status).toBe(202);
 });
+
+test("concurrent requests each get their own verdict", async () => {
+  const ws = await wb.createWorkspace();
+  await enforce(ws, ORDER);
+  const fits = Array.from({ length: 40 }, (_, n) => n % 3 > 0);
+  const answers = await Promise.all(fits.map((isGood) => publish(ws, { order: isGood ? 1 : "x" })));
+  expect(answers.map(({ status }) => status)).toEqual(fits.map((isGood) => (isGood ? 202 : 400)));
+});
