@@ -9,7 +9,7 @@ import { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import { keyHashes, oneTimeTokens, userWorkspaces, workspaces } from "../db/tables/shared/accounts.ts";
 import { installation } from "../db/tables/shared/installation.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
-import { errorCode, notFound, Problem } from "../platform/errors.ts";
+import { errorCode, invalid, notFound, Problem } from "../platform/errors.ts";
 import { decimal, integer, name } from "../platform/input.ts";
 import { type Page, toPage } from "../platform/paging.ts";
 import { outageReserve } from "../queue/ceiling.ts";
@@ -58,13 +58,21 @@ export const WorkspaceChanges = v.partial(NewWorkspace);
 
 /** What a workspace's own admins set. */
 export const WorkspaceSettings = v.partial(
-  v.strictObject({ name, reading_retention_seconds: integer(1, 3650 * 86_400) }),
+  v.strictObject({
+    name,
+    reading_retention_seconds: integer(1, 3650 * 86_400),
+    payload_retention_seconds: v.pipe(
+      v.nullable(integer(1, 3650 * 86_400)),
+      v.description("At most the installation's term. Null, the default, is that term."),
+    ),
+  }),
 );
 export type WorkspaceSettings = v.InferOutput<typeof WorkspaceSettings>;
 
 export type WorkspaceView = typeof workspaces.$inferSelect & {
   limits: { concurrency: number; rate_per_second: number; max_pending: number; outage_reserve: number };
   private_networks: boolean;
+  payload_retention_seconds: number | null;
   /** Deliveries pending or delivering, and how many of them count against the outage reserve. */
   backlog: number;
   reserved: number;
@@ -79,9 +87,17 @@ async function selectWorkspaces(db: Queries, where: SQL | undefined, limit: numb
     .orderBy(nameOrder(workspaces))
     .limit(limit);
   return rows.map(({ workspace, state }) => {
-    const { concurrency, rate_per_second, max_pending, backlog, reserved, private_networks } = state;
+    const {
+      concurrency,
+      rate_per_second,
+      max_pending,
+      backlog,
+      reserved,
+      private_networks,
+      payload_retention_seconds,
+    } = state;
     const limits = { concurrency, rate_per_second, max_pending, outage_reserve: outageReserve(state) };
-    return { ...workspace, private_networks, limits, backlog, reserved };
+    return { ...workspace, private_networks, payload_retention_seconds, limits, backlog, reserved };
   });
 }
 
@@ -169,17 +185,21 @@ export function createWorkspace(
   );
 }
 
-export function changeWorkspace(
+export async function changeWorkspace(
   app: App,
   actor: Actor,
   changes: Partial<NewWorkspace> & WorkspaceSettings,
 ): Promise<WorkspaceView> {
-  const { limits = {}, private_networks, ...settings } = changes;
+  const { limits = {}, private_networks, payload_retention_seconds, ...settings } = changes;
+  const longest = app.settings.payloadRetentionSeconds;
+  if ((payload_retention_seconds ?? 0) > longest) {
+    throw invalid("payload_retention_seconds", `must be at most ${longest}`);
+  }
   const { external_id } = settings;
   const id = actor.workspace_id;
   const isSet = (fields: object): boolean => Object.values(fields).some((value) => value !== undefined);
   return authorizedTransaction(app, actor, "admin", async ({ tx, ledger, workspace, audit }) => {
-    const state = { ...limits, private_networks, external_id };
+    const state = { ...limits, private_networks, external_id, payload_retention_seconds };
     if (isSet(settings))
       await writeSharedRow(tx, settings, tx.update(workspaces).set(settings).where(eq(workspaces.id, id)));
     if (isSet(state)) await tx.update(workspaceState).set(state).where(eq(workspaceState.workspace_id, id));

@@ -142,13 +142,18 @@ function checkRules(delivery: Standing, content: Content): RuleChecks {
   };
 }
 
-function outboundOf({ app }: Snapshot, delivery: Standing, { state, envelope }: Content, listForm: boolean): Outbound {
+function outboundOf(
+  { payloadTermSeconds }: Snapshot,
+  delivery: Standing,
+  { state, envelope }: Content,
+  listForm: boolean,
+): Outbound {
   const withoutBody = {
     format: delivery.rendering.replace(/ .*/s, ""),
     content_type: null,
     body: null,
     list_form: listForm,
-    expires_at: iso(timeOfId(delivery.id) + app.settings.payloadRetentionSeconds * 1000),
+    expires_at: iso(timeOfId(delivery.id) + payloadTermSeconds * 1000),
   };
   if (state !== "available") return { state, ...withoutBody };
   const { body, contentType } = renderBody(delivery.rendering, [envelope], listForm);

@@ -5,6 +5,7 @@ import { prepared, type Read } from "../db/statement.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { firstIdAt } from "../events/ids.ts";
 import { errorCode, notFound, Problem } from "../platform/errors.ts";
+import { type OwnTerm, payloadsExpiredUpToMs, payloadTermSeconds } from "./payload-term.ts";
 import { withinPoolShare } from "./pool-share.ts";
 
 /** A workspace's log: the number that its keys start with, its present era, and its next position. */
@@ -19,6 +20,7 @@ export type Snapshot = Times & {
   db: Transaction;
   workspaceId: string;
   log: LogHead;
+  payloadTermSeconds: number;
   /** Payloads below this ID have expired, whether or not they have been cleaned away. */
   firstLiveId: string;
   /** Parts of the history below this ID may be gone, so none of it is shown. */
@@ -48,8 +50,9 @@ export const planByOrder = prepared(sql`select ${PLAN_BY_ORDER}`)({});
 export const CLEANED = sql`(select payloads_before_ms, history_before_ms from cleaning
   where id between 1 and 1 order by id desc limit 1) as cleaned`;
 
-const readStart = prepared<{ workspaceId: string }, ClockReading & Cleaned & LogHead>(sql`
+const readStart = prepared<{ workspaceId: string }, ClockReading & Cleaned & OwnTerm & LogHead>(sql`
   select ${CLOCK_READING}, cleaned.*, workspace_id, number as workspace, era, next_position as "end",
+    payload_retention_seconds, own_payloads_before_ms,
     set_config('statement_timeout', ${sql.raw(`'${LONGEST_READ_SECONDS}s'`)}, true),
     set_config('idle_in_transaction_session_timeout', '30s', true)
   from workspace_state, ${CLEANED} where workspace_id = ${sql.placeholder("workspaceId")}`);
@@ -62,22 +65,27 @@ function tooSlow(): Problem {
   );
 }
 
-/** When payloads that were accepted at or before the result have expired. */
-export function payloadsExpiredUpToMs(app: App, trustedMs: number): number {
-  return trustedMs - app.settings.payloadRetentionSeconds * 1000;
-}
-
 /** Where a horizon goes when a step back of the clock has left it in the future, where it would hide new events. */
 export function fallbackHorizonMs(trustedMs: number, termSeconds: number): number {
   return trustedMs - Math.min(termSeconds * 1000, SMALLEST_JUMP_MS);
 }
 
-export function snapshotOf(app: App, db: Transaction, times: Times, cleaned: Cleaned, log: LogHead): Snapshot {
+export function snapshotOf(
+  app: App,
+  db: Transaction,
+  times: Times,
+  cleaned: Cleaned & OwnTerm,
+  log: LogHead,
+): Snapshot {
   const { nowMs, trustedMs, stampMs } = times;
   const { payloadRetentionSeconds, historyRetentionSeconds } = app.settings;
   const horizon = (ms: number, termSeconds: number): number =>
     ms > trustedMs ? fallbackHorizonMs(trustedMs, termSeconds) : ms;
-  const payloadsBeforeMs = horizon(cleaned.payloads_before_ms, payloadRetentionSeconds);
+  const termSeconds = payloadTermSeconds(app.settings, cleaned);
+  const payloadsBeforeMs = Math.max(
+    horizon(cleaned.payloads_before_ms, payloadRetentionSeconds),
+    horizon(cleaned.own_payloads_before_ms, termSeconds),
+  );
   const deadline = performance.now() + LONGEST_READ_SECONDS * 1000;
   return {
     app,
@@ -87,7 +95,8 @@ export function snapshotOf(app: App, db: Transaction, times: Times, cleaned: Cle
     nowMs,
     trustedMs,
     stampMs,
-    firstLiveId: firstIdAt(Math.max(payloadsExpiredUpToMs(app, trustedMs) + 1, payloadsBeforeMs)),
+    payloadTermSeconds: termSeconds,
+    firstLiveId: firstIdAt(Math.max(payloadsExpiredUpToMs(app.settings, cleaned, trustedMs) + 1, payloadsBeforeMs)),
     firstKeptId: firstIdAt(horizon(cleaned.history_before_ms, historyRetentionSeconds)),
     checkDeadline(): void {
       if (performance.now() > deadline) throw tooSlow();

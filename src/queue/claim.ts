@@ -3,7 +3,8 @@ import type { TerminalReason } from "../db/tables/cell/history.ts";
 import type { Lease } from "../db/tables/cell/live.ts";
 import { renderedBytesAtMost } from "../events/formats/render.ts";
 import { timeOfId } from "../events/ids.ts";
-import { type LogHead, payloadsExpiredUpToMs } from "../history/snapshot.ts";
+import { payloadsExpiredUpToMs } from "../history/payload-term.ts";
+import type { LogHead } from "../history/snapshot.ts";
 import { noteDeadLetter } from "./auto-recovery.ts";
 import { batchSizeOf } from "./batch-size.ts";
 import { isFromLog } from "./cursor.ts";
@@ -44,7 +45,8 @@ const MAX_BODY_BYTES = 1024 * 1024;
 const SMALL_BODY_BYTES = 32 * 1024;
 
 function expiryOf(ledger: Ledger, lane: Lane, entry: QueueEntry): TerminalReason | null {
-  if (timeOfId(entry.delivery_id) <= payloadsExpiredUpToMs(ledger.app, ledger.trustedMs)) return "payload_expired";
+  if (timeOfId(entry.delivery_id) <= payloadsExpiredUpToMs(ledger.app.settings, lane.workspace, ledger.trustedMs))
+    return "payload_expired";
   // The lane has sent others since this fell due, so it has only waited its turn. Behind a backlog that can take days.
   if ((lane.last_success_ms ?? 0) > entry.due_ms) return null;
   return (entry.deadline_ms ?? Infinity) < laneClockMs(lane, ledger) ? "retry_deadline" : null;

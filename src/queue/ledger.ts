@@ -105,7 +105,10 @@ export function inWorkspace<Result>(
 /** For reading history in a transaction that holds the workspace's lock. */
 export function underLock(ledger: Ledger, workspaceId: string): Snapshot {
   ledger.tx.defer(planByOrder);
-  return snapshotOf(ledger.app, ledger.tx, ledger, ledger.cleaned, logHeadOf(lockedWorkspace(ledger, workspaceId)));
+  const workspace = lockedWorkspace(ledger, workspaceId);
+  const { payload_retention_seconds, own_payloads_before_ms } = workspace;
+  const cleaned = { ...ledger.cleaned, payload_retention_seconds, own_payloads_before_ms };
+  return snapshotOf(ledger.app, ledger.tx, ledger, cleaned, logHeadOf(workspace));
 }
 
 export function logHeadOf({ workspace_id, number, era, next_position }: Workspace): LogHead {

@@ -1,3 +1,4 @@
+import { payloadTermSeconds } from "../history/payload-term.ts";
 import type { Settings } from "../platform/settings.ts";
 import { isBehind, type LaneState, limitPerSecond } from "./behind.ts";
 import { fitsUnderCeiling, outageReserve } from "./ceiling.ts";
@@ -20,9 +21,12 @@ export function pacePerSecond(lane: LaneState): number {
 }
 
 /** How many more deliveries the lane can reach. A stopped lane has no pace, and a strict ceiling is the only limit. */
-export function roomInReach(lane: LaneState, { payloadRetentionSeconds }: Retention, nowMs: number): number {
+export function roomInReach(lane: LaneState, retention: Retention, nowMs: number): number {
   if (stoppageOf(lane, nowMs) !== null || outageReserve(lane.workspace) === 0) return Infinity;
-  return Math.max(0, Math.floor(pacePerSecond(lane) * payloadRetentionSeconds * RETENTION_SHARE) - lane.backlog);
+  return Math.max(
+    0,
+    Math.floor(pacePerSecond(lane) * payloadTermSeconds(retention, lane.workspace) * RETENTION_SHARE) - lane.backlog,
+  );
 }
 
 /** Whether new events may be accepted that make one delivery for each entry of `lanes`. */

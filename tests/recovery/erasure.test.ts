@@ -43,23 +43,33 @@ const about = (name) => ({
   type: "user.updated",
   payload: { email: `${name}@example.com` },
   resource: { type: "user", id: `user-${name}` },
+  actor: { id: `actor-${name}`, name },
   correlation_id: `trace-${name}`,
   idempotency_key: `key-${name}`,
 });
 
 test("no table holds a person's values afterwards, and the evidence and other people stay", async () => {
-  const ws = await waybill.createWorkspace();
+  const ws = await waybill.createWorkspace({ private_networks: true });
   await using delivered = await addTarget(ws);
-  await using refusing = await addTarget(ws, { respond: () => new Response("no adaline here", { status: 400 }) });
-  await using paused = await addTarget(ws);
+  await using refusing = await addTarget(ws, { respond: ({ body }) => new Response(body, { status: 400 }) });
+  await using paused = await addTarget(ws, { ordering: "resource" });
   await ws.post(`${paused.path}/pause`);
-  const { ids } = await ws.post("/v1/events", { events: [about("adaline"), about("bertrand")] });
+  const { ids } = await ws.post("/v1/events", {
+    events: [{ ...about("adaline"), source_ip: "203.0.113.77" }, about("bertrand")],
+  });
   await Promise.all([delivered.drained(), refusing.drained()]);
   const filter = { resource_id: "user-adaline", correlation_id: "trace-adaline", event_type: "no.such" };
   await ws.post("/v1/sweeps", { request_id: crypto.randomUUID(), confirm_duplicates: true, filter });
-  expect(await tablesHolding("adaline")).toEqual(
-    expect.arrayContaining(["actions", "audit", "deliveries", "events", "idempotency_keys", "payloads", "sweeps"]),
-  );
+  expect(await tablesHolding("adaline")).toEqual([
+    "actions",
+    "audit",
+    "deliveries",
+    "events",
+    "idempotency_keys",
+    "payloads",
+    "responses",
+    "sweeps",
+  ]);
   const digests =
     await waybill.sql`select encode(digest, 'hex') as digest from idempotency_keys where event_id = ${ids[0]}
     union all select encode(mac, 'hex') from events where id = ${ids[0]}`;
@@ -69,7 +79,8 @@ test("no table holds a person's values afterwards, and the evidence and other pe
 
   expect(erasure).toMatchObject({ status: "completed", deliveries_ended: 1 });
   expect(await ws.post("/v1/erasures", request)).toEqual(erasure);
-  expect(await tablesHolding("user-adaline", "adaline@", "trace-adaline", "key-adaline")).toEqual([]);
+  expect(await tablesHolding("adaline", "203.0.113.77")).toEqual([]);
+  expect(await tablesHolding("bertrand")).toContain("responses");
   expect(await tablesHolding(...digests.map(({ digest }) => digest))).toEqual([]);
   expect(await ws.get(`/v1/events/${ids[0]}`)).toMatchObject({ payload_state: "erased", type: "user.updated" });
   const [evidence] = await delivered.deliveries();
@@ -97,7 +108,7 @@ test("a publisher's repeat and a backfill do not bring an erased event back", as
 });
 
 test("an erasure waits for a request in flight, and erases what its failure leaves", async () => {
-  const ws = await waybill.createWorkspace();
+  const ws = await waybill.createWorkspace({ private_networks: true });
   const [arrived, gate] = [Promise.withResolvers(), Promise.withResolvers()];
   let requests = 0;
   async function respond() {

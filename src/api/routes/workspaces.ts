@@ -26,6 +26,7 @@ const Workspace = v.object({
   private_networks: v.boolean(),
   receives_alerts: v.boolean(),
   reading_retention_seconds: Count,
+  payload_retention_seconds: v.pipe(v.nullable(Count), v.description("Null is the installation's term.")),
   limits: v.object({ concurrency: Count, rate_per_second: v.number(), max_pending: Count, outage_reserve: Count }),
   backlog: v.pipe(Count, v.description("Deliveries pending or delivering.")),
   reserved: v.pipe(Count, v.description("The part of the backlog that counts against the outage reserve.")),

@@ -1,13 +1,11 @@
 import { sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { trustedNowMs } from "../../db/clock.ts";
-import { firstIdAt } from "../../events/ids.ts";
 import { EVERY_DELIVERY } from "../../history/search/selection.ts";
-import { payloadsExpiredUpToMs } from "../../history/snapshot.ts";
 import { CHUNK, endWaiting, failFromLog } from "../../queue/finish.ts";
 import { inWorkspace, underLock } from "../../queue/ledger.ts";
-import { keyAt } from "./key-ranges.ts";
 import { inTurns, lookUp, type Pass, whileMore } from "./pass.ts";
+import { firstIdAtSql } from "./spans.ts";
 
 function failExpiredRows(app: App, workspaceId: string, before: string): Pass {
   let after = EVERY_DELIVERY.from;
@@ -41,21 +39,25 @@ function failExpiredInLog(app: App, workspaceId: string, before: string): Pass {
  * This also moves a cursor past expired deliveries that were cancelled, so that it holds back no cleaning.
  */
 export async function* failExpiredQueue(app: App): Pass {
-  const before = firstIdAt(payloadsExpiredUpToMs(app, await trustedNowMs(app.db)) + 1);
-  const due = await lookUp<{ workspace_id: string; has_rows: boolean; in_log: boolean }>(
+  const termSeconds = sql`least(w.payload_retention_seconds, ${app.settings.payloadRetentionSeconds}::float8)`;
+  const firstLive = firstIdAtSql(sql`${await trustedNowMs(app.db)}::float8 - ${termSeconds} * 1000 + 1`);
+  const due = await lookUp<{ workspace_id: string; before: string; has_rows: boolean; in_log: boolean }>(
     app,
     sql`select * from (
-      select w.workspace_id,
-        ${keyAt({ queue: "delivery_id" }, sql`w.workspace_id`, { ...EVERY_DELIVERY, before }, 0)} is not null as has_rows,
+      select w.workspace_id, term.before,
+        (select delivery_id < term.before from queue where workspace_id = w.workspace_id order by delivery_id limit 1) as has_rows,
         exists (select from lanes l where l.workspace_id = w.workspace_id and l.cursor < l.log_until and (
-          select id < ${before} from events where workspace = w.number and position >= l.cursor::bigint
+          select id < term.before from events where workspace = w.number and position >= l.cursor::bigint
           order by position limit 1)) as in_log
-      from workspace_state w where w.deleted_at is null and w.workspace_id = any(array(
+      from workspace_state w cross join lateral (select ${firstLive} as before) as term
+      where w.deleted_at is null and w.workspace_id = any(array(
         select workspace_id from lanes where backlog > 0 or cursor < log_until)) offset 0) as backlogs
     where has_rows or in_log`,
   );
   yield* inTurns([
-    ...due.flatMap(({ workspace_id, has_rows }) => (has_rows ? failExpiredRows(app, workspace_id, before) : [])),
-    ...due.flatMap(({ workspace_id, in_log }) => (in_log ? failExpiredInLog(app, workspace_id, before) : [])),
+    ...due.flatMap(({ workspace_id, before, has_rows }) =>
+      has_rows ? failExpiredRows(app, workspace_id, before) : [],
+    ),
+    ...due.flatMap(({ workspace_id, before, in_log }) => (in_log ? failExpiredInLog(app, workspace_id, before) : [])),
   ]);
 }

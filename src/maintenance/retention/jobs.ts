@@ -8,6 +8,7 @@ import { expiring } from "./history.ts";
 import { advanceHorizons, type Horizons, isUpgrading } from "./horizons.ts";
 import { HISTORY, REQUESTS, RESPONSES } from "./key-ranges.ts";
 import { deleteLeftovers } from "./leftovers.ts";
+import { advanceOwnHorizons, deleteResponsesByOwnTerm } from "./own-terms.ts";
 import { type Pass, passJob } from "./pass.ts";
 import { openPeriodIfDue, sealClosedPeriods } from "./periods.ts";
 import { purgeDeletedWorkspaces } from "./purge.ts";
@@ -66,6 +67,10 @@ export function retentionJobs(app: App): Job[] {
       yield;
     }),
     passJob("expired queue", everyMs, () => failExpiredQueue(app)),
+    restingJob("workspaces' payload terms", restMs, async function* (): Pass {
+      yield* advanceOwnHorizons(app);
+      yield* deleteResponsesByOwnTerm(app);
+    }),
     restingJob("payloads", restMs, removing(dropExpiredPayloads, trimPayloads)),
     restingJob("responses", restMs, expiring(app, RESPONSES, payloadMs, payloadsBeforeMs)),
     restingJob("log", restMs, removing(dropExpiredPeriods, trimHistory)),

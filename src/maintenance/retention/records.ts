@@ -3,6 +3,7 @@ import type { App } from "../../app.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { advanceHorizons, isUpgrading } from "./horizons.ts";
 import { firstLiveReading } from "./long-readings.ts";
+import { FIRST_ABOVE_OWN_HORIZON } from "./own-terms.ts";
 import { BATCH, countCleaned, inTurns, onLogOf, type Pass } from "./pass.ts";
 import { type ExpiredSpan, findExpiredSpans, IN_SPAN, inSpan } from "./spans.ts";
 
@@ -42,10 +43,11 @@ async function* clearSpan(app: App, span: ExpiredSpan, trustedMs: number): Pass 
 export async function* clearExpiredRecords(app: App): Pass {
   if (await isUpgrading(app)) return;
   const { payloads_before_ms, history_before_ms, trustedMs } = await advanceHorizons(app);
-  if (payloads_before_ms <= history_before_ms) return;
+  const expireSooner = sql`greatest(${payloads_before_ms}::float8, w.own_payloads_before_ms) > ${history_before_ms}::float8`;
   const spans = await findExpiredSpans(app, {
-    among: sql`workspaces.reading_retention_seconds < ${app.settings.historyRetentionSeconds} and w.next_labels > 0`,
-    before: sql`least(${firstIdAt(payloads_before_ms)}::uuid, ${firstLiveReading(trustedMs)})`,
+    among: sql`workspaces.reading_retention_seconds < ${app.settings.historyRetentionSeconds} and w.next_labels > 0
+      and ${expireSooner}`,
+    before: sql`least(greatest(${firstIdAt(payloads_before_ms)}::uuid, ${FIRST_ABOVE_OWN_HORIZON}), ${firstLiveReading(trustedMs)})`,
     doneUntil: sql`(select until_position from cleared_records where workspace = s.workspace and era = s.era)`,
     isDue: sql`(select id from events where ${IN_SPAN} order by position limit 1) < s.before`,
   });

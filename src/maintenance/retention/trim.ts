@@ -8,6 +8,7 @@ import { inBlock } from "../../history/log.ts";
 import { HOUR_MS } from "../../platform/time.ts";
 import type { Horizons } from "./horizons.ts";
 import { copyLongReadings } from "./long-readings.ts";
+import { FIRST_ABOVE_OWN_HORIZON } from "./own-terms.ts";
 import { BATCH, countCleaned, inTurns, onLogOf, type Pass, whileMore } from "./pass.ts";
 import { PERIOD_MS } from "./periods.ts";
 import { type ExpiredSpan, findExpiredSpans, IN_SPAN, inSpan } from "./spans.ts";
@@ -45,7 +46,7 @@ async function* trimPayloadsOf(app: App, span: ExpiredSpan): Pass {
 
 export async function* trimPayloads(app: App, { payloads_before_ms }: Horizons): Pass {
   const spans = await findExpiredSpans(app, {
-    before: overdueBefore(payloads_before_ms, app.settings.payloadRetentionSeconds),
+    before: sql`greatest(${overdueBefore(payloads_before_ms, app.settings.payloadRetentionSeconds)}, ${FIRST_ABOVE_OWN_HORIZON})`,
     isDue: sql`(select (${EVENT_ID} >= s.before) is not true
       from (select workspace, position from payloads where ${IN_SPAN} order by position limit 1) as p)`,
   });

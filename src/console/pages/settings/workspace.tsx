@@ -2,6 +2,7 @@
 
 import { hasRole } from "../../../accounts/actor.ts";
 import { getWorkspace, updateWorkspaceSettings, WorkspaceSettings } from "../../../accounts/workspaces.ts";
+import { payloadTermSeconds } from "../../../history/payload-term.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { DAY_SECONDS } from "../../../platform/time.ts";
 import { changesOf } from "../../http/edits.ts";
@@ -17,8 +18,11 @@ import { count, duration } from "../../ui/words.ts";
 import { SettingsPage } from "./frame.tsx";
 import { workspaceDeletionRoutes } from "./workspace-deletion.tsx";
 
+const HOUR_SECONDS = 3600;
+
 async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
-  const { id, name, limits, reading_retention_seconds, import_credentials } = await getWorkspace(app, actor);
+  const workspace = await getWorkspace(app, actor);
+  const { id, name, limits, reading_retention_seconds, import_credentials } = workspace;
   const edit = hasRole(actor, "admin") && <DialogLink to="/settings/edit">Edit name and retention</DialogLink>;
   return (
     <SettingsPage title="Workspace" about="Its name, how long it keeps data, and its limits." actions={edit}>
@@ -33,14 +37,14 @@ async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
         </Section>
         <Section
           title="Retention"
-          about="An admin sets how long readings stay. The other two hold for the whole installation."
+          about="An admin sets how long readings stay, and may shorten the payloads' term. History's is the installation's."
         >
           <Facts
             of={[
               ["Readings", duration(reading_retention_seconds)],
               [
                 "Payloads",
-                `${duration(app.settings.payloadRetentionSeconds)}. After that a delivery can't be sent again.`,
+                `${duration(payloadTermSeconds(app.settings, workspace))}. After that a delivery can't be sent again.`,
               ],
               [
                 "History",
@@ -48,6 +52,11 @@ async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
               ],
             ]}
           />
+          <div class="row">
+            <a class="button" href="/settings/erasures">
+              Erasures
+            </a>
+          </div>
         </Section>
         <Section title="Limits" about="The operator sets these. They hold for all destinations together.">
           <Facts
@@ -80,7 +89,7 @@ async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
 }
 
 async function editView({ app, actor }: MemberVisit): Promise<Answer> {
-  const { name, reading_retention_seconds } = await getWorkspace(app, actor);
+  const { name, reading_retention_seconds, payload_retention_seconds } = await getWorkspace(app, actor);
   return (
     <DialogForm title="Name and retention" back="/settings" submit="Save" edits>
       <Input name="name" label="Name" value={name} required />
@@ -92,6 +101,13 @@ async function editView({ app, actor }: MemberVisit): Promise<Answer> {
         hint="Shortening this deletes older readings for good."
         required
       />
+      <NumberInput
+        name="payload_retention_seconds"
+        label="Hours to keep payloads"
+        value={payload_retention_seconds && payload_retention_seconds / HOUR_SECONDS}
+        scale={HOUR_SECONDS}
+        hint={`Empty is the longest, ${duration(app.settings.payloadRetentionSeconds)}. Shortening this deletes older payloads for good, and fails their waiting deliveries.`}
+      />
     </DialogForm>
   );
 }
@@ -99,7 +115,12 @@ async function editView({ app, actor }: MemberVisit): Promise<Answer> {
 /** Empty days are refused. They don't stand for the default, since a shorter term deletes readings. */
 function settingsOf(form: FormData): Record<string, unknown> {
   const seconds = numberOf(form, "reading_retention_seconds", DAY_SECONDS);
-  return { name: typed(form, "name"), reading_retention_seconds: Math.round(seconds ?? Number.NaN) };
+  const payloadSeconds = numberOf(form, "payload_retention_seconds", HOUR_SECONDS);
+  return {
+    name: typed(form, "name"),
+    reading_retention_seconds: Math.round(seconds ?? Number.NaN),
+    payload_retention_seconds: payloadSeconds === undefined ? null : Math.round(payloadSeconds),
+  };
 }
 
 async function save(visit: MemberVisit): Promise<Answer> {
