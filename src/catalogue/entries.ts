@@ -10,7 +10,7 @@ import { parseExactly } from "../platform/json.ts";
 import { type Page, paging, toPage } from "../platform/paging.ts";
 import { iso } from "../platform/time.ts";
 import { type CatalogueEntry, readCatalogue } from "../queue/catalogue.ts";
-import { relistDeviceTypes } from "../queue/listed-device-types.ts";
+import { relistInWorkspace } from "../queue/listed-device-types.ts";
 import { type EntryInput, trySchema } from "./input.ts";
 
 /** For a workspace, and again for the platform. */
@@ -74,7 +74,7 @@ async function recordChange(
     .update(workspaceState)
     .set({ catalogue_version: crypto.randomUUID() })
     .where(eq(workspaceState.workspace_id, workspace.workspace_id));
-  await relistDeviceTypes(tx, String(details.name), workspace.workspace_id);
+  await relistInWorkspace(tx, workspace, String(details.name));
   audit(`event_type.${verb}`, { type: "event_type", id: null }, details);
 }
 

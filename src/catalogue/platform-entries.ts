@@ -6,7 +6,7 @@ import type { App } from "../app.ts";
 import { platformCatalogue, platformEventTypes } from "../db/tables/cell/catalogue.ts";
 import { type Transaction, transaction } from "../db/transaction.ts";
 import { type CatalogueEntry, readCatalogue } from "../queue/catalogue.ts";
-import { relistDeviceTypes } from "../queue/listed-device-types.ts";
+import { relistEverywhere } from "../queue/listed-device-types.ts";
 import { changeTo, entryNamed } from "./entries.ts";
 import { type EntryInput, trySchema } from "./input.ts";
 
@@ -35,7 +35,7 @@ export async function putPlatformEntry(app: App, key: PlatformKey, input: EntryI
     if (!change) return { change, entry: entryNamed(entries, input.name) };
     const set = { ...input, updated_at: sql`waybill_now()` };
     await tx.insert(platformEventTypes).values(set).onConflictDoUpdate({ target: platformEventTypes.name, set });
-    await relistDeviceTypes(tx, input.name, null);
+    await relistEverywhere(tx, input.name);
     return { change, entry: entryNamed(await readCatalogue(tx, null), input.name) };
   });
   if (change)
@@ -46,7 +46,7 @@ export async function putPlatformEntry(app: App, key: PlatformKey, input: EntryI
 export async function deletePlatformEntry(app: App, key: PlatformKey, name: string): Promise<void> {
   await changeCatalogue(app, key, async (tx, entries) => {
     await tx.delete(platformEventTypes).where(eq(platformEventTypes.name, entryNamed(entries, name).name));
-    await relistDeviceTypes(tx, name, null);
+    await relistEverywhere(tx, name);
   });
   await recordForPlatform(app, key, "event_type.deleted", TARGET, { name, scope: "platform" });
 }

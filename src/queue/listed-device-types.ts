@@ -1,8 +1,9 @@
-import { and, eq, inArray, sql } from "drizzle-orm";
+import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import { destinations } from "../db/tables/cell/destinations.ts";
 import { workspaceState } from "../db/tables/cell/live.ts";
 import type { Transaction } from "../db/transaction.ts";
 import { DEVICE_TYPES } from "../events/event-type.ts";
+import type { Workspace } from "./ledger.ts";
 
 /** The value of `listed_device_types` for a portal destination of this workspace. */
 export function listedDeviceTypes(workspaceId: string | typeof destinations.workspace_id) {
@@ -12,29 +13,30 @@ export function listedDeviceTypes(workspaceId: string | typeof destinations.work
       or exists (select from event_types e where e.workspace_id = ${workspaceId} and e.name = listed.type))`;
 }
 
-/**
- * To be called after the catalogue's entry `type` is written or deleted, in the same transaction. For the platform's
- * catalogue (no workspace) it takes every workspace's lock, which only the three device types cost.
- */
-export async function relistDeviceTypes(tx: Transaction, type: string, workspaceId: string | null): Promise<void> {
-  if (!DEVICE_TYPES.includes(type)) return;
-  const { workspace_id } = workspaceState;
-  await tx
-    .select({ workspace_id })
-    .from(workspaceState)
-    .where(workspaceId ? eq(workspace_id, workspaceId) : undefined)
-    .orderBy(workspace_id)
-    .for("no key update");
-  const isConcerned = and(
-    eq(destinations.portal, true),
-    workspaceId ? eq(destinations.workspace_id, workspaceId) : undefined,
-  );
+const IS_PORTAL = eq(destinations.portal, true);
+
+async function relist(tx: Transaction, which: SQL | undefined): Promise<void> {
   await tx
     .update(destinations)
     .set({ listed_device_types: listedDeviceTypes(destinations.workspace_id) })
-    .where(isConcerned);
+    .where(and(IS_PORTAL, which));
+}
+
+/** To be called under the workspace's lock, after its catalogue's entry `type` is written or deleted. */
+export async function relistInWorkspace(tx: Transaction, workspace: Workspace, type: string): Promise<void> {
+  if (!DEVICE_TYPES.includes(type)) return;
+  await relist(tx, eq(destinations.workspace_id, workspace.workspace_id));
+  workspace.routing_version = crypto.randomUUID();
+}
+
+/** The same for the platform's catalogue. It takes every workspace's lock, but only for the three device types. */
+export async function relistEverywhere(tx: Transaction, type: string): Promise<void> {
+  if (!DEVICE_TYPES.includes(type)) return;
+  const { workspace_id } = workspaceState;
+  await tx.select({ workspace_id }).from(workspaceState).orderBy(workspace_id).for("no key update");
+  await relist(tx, undefined);
   await tx
     .update(workspaceState)
     .set({ routing_version: sql`gen_random_uuid()` })
-    .where(inArray(workspace_id, tx.select({ id: destinations.workspace_id }).from(destinations).where(isConcerned)));
+    .where(inArray(workspace_id, tx.select({ id: destinations.workspace_id }).from(destinations).where(IS_PORTAL)));
 }

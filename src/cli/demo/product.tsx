@@ -22,6 +22,7 @@ function ProductPage({ portalUrl }: { portalUrl: string }): JSX.Element {
       <head>
         <meta charset="utf-8" />
         <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <link rel="icon" href="data:," />
         <title>{NAME}: webhooks</title>
       </head>
       <body style="font: 1rem/1.5 system-ui; margin: 0; height: 100vh; display: grid; grid-template-rows: auto 1fr">

@@ -16,7 +16,7 @@ export const PortalSidebar: FC<{ session: OpenPortalSession }> = ({ session: { a
   <header class="side">
     <Brand />
     <p class="visitor">
-      <strong>{actor.label}</strong>
+      <span title={actor.label}>{actor.label}</span>
       {actor.role === "portal_view" && <small>View only</small>}
     </p>
     <SearchBox />

@@ -59,7 +59,7 @@ const Receiver: FC<Props> = ({ of, isNew }) => {
       : "Public HTTPS. For a receiver on this computer, start Waybill with WAYBILL_ALLOW_NETWORKS=127.0.0.0/8.";
   return (
     <Section title="Receiver" about="Each request is a signed POST. Credentials can be replaced, but never read back.">
-      <Input name="name" label="Name" value={of.name} required autofocus={isNew} />
+      <Input name="name" label="Name" value={of.name} required autofocus={isNew && !portal} />
       <Input
         name="url"
         label="URL"
