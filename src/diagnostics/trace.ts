@@ -1,8 +1,8 @@
 import { and, eq } from "drizzle-orm";
-import { type Actor, requireRole } from "../accounts/actor.ts";
+import { type Actor, hasRole, requireRole } from "../accounts/actor.ts";
 import { inSnapshotFor, isPortal } from "../accounts/portal/scope.ts";
 import type { App } from "../app.ts";
-import { type AttemptOutcome, attempts, type ErrorCategory } from "../db/tables/cell/history.ts";
+import { type AttemptOutcome, attempts, type ErrorCategory, type KeptResponse } from "../db/tables/cell/history.ts";
 import { type Lease, queue } from "../db/tables/cell/live.ts";
 import { deliveryActions } from "../db/tables/cell/recovery.ts";
 import { renderBody } from "../events/formats/render.ts";
@@ -26,6 +26,7 @@ import type { Advice } from "./advice.ts";
 import { readLiveState } from "./live-state.ts";
 import { nextStepFor } from "./next-step.ts";
 import { type ReadingEvidence, readOrigin, type Stage, stage } from "./origin.ts";
+import { readResponses } from "./responses.ts";
 import { checkRule, type RuleCheck } from "./rule-check.ts";
 import { type DeliverySummary, readSummaries } from "./search.ts";
 import { readWaitsFor, type WaitsFor } from "./waits-for.ts";
@@ -43,6 +44,8 @@ export type Attempt = {
   batch_size: number | null;
   probe: boolean;
   stale_connection: boolean;
+  /** Null where none was kept, once the payload is gone, and for a viewer. */
+  response: KeptResponse | null;
 };
 
 export type Outbound = {
@@ -82,18 +85,22 @@ export type Trace = DeliverySummary & {
 
 function unpacked({ started_ms, finished_ms: _finished, ...attempt }: PackedAttempt): Attempt {
   const first = { number: 1, cycle: 1, outcome: "delivered", error_category: null, stale_connection: false } as const;
-  return { ...first, ...attempt, started_at: iso(started_ms), next_attempt_at: null };
+  return { ...first, ...attempt, started_at: iso(started_ms), next_attempt_at: null, response: null };
 }
 
-async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, lease?: Lease): Promise<Attempt[]> {
+async function readAttempts(snapshot: Snapshot, actor: Actor, delivery: Standing, lease?: Lease): Promise<Attempt[]> {
+  const { db, workspaceId } = snapshot;
   const rows = await db
     .select()
     .from(attempts)
     .where(and(eq(attempts.workspace_id, workspaceId), eq(attempts.delivery_id, delivery.id)))
     .orderBy(attempts.number);
+  const responseIds = hasRole(actor, "portal_manage") ? rows.flatMap(({ response_id }) => response_id ?? []) : [];
+  const responses = await readResponses(snapshot, responseIds);
   const finished = rows.map(
-    ({ workspace_id: _workspace, delivery_id: _delivery, ...row }): Attempt => ({
+    ({ workspace_id: _workspace, delivery_id: _delivery, response_id, ...row }): Attempt => ({
       ...row,
+      response: responses.get(response_id) ?? null,
       started_at: iso(row.started_at),
       next_attempt_at: isoOrNull(row.next_attempt_at),
     }),
@@ -113,6 +120,7 @@ async function readAttempts({ db, workspaceId }: Snapshot, delivery: Standing, l
     batch_size: null,
     probe: lease.probe,
     stale_connection: false,
+    response: null,
   };
   return [...finished, running];
 }
@@ -168,7 +176,7 @@ function workerStages(all: Attempt[]): Stage[] {
   return [stage("sent", "worker", sent?.started_at), stage("delivered", "worker", answeredMs)];
 }
 
-async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
+async function readTrace(snapshot: Snapshot, actor: Actor, id: string): Promise<Trace> {
   const { db, workspaceId } = snapshot;
   const [[delivery], [summary], [row], actions, live] = await Promise.all([
     readStandings(snapshot, [id]),
@@ -186,7 +194,7 @@ async function readTrace(snapshot: Snapshot, id: string): Promise<Trace> {
   const lane = live.lanes.get(destination.id);
   const lease = lane?.leases.find((held) => held.id === delivery.lease_id);
   const [all, origin, contents, waits_for] = await Promise.all([
-    readAttempts(snapshot, delivery, lease),
+    readAttempts(snapshot, actor, delivery, lease),
     readOrigin(snapshot, eventIdOf(id)),
     readContents(snapshot, [eventIdOf(id)]),
     readWaitsFor(snapshot, delivery, lane),
@@ -253,6 +261,6 @@ function forCustomer(trace: Trace, { label }: Actor): Trace {
 
 export async function traceDelivery(app: App, actor: Actor, id: string): Promise<Trace> {
   requireRole(actor, "portal_view");
-  const trace = await inSnapshotFor(app, actor, (snapshot) => readTrace(snapshot, id));
+  const trace = await inSnapshotFor(app, actor, (snapshot) => readTrace(snapshot, actor, id));
   return isPortal(actor) ? forCustomer(trace, actor) : trace;
 }

@@ -97,6 +97,10 @@ const Attempt = v.object({
     v.boolean(),
     v.description("The receiver closed a kept connection just as it was reused. It spent no attempt."),
   ),
+  response: v.pipe(
+    v.nullable(v.object({ headers: v.record(v.string(), v.string()), body: v.string() })),
+    v.description("The start of an unsuccessful answer, while the payload lasts. A viewer gets null."),
+  ),
 });
 
 const Trace = v.object({

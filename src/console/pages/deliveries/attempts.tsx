@@ -6,6 +6,7 @@ import { ERROR_NAMES } from "../../ui/status.tsx";
 import { Table } from "../../ui/table.tsx";
 import { Time } from "../../ui/time.tsx";
 import { count, sentence } from "../../ui/words.ts";
+import { KeptAnswer } from "./response.tsx";
 
 const OUTCOMES: Record<Attempt["outcome"], [Tone, string]> = {
   delivered: ["good", "Delivered"],
@@ -72,6 +73,9 @@ const Cycle: FC<{ cycle: number; trace: Trace }> = ({ cycle, trace }) => {
           ]}
         />
       )}
+      {attempts.map((attempt) => (
+        <KeptAnswer attempt={attempt} />
+      ))}
     </div>
   );
 };
