@@ -78,7 +78,8 @@ async function rewindQueue({ tx }: Ledger, lanes: Lane[], move: Move): Promise<b
       returning 1`);
   const overdue = await rewrite(sql`due_ms <= ${nowMs + by_ms}::float8`, QUEUE_ROWS_AT_ONCE);
   if (overdue.length === QUEUE_ROWS_AT_ONCE) return false;
-  await rewrite(sql`true`, null);
+  // A parked row has no time to move.
+  await rewrite(sql`due_ms < 'infinity'`, null);
   return true;
 }
 
