@@ -214,6 +214,32 @@ test("switching ordering on covers what is in flight and what waits for a retry"
   ]);
 });
 
+test("an expired lease takes back its own events, and not one that was parked between them", async () => {
+  const to = await ordered({ respond: () => 500, retry: AFTER_AN_HOUR, batch: { max_events: 10 } });
+  await to.publish("a1");
+  await to.afterAttempts(1);
+  to.receiver.respondWith(hang);
+  await to.publish("b1", "a2", "b2");
+  await to.receiver.waitFor(2);
+
+  to.receiver.respondWith(() => 200);
+  await scene.wb.advanceClock(2 * MINUTE);
+  expect(await to.acceptance(2)).toEqual(["b1", "b2"]);
+  expect((await to.trace("a2")).attempts).toEqual([]);
+});
+
+test("an event that is erased in flight releases those behind it, even when its lease expires", async () => {
+  const to = await ordered({ respond: hang });
+  await to.publish("a1", "a2");
+  const [request] = await to.receiver.waitFor(1);
+  await to.ws.post("/v1/erasures", { request_id: crypto.randomUUID(), event_ids: [request.json.id] });
+  await until(async () => (await to.trace("a1")).outbound.body === null);
+
+  to.receiver.respondWith(() => 200);
+  await scene.wb.advanceClock(2 * MINUTE);
+  expect(await to.acceptance(1)).toEqual(["a2"]);
+});
+
 test("a backfill keeps each resource's order", async () => {
   const to = await ordered({ enabled: false, respond: ({ number }) => (number === 2 ? 500 : 200), retry: AT_ONCE });
   await to.publish(...numbered("a", 12));

@@ -94,7 +94,10 @@ export function noteFreed(freed: Freed, lane: Lane, entries: Pick<QueueEntry, "r
 
 /** Nothing is parked behind a delivery with no row unless its lease says so, which spares most rounds a statement. */
 export function noteLeaseEnded(freed: Freed, lane: Lane, lease: Lease, entries: QueueEntry[]): void {
-  if (lease.resources) noteFreed(freed, lane, lease.awaited ? entries : entries.filter((entry) => !isFromLog(entry)));
+  if (!lease.resources) return;
+  // The lease's own list, since an expired lease's events are read again, and may have been erased meanwhile.
+  const carried = lease.awaited && lease.resources.map((resource) => ({ resource }));
+  noteFreed(freed, lane, carried ?? entries.filter((entry) => !isFromLog(entry)));
 }
 
 /** Makes the front of each line due, as much of it as fits one request. */
