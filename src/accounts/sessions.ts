@@ -5,6 +5,7 @@ import { sessions, users } from "../db/tables/shared/accounts.ts";
 import { notFound } from "../platform/errors.ts";
 import type { Ledger } from "../queue/ledger.ts";
 import type { Actor, Operator } from "./actor.ts";
+import { attributeFailedSignIns } from "./failed-sign-ins.ts";
 import { hashToken, newToken } from "./tokens.ts";
 import { auditAccount, inWorkspaces, type Membership, type Person, type User, workspacesOf } from "./users.ts";
 
@@ -39,7 +40,8 @@ async function arrive(ledger: Ledger, user: Person, { method, address, workspace
 export async function openSession(ledger: Ledger, user: Person, arrival: Arrival): Promise<SignedIn> {
   const token = newToken();
   const expires_at = new Date(ledger.nowMs + SESSION_MS);
-  const { workspace_id } = arrival;
+  const { workspace_id, address } = arrival;
+  if (address) await attributeFailedSignIns(ledger.tx, user, address);
   await arrive(ledger, user, arrival);
   await ledger.tx.insert(sessions).values({ token_hash: hashToken(token), user_id: user.id, workspace_id, expires_at });
   return { token, expires_at };

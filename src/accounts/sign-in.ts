@@ -27,7 +27,7 @@ export async function checkPassword(
 ): Promise<User> {
   const { account, forgive } = await guessPassword(app, email, password, address);
   if (!account || (userId && account.id !== userId)) {
-    await countFailedSignIn(app, userId ? eq(users.id, userId) : eq(users.email, email), address);
+    await countFailedSignIn(app, email, address, userId);
     throw wrongCredentials();
   }
   await forgive();

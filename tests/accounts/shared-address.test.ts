@@ -4,6 +4,7 @@ import { addUser, listMembers, removeMember } from "../../src/accounts/members.t
 import { changePassword, createResetLink, resetPassword } from "../../src/accounts/password-changes.ts";
 import { readSession, signOut, switchWorkspace } from "../../src/accounts/sessions.ts";
 import { signIn } from "../../src/accounts/sign-in.ts";
+import { accountsJob } from "../../src/accounts/upkeep.ts";
 import { startWaybill } from "../support/waybill.ts";
 import { ADDRESS, addMember, newEmail, outcome, PASSWORD, tokenOf } from "./people.ts";
 
@@ -54,15 +55,42 @@ test("an address that one workspace took first neither blocks, joins nor reveals
   expect(idsOf(await opened(dana))).toEqual([b.id]);
 });
 
-test("a wrong password names its network only where the operator vouched for the email address", async () => {
+async function failures(ws) {
+  await accountsJob(app).run();
+  return (await ws.log()).filter(({ action }) => action === "user.sign_in_failed").map(({ details }) => details);
+}
+
+test("a wrong password shows at once, with its network, only where the operator vouched for the address", async () => {
   const [a, b] = [await workspace(), await workspace()];
   await a.admit(b.owner.email, INVITERS_CHOICE);
 
   expect(await outcome(enter(b.owner.email, "a typing error", AT_HOME))).toBe("wrong_credentials");
+  await enter(b.owner.email, INVITERS_CHOICE);
 
-  const failures = async (ws) => (await ws.log()).filter(({ action }) => action === "user.sign_in_failed");
-  expect((await failures(a)).map(({ details }) => details)).toEqual([{ count: 1 }]);
-  expect((await failures(b)).map(({ details }) => details)).toEqual([{ count: 1, address: AT_HOME }]);
+  expect([await failures(a), await failures(b)]).toEqual([[], [{ count: 1, address: AT_HOME }]]);
+});
+
+test("an invited person's typing errors go to the account that they then open, and to no other", async () => {
+  const [a, b, email] = [await workspace(), await workspace(), newEmail()];
+  await a.admit(email, INVITERS_CHOICE);
+  await b.admit(email, PASSWORD, AT_HOME);
+
+  for (const typo of ["one error", "another"]) await outcome(enter(email, typo, AT_HOME));
+  await enter(email, PASSWORD, AT_HOME);
+  expect([await failures(a), await failures(b)]).toEqual([[], [{ count: 2 }]]);
+
+  await outcome(enter(email, "the inviter's own error"));
+  await enter(email, INVITERS_CHOICE);
+  expect([await failures(a), await failures(b)]).toEqual([[{ count: 1 }], [{ count: 2 }]]);
+});
+
+test("guessing at an invited person's password is recorded without a sign-in", async () => {
+  const [a, email] = [await workspace(), newEmail()];
+  await a.admit(email, PASSWORD);
+  for (let n = 0; n < 9; n += 1) await outcome(enter(email, "a guess", `203.0.113.${n}`));
+  expect(await failures(a)).toEqual([]);
+  await outcome(enter(email, "a guess", "203.0.113.9"));
+  expect(await failures(a)).toEqual([{ count: 10 }]);
 });
 
 test("an account's own password adds the workspace to it, and a typo by its holder makes no second one", async () => {
