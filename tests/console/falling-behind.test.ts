@@ -56,6 +56,15 @@ test("an import's preview and result say which destination can't keep up, for ho
   expect((await upload("import/preview", fleet(2, 1))).warnings).toEqual([]);
 });
 
+test("an import's CSV answer names in a header the destinations that can't keep up", async () => {
+  await using waybill = await startWaybill(NO_WORKER);
+  const { ws, profile_id, archive } = await openScene(waybill);
+  const path = `/v1/devices/import?profile_id=${profile_id}&format=csv`;
+  const warned = async (csv) =>
+    (await ws.call("POST", path, csv, { "content-type": "text/csv" })).headers.get("waybill-falling-behind");
+  expect([await warned(fleet(10, 1)), await warned(fleet(2, 1))]).toEqual([null, archive.id]);
+});
+
 test("an import warns when the destinations are each within the workspace's rate, but not together", async () => {
   await using waybill = await startWaybill(NO_WORKER);
   const { ws, upload } = await openScene(waybill, { rate_per_second: 10 });

@@ -4,7 +4,7 @@ import { openScene, sharedWaybill } from "../recovery/scene.ts";
 import { createAuthority } from "../support/certificates.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
-import { signedIn } from "./visitor.ts";
+import { PASSWORD, signedIn } from "./visitor.ts";
 
 const waybill = sharedWaybill();
 const URL_ON_LOOPBACK = "https://127.0.0.1:9/hook";
@@ -248,6 +248,22 @@ test("an import names errors by row and column, previews, and then gives the cre
   const [wire_id, root_secret] = csv.split("\r\n")[1].split(",").slice(-3);
   await (await waybill.udp()).confirm(framesOf({ wire_id: Number(wire_id), root_secret })(0));
   expect(csv).toContain("'=1+1");
+});
+
+test("an import's credentials outlast a sign-out and a new password, and stay closed to other members", async () => {
+  const { workspace, user } = await ownWorkspace();
+  await workspace.createProfile();
+  await user.submit("/devices/import", { step: "import", file: new File(["name\nShed"], "fleet.csv") });
+  const password = "a different long password";
+  await user.submit("/account/password", { current_password: PASSWORD, password });
+  await user.post("/logout");
+  await user.submit("/login", { email: user.email, password });
+
+  const link = (await user.get("/devices")).all("a[href*='credentials.json']")[0].getAttribute("href");
+  const other = await signedIn(waybill, workspace, "owner");
+  expect([(await other.get(link)).status, (await other.get("/devices")).html.includes(link)]).toEqual([404, false]);
+  const [{ credential }] = JSON.parse((await user.get(link)).html).data;
+  await (await waybill.udp()).confirm(framesOf(credential)(0));
 });
 
 test("keys, retention, roles, limits and deletion are set from Settings, and audited", async () => {

@@ -52,7 +52,8 @@ export const deviceImportRoutes: Route[] = [
     summary: "Import up to 100,000 devices, all or nothing",
     description:
       `The columns are ${IMPORT_COLUMNS.join(", ")}; only name is required. Errors carry a row and a column. ` +
-      "The credentials are shown this once, in the file's order, as JSON or with `format=csv` as a file.",
+      "The credentials are shown this once, in the file's order, as JSON or with `format=csv` as a file. " +
+      "The header `Waybill-Falling-Behind` lists the IDs of the destinations in `warnings`, if there are any.",
     query: v.strictObject({ profile_id: uuid, format: v.optional(v.picklist(["json", "csv"]), "json") }),
     status: 201,
     download: "text/csv",
@@ -62,11 +63,15 @@ export const deviceImportRoutes: Route[] = [
     }),
     async handle({ app, actor, query, bytes }) {
       const { result, warnings } = await importDevices(app, actor, query.profile_id, bytes);
-      if (query.format === "csv") return csvDownload("credentials.csv", credentialsCsv(result), 201);
-      return new Response(importedJson(result, warnings), {
-        status: 201,
-        headers: { "content-type": "application/json" },
-      });
+      const response =
+        query.format === "csv"
+          ? csvDownload("credentials.csv", credentialsCsv(result), 201)
+          : new Response(importedJson(result, warnings), {
+              status: 201,
+              headers: { "content-type": "application/json" },
+            });
+      for (const { destination_id } of warnings) response.headers.append("waybill-falling-behind", destination_id);
+      return response;
     },
   }),
   route({

@@ -2,10 +2,9 @@
 import type { FC } from "hono/jsx";
 import * as v from "valibot";
 import { csvDownload } from "../../../fleet/csv-out.ts";
-import { downloadHeldImport, type HeldImport, type Holder } from "../../../fleet/held-credentials.ts";
+import { downloadHeldImport, type HeldImport } from "../../../fleet/held-credentials.ts";
 import { credentialsCsv, type ImportResult, importedJson } from "../../../fleet/import.ts";
 import { parseInput, uuid } from "../../../platform/input.ts";
-import { sessionToken } from "../../http/cookies.ts";
 import { page, type Route } from "../../http/route.ts";
 import { type MemberVisit, queryOf, withQuery } from "../../http/visit.ts";
 import { Callout } from "../../ui/blocks.tsx";
@@ -13,10 +12,6 @@ import { Time } from "../../ui/time.tsx";
 import { plural } from "../../ui/words.ts";
 
 const FILE = "/devices/import/credentials";
-
-export function holderOf({ actor, c }: MemberVisit): Holder {
-  return { actor, sessionToken: String(sessionToken(c)) };
-}
 
 export const HeldCredentials: FC<{ of: HeldImport }> = ({ of }) => (
   <Callout
@@ -40,7 +35,9 @@ export const HeldCredentials: FC<{ of: HeldImport }> = ({ of }) => (
         You can download them again until <Time at={of.expires_at} />.
       </>
     ) : (
-      "Download them before you sign out: only this session can open them."
+      <>
+        Only you can download them, until <Time at={of.expires_at} />.
+      </>
     )}{" "}
     The CSV is for spreadsheets, and puts ' before text that starts with +, -, = or @. The JSON is exact.
   </Callout>
@@ -48,7 +45,7 @@ export const HeldCredentials: FC<{ of: HeldImport }> = ({ of }) => (
 
 function download(visit: MemberVisit): Promise<ImportResult> {
   const query = parseInput(v.object({ import: uuid }), queryOf(visit));
-  return downloadHeldImport(visit.app, holderOf(visit), query.import);
+  return downloadHeldImport(visit.app, visit.actor, query.import);
 }
 
 export const heldCredentialRoutes: Route[] = [

@@ -25,7 +25,7 @@ import { Table } from "../../ui/table.tsx";
 import { count, plural } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
 import { ProfileFirst, TO_DEVICES } from "./enrolment.tsx";
-import { heldCredentialRoutes, holderOf } from "./held-credentials.tsx";
+import { heldCredentialRoutes } from "./held-credentials.tsx";
 import { ImportWarnings } from "./import-warnings.tsx";
 
 const HERE = "/devices/import";
@@ -184,7 +184,7 @@ async function submit(visit: MemberVisit): Promise<Answer> {
   if (form.get("step") !== "import")
     return show(visit, <Preview of={await previewImport(app, actor, profile_id, bytes)} />);
 
-  const devices = await importAndHold(app, holderOf(visit), profile_id, bytes);
+  const devices = await importAndHold(app, actor, profile_id, bytes);
   return redirect(visit, TO_DEVICES.href, `${plural(devices, "device")} imported.`);
 }
 

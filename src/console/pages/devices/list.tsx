@@ -21,7 +21,7 @@ import { Pager, Table } from "../../ui/table.tsx";
 import { Ago } from "../../ui/time.tsx";
 import { count, duration, sentence } from "../../ui/words.ts";
 import { profileOptions } from "../profiles/list.tsx";
-import { HeldCredentials, holderOf } from "./held-credentials.tsx";
+import { HeldCredentials } from "./held-credentials.tsx";
 import { ImportWarnings } from "./import-warnings.tsx";
 
 const TONES: Record<DeviceState, Tone> = {
@@ -44,7 +44,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
     input && listDevices(app, actor, input),
     countDevices(app, actor, input),
     profileOptions(visit),
-    hasRole(actor, "admin") ? listHeldImports(app, holderOf(visit)) : [],
+    hasRole(actor, "admin") ? listHeldImports(app, actor) : [],
   ]);
   // An import ends on this page.
   const warnings = held.length > 0 ? await importWarnings(app, actor.workspace_id, 0) : [];

@@ -1,9 +1,7 @@
 import { boolean, index, integer, pgTable, primaryKey, uuid } from "drizzle-orm/pg-core";
 import { bytes, time } from "../columns.ts";
 
-// Both tables hold secrets for a short time, sealed under keys that only the browser can supply.
-
-/** A console form that has been sent, so that sending it again gives the first answer. */
+/** A console form that has been sent, so that sending it again gives the first answer. Only the browser can unseal that. */
 export const formSubmissions = pgTable("form_submissions", {
   key_hash: bytes().primaryKey(),
   /** Null while the first request is being handled. */
@@ -15,7 +13,7 @@ export const formSubmissions = pgTable("form_submissions", {
 export const heldCredentials = pgTable(
   "held_credentials",
   {
-    /** Stands for one session in one workspace. */
+    /** Stands for one user in one workspace. */
     holder_hash: bytes().notNull(),
     import_id: uuid().notNull(),
     page: integer().notNull(),
