@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { ErrorCategory } from "../db/tables/cell/history.ts";
 import { timeOfId } from "../events/ids.ts";
-import { type FailureKind, failureKind, REFUSING_STATUS } from "../history/search/failures.ts";
+import { type FailureKind, failureKind, HAS_ARRIVED, REFUSING_STATUS } from "../history/search/failures.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 
 const COUNTED_FAILURES = 5000;
@@ -84,7 +84,7 @@ export async function readFailures(snapshot: Snapshot, destinationIds: string[])
   const newest = (range: SQL): SQL => sql`(
     select d.id, d.error_category, ${REFUSING_STATUS} as http_status, ${failureKind(snapshot)} as kind from deliveries d
     where d.destination_id = wanted.id and d.undelivered = 'failed' and d.dismissed_at is null
-      and d.id >= ${firstKeptId} and ${range}
+      and d.id >= ${firstKeptId} and ${range} and not ${HAS_ARRIVED}
     order by d.id desc nulls last limit ${cap})`;
   const groups = await db.execute<Group>(sql`
     select wanted.id as destination_id, failed.kind, failed.error_category, failed.http_status,

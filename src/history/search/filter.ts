@@ -16,6 +16,10 @@ import { EVERY_DELIVERY, intersect, type Selection } from "./selection.ts";
 export const DELIVERY_STATUSES = ["pending", "delivering", "delivered", "failed", "skipped", "cancelled"] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
+/** `backlog` is `pending` and `delivering` together. */
+export const STATUS_FILTERS = [...DELIVERY_STATUSES, "backlog"] as const;
+type StatusFilter = (typeof STATUS_FILTERS)[number];
+
 const HTTP_ERRORS = ["http_transient", "http_permanent"];
 const MAX_ATTEMPTS = 1_000_000;
 
@@ -31,7 +35,7 @@ export const deliveryFilter = v.strictObject({
   device_id: v.optional(uuid),
   destination_id: v.optional(uuid),
   event_id: v.optional(uuid),
-  status: v.optional(v.picklist(DELIVERY_STATUSES)),
+  status: v.optional(v.pipe(v.picklist(STATUS_FILTERS), v.description("`backlog` is `pending` and `delivering`."))),
   error_category: v.optional(v.pipe(v.picklist(ERROR_CATEGORIES), v.description("Of the latest finished attempt."))),
   from: v.optional(v.pipe(time, v.description("Accepted at or after this time."))),
   to: v.optional(v.pipe(time, v.description("Accepted before this time."))),
@@ -59,13 +63,18 @@ function byEvent(eventId: string): Part {
   return eventId.endsWith("00") ? { from: eventId, before: `${prefix}ff` } : { before: EVERY_DELIVERY.from };
 }
 
-function byStatus(workspaceId: string, status: DeliveryStatus, destinations: SQL): Part {
+function byStatus(workspaceId: string, status: StatusFilter, destinations: SQL): Part {
   const where = [sql`d.status = ${status}`];
   switch (status) {
     case "delivered":
       return { where };
     case "pending":
       return { where: [...where, sql`not ${streams.IS_LEASED}`], streams: [streams.waiting(workspaceId)] };
+    case "backlog":
+      return {
+        where: [sql`d.status = 'pending'`],
+        streams: [streams.together(streams.waiting(workspaceId), streams.leased(workspaceId))],
+      };
     case "delivering":
       return { where: [streams.IS_LEASED], streams: [streams.leased(workspaceId)] };
     case "skipped":
@@ -100,9 +109,10 @@ function byCorrelation(workspaceId: string, id: string): Part {
 /** An implied delivery has no error, and one attempt at most. Undefined if the filter does not narrow them. */
 function impliedStatuses(filter: DeliveryFilter): ImpliedStatus[] | undefined {
   const { min_attempts = 0, max_attempts = MAX_ATTEMPTS } = filter;
+  const wanted = filter.status === "backlog" ? ["pending", "delivering"] : [filter.status];
   const statuses = IMPLIED_STATUSES.filter((status) => {
     const attempts = Number(status === "delivering" || status === "delivered");
-    return status === (filter.status ?? status) && attempts >= min_attempts && attempts <= max_attempts;
+    return (!filter.status || wanted.includes(status)) && attempts >= min_attempts && attempts <= max_attempts;
   });
   if (filter.error_category || filter.http_status || filter.failure) return [];
   const asksForState = filter.status !== undefined || min_attempts > 0 || max_attempts < MAX_ATTEMPTS;

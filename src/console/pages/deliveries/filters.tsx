@@ -6,7 +6,7 @@ import { MAX_DESTINATIONS } from "../../../destinations/destinations.ts";
 import { listDestinations } from "../../../destinations/view.ts";
 import { listRemovedDestinations } from "../../../diagnostics/former-names.ts";
 import { FAILURE_KINDS } from "../../../history/search/failures.ts";
-import { DELIVERY_STATUSES } from "../../../history/search/filter.ts";
+import { STATUS_FILTERS } from "../../../history/search/filter.ts";
 import type { Problem } from "../../../platform/errors.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Input, NumberInput, type Option, optionsOf, Select } from "../../ui/fields.tsx";
@@ -83,7 +83,7 @@ const RarerFilters: FC<{ query: Query }> = ({ query }) => (
 export const DeliveryFilters: FC<{ query: Query; choices: Choices; fault?: Problem }> = ({ query, choices, fault }) => (
   <FilterForm fault={fault} more={<RarerFilters query={query} />}>
     <div class="filters">
-      <Select name="status" label="Status" value={query.status} options={[ANY, ...optionsOf(DELIVERY_STATUSES)]} />
+      <Select name="status" label="Status" value={query.status} options={[ANY, ...optionsOf(STATUS_FILTERS)]} />
       <Select
         name="destination_id"
         label="Destination"

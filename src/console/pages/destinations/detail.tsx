@@ -18,33 +18,28 @@ import { Page } from "../../ui/page.tsx";
 import { Ago, Time } from "../../ui/time.tsx";
 import { count, duration, plural, roughly, sentence } from "../../ui/words.ts";
 import { AdviceCallout, withoutRepeats } from "../advice.tsx";
+import { type Delivered, DeliveredStat, readDelivered } from "../deliveries/delivered.tsx";
 import { DeliveryTable } from "../deliveries/table.tsx";
 import { CausesCard, UndeliveredStats } from "../deliveries/undelivered.tsx";
 import { BackfillProgress, readRecentBackfill } from "./backfill.tsx";
 import { DeliveryChart, HealthBadge } from "./health.tsx";
 
-const Totals: FC<{ health: Health }> = ({ health }) => {
+const Totals: FC<{ health: Health; delivered: Delivered }> = ({ health, delivered }) => {
   const { destination_id } = health;
-  const { nowMs } = useVisit();
-  const from = iso(nowMs - DAY_MS - (nowMs % MINUTE_MS) + MINUTE_MS);
   return (
     <dl class="card stats" id="totals">
       <Stat
         label="Backlog"
         value={count(health.backlog)}
-        href={withQuery("/deliveries", { destination_id, status: "pending" })}
+        href={withQuery("/deliveries", { destination_id, status: "backlog" })}
       >
         {health.backlog_age_seconds === null
           ? "Nothing waits"
           : `Waiting for ${roughly(health.backlog_age_seconds * 1000)}`}
       </Stat>
-      <Stat
-        label="Delivered, 24 h"
-        value={count(health.delivered_24h)}
-        href={withQuery("/deliveries", { destination_id, status: "delivered", from })}
-      >
+      <DeliveredStat label="Delivered, 24 h" of={delivered}>
         Last: <Ago at={health.last_success_at} never="never" />
-      </Stat>
+      </DeliveredStat>
       <Stat label="Failed attempts, 24 h" value={count(health.failed_24h)}>
         {count(health.unknown_24h)} with an unknown outcome
       </Stat>
@@ -152,11 +147,13 @@ const Controls: FC<{ health: Health }> = ({ health: { destination_id, enabled, p
 async function view(visit: MemberVisit): Promise<Answer> {
   const { app, actor } = visit;
   const destination_id = idOf(visit);
-  const [destination, health, recent, backfill] = await Promise.all([
+  const dayAgo = iso(visit.nowMs - DAY_MS - (visit.nowMs % MINUTE_MS) + MINUTE_MS);
+  const [destination, health, recent, backfill, delivered] = await Promise.all([
     getDestination(app, actor, destination_id),
     destinationHealth(app, actor, destination_id),
     searchDeliveries(app, actor, { destination_id, limit: 10 }),
     readRecentBackfill(visit),
+    readDelivered(visit, dayAgo, destination_id),
   ]);
   const rates = `${count(health.incoming_per_second)} a second coming in, of ${count(health.limit_per_second)} allowed`;
   return (
@@ -173,7 +170,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
         <AdviceCallout advice={advice} subject={{ destination_id }} />
       ))}
       {backfill && <BackfillProgress backfill={backfill} />}
-      <Totals health={health} />
+      <Totals health={health} delivered={delivered} />
       <CausesCard causes={undeliveredAt([health]).causes} oneDestination />
       <div class="columns even" id="summary">
         <Card title="Last hour" aside={<small>{rates}</small>}>

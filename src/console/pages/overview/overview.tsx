@@ -8,6 +8,7 @@ import { Chart } from "../../ui/chart.tsx";
 import { Page } from "../../ui/page.tsx";
 import { count, plural, sentence } from "../../ui/words.ts";
 import { AdviceCallout, urgencyOf, withoutRepeats } from "../advice.tsx";
+import { type Delivered, DeliveredStat, readDelivered } from "../deliveries/delivered.tsx";
 import { CausesCard, UndeliveredStats } from "../deliveries/undelivered.tsx";
 import { DeliveryChart } from "../destinations/health.tsx";
 import { FirstSteps, readFirstSteps } from "./first-steps.tsx";
@@ -46,29 +47,30 @@ const Attention: FC<{ items: AttentionItem[] }> = ({ items }) =>
     </Card>
   );
 
-const Totals: FC<{ overview: Overview; points: Traffic[]; period: string }> = ({ overview, points, period }) => {
+const Totals: FC<{ overview: Overview; points: Traffic[]; period: string; delivered: Delivered }> = ({
+  overview,
+  points,
+  period,
+  delivered,
+}) => {
   const { counted, max_pending, reserved, total } = overview.backlog;
-  const sum = (name: "events" | "delivered" | "skipped"): number => points.reduce((all, point) => all + point[name], 0);
+  const sum = (name: "events" | "skipped"): number => points.reduce((all, point) => all + point[name], 0);
   const from = points[0]?.at;
   return (
     <dl class="card stats" id="totals">
       <Stat label="Events in" value={count(sum("events"))} href={withQuery("/events", { system: "false", from })}>
         {period}, without Waybill's own
       </Stat>
-      <Stat
-        label="Delivered"
-        value={count(sum("delivered"))}
-        href={withQuery("/deliveries", { status: "delivered", from })}
-      >
+      <DeliveredStat label="Delivered" of={delivered}>
         {period}, at all destinations
         {sum("skipped") > 0 && (
           <>
             . <a href={withQuery("/deliveries", { status: "skipped", from })}>{count(sum("skipped"))} skipped</a>
           </>
         )}
-      </Stat>
+      </DeliveredStat>
       <UndeliveredStats of={overview.undelivered} />
-      <Stat label="Backlog" value={count(total)} href="/deliveries?status=pending">
+      <Stat label="Backlog" value={count(total)} href="/deliveries?status=backlog">
         <progress
           class={counted >= 0.8 * max_pending ? "bad" : "info"}
           value={counted}
@@ -87,6 +89,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
   const [points, period, step] = isDay
     ? [overview.day, "Last 24 hours", "the quarter hour"]
     : [overview.hour, "Last hour", "the minute"];
+  const delivered = await readDelivered(visit, (points[0] as Traffic).at);
   const ranges = [
     { label: "Last hour", href: "/", current: !isDay },
     { label: "24 hours", href: "/?range=day", current: isDay },
@@ -103,7 +106,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       live
     >
       {steps && <FirstSteps steps={steps} />}
-      {hasTraffic && <Totals overview={overview} points={points} period={period} />}
+      {hasTraffic && <Totals overview={overview} points={points} period={period} delivered={delivered} />}
       {(!steps || attention.length > 0) && <Attention items={attention} />}
       <CausesCard causes={overview.undelivered.causes} />
       {hasTraffic && (
