@@ -24,7 +24,8 @@ const MAX_HEADER_BYTES = 65_536;
 const STALE_WITHIN_MS = 2000;
 const NEVER_CONNECTED = /^(ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|EAFNOSUPPORT|FailedToOpenSocket)$/;
 const TLS_FAILURE = /CERT|TLS|SSL|CRL|EPROTO|UNABLE_TO_|_CA$|INVALID_PURPOSE|PATH_LENGTH|_VIOLATION|KEY_TOO_SMALL/;
-const FINAL_STATUS_LINE = /^HTTP\/1\.[01] ([2-9]\d\d)\s/;
+/** Interim answers may come before it. */
+const FINAL_STATUS_LINE = /^(?:HTTP\/1\.1 1\d\d.*\r\n(?:.+\r\n)*\r\n)*HTTP\/1\.[01] ([2-9]\d\d)\s/;
 const RETRY_AFTER_LINE = /^retry-after:(.*)$/im;
 const HEAD_BYTES = 1024;
 const KEEP_ALIVE_SECONDS = /\btimeout=(\d+)/i;
@@ -32,7 +33,7 @@ const KEEP_ALIVE_SECONDS = /\btimeout=(\d+)/i;
 const KEEP_ALIVE_MARGIN_MS = 2000;
 const SWITCHING_PROTOCOLS = 101;
 
-/** `headers` has names and values in turn. */
+/** `headers` alternates names and values. */
 function headerIn(headers: string[], name: string): string | null {
   for (let at = 0; at < headers.length; at += 2) {
     if (headers[at]?.length === name.length && headers[at]?.toLowerCase() === name) return headers[at + 1] ?? null;
@@ -78,6 +79,8 @@ export class Connection {
   #headers: string[] = [];
   #result: HttpResult | null = null;
   #bodyBytes = 0;
+  /** The parser takes a status below 100 for a final one, but HTTP has none. */
+  #hasNoStatus = false;
   #complete = false;
   /** How long the connection may be kept after this response. */
   #keepMs = 0;
@@ -90,14 +93,17 @@ export class Connection {
     Object.assign(this.#parser, {
       // The parser hands on long lists of headers in parts.
       [HTTPParser.kOnHeaders]: (headers: string[]): void => void this.#headers.push(...headers),
-      // A second response to one request would be taken for the next one's.
       [HTTPParser.kOnMessageBegin]: (): void => {
+        // A second response to one request would be taken for the next one's.
         this.#keepMs = 0;
+        // Trailers come through `kOnHeaders` too, and must not pass for the next response's headers.
+        if (this.#headers.length > 0) this.#headers = [];
       },
       [HTTPParser.kOnHeadersComplete]: this.#onHeaders,
       [HTTPParser.kOnBody]: (chunk: Buffer): void => {
         const raw = this.#result?.raw;
-        if (raw && this.#bodyBytes < READ_BYTES) raw.body.push(Buffer.from(chunk.subarray(0, READ_BYTES)));
+        if (raw && !this.#complete && this.#bodyBytes < READ_BYTES)
+          raw.body.push(Buffer.from(chunk.subarray(0, READ_BYTES)));
         this.#bodyBytes += chunk.length;
       },
       [HTTPParser.kOnMessageComplete]: (): void => {
@@ -115,17 +121,23 @@ export class Connection {
     return this.#closed;
   }
 
-  /** The attempt began at `startedMs`, by `performance.now()`, and its timeout counts from then. Never rejects. */
+  /** The attempt began at `startedMs`, by `performance.now()`, and its timeout counts from then. */
   post(post: Post, startedMs: number, timeoutMs: number): Promise<Ending> {
     // As one string, since each Buffer costs the runtime about as much as a signature does.
-    const request = requestHead(this.route.host, post) + post.body;
+    let request: string;
+    try {
+      request = requestHead(this.route.host, post) + post.body;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
     this.#startedMs = startedMs;
     this.#sentMs = performance.now();
     this.#head = "";
     this.#result = null;
     this.#bodyBytes = 0;
     this.#complete = false;
-    this.#giveUpIn(Math.ceil(startedMs + timeoutMs - this.#sentMs));
+    this.#giveUpIn(Math.max(0, Math.ceil(startedMs + timeoutMs - this.#sentMs)));
     if (this.#connected) this.#socket.write(request);
     else this.#unsent = request;
     return new Promise((resolve) => {
@@ -189,6 +201,7 @@ export class Connection {
   readonly #onHeaders = (...[, , own, , , status, , , keepAlive]: HeadersComplete): number => {
     const headers = own ?? this.#headers;
     if (this.#headers.length > 0) this.#headers = [];
+    if (status < 100) this.#hasNoStatus = true;
     if (!this.#result && (status >= 200 || status === SWITCHING_PROTOCOLS)) {
       const retryAfter = status < 300 ? null : headerIn(headers, "retry-after");
       this.#result = answered(status, retryAfter?.trim() ?? null, this.#elapsedMs());
@@ -216,7 +229,7 @@ export class Connection {
     const wasAnswered = this.#result !== null;
     const parsed = this.#parser.execute(chunk);
     if (!this.#result && this.#head.length < HEAD_BYTES) this.#head += chunk.toString("latin1", 0, HEAD_BYTES);
-    if (parsed instanceof Error) this.#onMalformed();
+    if (parsed instanceof Error || this.#hasNoStatus) this.#onMalformed();
     else if (this.#result && this.#complete) this.#onComplete(this.#result);
     else if (this.#bodyBytes > DRAIN_BYTES) this.#giveUp();
     else if (this.#result && !wasAnswered) this.#giveUpIn(DRAIN_MS);
