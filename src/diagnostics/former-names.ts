@@ -13,7 +13,10 @@ type DeletedDevice = Former & { external_id: string | null };
 
 const MOST_LISTED = 300;
 
-/** In order of name. `search` is an ID, or part of a name or external ID. */
+/**
+ * In order of name. `search` is an ID, or part of a name or external ID.
+ * Devices that version 0.1.0 deleted have no name, and are left out.
+ */
 export async function readDeletedDevices(
   { db, workspaceId, log }: Snapshot,
   limit: number,
@@ -26,7 +29,7 @@ export async function readDeletedDevices(
   const rows = await db.execute<DeletedDevice>(sql`
     select * from (
       select distinct on (l.device_id) l.device_id as id, l.name, l.external_id from (
-        select * from device_labels l where l.workspace = ${log.workspace} and (${matches})
+        select * from device_labels l where l.workspace = ${log.workspace} and l.name <> '' and (${matches})
           and not exists (select from devices where workspace_id = ${workspaceId} and id = l.device_id offset 0)
         offset 0) l
       order by l.device_id, l.number desc) gone
