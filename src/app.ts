@@ -6,8 +6,8 @@ import type { DataStep } from "./db/migrations/data-step.ts";
 import type { Report } from "./db/migrations/progress.ts";
 import { refuseSharedBackends } from "./db/pooler.ts";
 import { createSignals, type Signals } from "./db/signals.ts";
+import { startupFault } from "./db/startup-fault.ts";
 import { type ResolveHost, withTlsMode } from "./db/tls.ts";
-import { errorCode, StartupError } from "./platform/errors.ts";
 import { createLog, type Log } from "./platform/log.ts";
 import { createMetrics, type Metrics } from "./platform/metrics.ts";
 import type { Settings } from "./platform/settings.ts";
@@ -42,20 +42,6 @@ export type OpenOptions = {
   report?: Report;
   /** Stops an upgrade that takes long. */
   signal?: AbortSignal;
-};
-
-const DATABASE_FAULTS: Record<string, string> = {
-  ECONNREFUSED: "nothing listens at its address",
-  ENOTFOUND: "its host name does not resolve",
-  CONNECT_TIMEOUT: "it does not answer",
-  SSL_NOT_SUPPORTED:
-    "it offers no TLS, which a public address needs. To connect in clear text, set sslmode=disable in the URL",
-  "08P01": "its pooler refuses the user, the password or the database's name",
-  "28000": "it refuses this user, or a connection with this sslmode",
-  "28P01": "it refuses the password",
-  "3D000": "no database has that name",
-  "42501": "the user lacks a privilege, such as CREATE on its schema",
-  "42P07": "it holds another application's tables, and Waybill needs a database of its own",
 };
 
 /**
@@ -103,10 +89,7 @@ export async function openApp(settings: Settings, options: OpenOptions): Promise
     };
   } catch (error) {
     await close();
-    if (error instanceof StartupError) throw error;
-    const code = errorCode(error) ?? "no code";
-    const database = settings.databaseUrl ? "The database at DATABASE_URL" : `The database in ${settings.dataDir}`;
-    throw new StartupError(`${database} can't be used: ${DATABASE_FAULTS[code] ?? "it gave an error"} (${code}).`);
+    throw startupFault(error, settings);
   }
 }
 

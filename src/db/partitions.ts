@@ -40,7 +40,7 @@ export async function createPartitions(db: Queries, period: number): Promise<voi
       alter table ${table} attach partition ${partition} for values from (${from}) to (${until});
     end if;`;
   });
-  // Two callers take turns at the first lock, so the second finds the tables made.
+  // The first lock serialises two callers, so the second finds the tables made.
   await db.execute(
     sql.raw(`do $$ declare callers_timeout text := current_setting('lock_timeout'); begin
       perform set_config('lock_timeout', '${LOCK_TIMEOUT}', true);

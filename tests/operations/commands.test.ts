@@ -47,8 +47,8 @@ test("each mistake gets one line that names it, with no secret, and exit code 1"
   const mistakes = {
     PORT: runWaybill(["serve"], { env: { PORT: "eighty" } }),
     WAYBILL_MASTER_KEY: runWaybill(["serve"], { env: { DATABASE_URL: nobodyHome } }),
-    "nothing listens": runWaybill(["migrate"], { env: testEnv(nobodyHome) }),
-    "no database has that name": runWaybill(["migrate"], { env: testEnv(database.url.replace("/test_", "/none_")) }),
+    "Nothing listens at the database's address, 127.0.0.1:": runWaybill(["migrate"], { env: testEnv(nobodyHome) }),
+    'has no database named "none_': runWaybill(["migrate"], { env: testEnv(database.url.replace("/test_", "/none_")) }),
     "no such workspace": addUser("admin@example.com", crypto.randomUUID(), env),
     password: addUser("admin@example.com", crypto.randomUUID(), env, "hunter2"),
     email: addUser("admin", crypto.randomUUID(), env),
