@@ -4,10 +4,10 @@ import { overRows, prepared } from "../db/statement.ts";
 import type { TerminalReason } from "../db/tables/cell/history.ts";
 import type { Job } from "../platform/jobs.ts";
 import { removeFromBacklog } from "./backlog.ts";
-import { isFromLog, readFromLog, toEntry, waitsInLog } from "./cursor.ts";
+import { isFromLog, type LogMember, readFromLog, toEntry, waitsInLog } from "./cursor.ts";
 import { moveToQueue } from "./exceptions.ts";
 import { passOver } from "./heads.ts";
-import { closedReason, TEST_DUE_MS } from "./lane.ts";
+import { closedReason, markRowDue, TEST_DUE_MS } from "./lane.ts";
 import { inDeliveries, inQueue, type QueueEntry, readRowHeads } from "./leases.ts";
 import { inWorkspace, type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
 import { type Freed, noteFreed, wakeLines } from "./ordering/lines.ts";
@@ -91,6 +91,22 @@ export async function failWaiting(
   );
 }
 
+/** Moves the cursor past those at the front of the lane's log that meet the test. The caller gives them rows. */
+async function takeFromLog(
+  ledger: Ledger,
+  lane: Lane,
+  test: (entry: LogMember) => boolean,
+): Promise<{ taken: LogMember[]; more: boolean }> {
+  if (!waitsInLog(lane)) return { taken: [], more: false };
+  const [events = []] = await readFromLog(ledger.tx, [
+    { lane, from: lane.cursor, until: lane.log_until, events: CHUNK },
+  ]);
+  const log = events.map((event) => toEntry(lane, event, ledger.nowMs));
+  const taken = log.filter(test);
+  passOver({ lane, size: CHUNK, rows: null, log }, (entry) => isFromLog(entry) && test(entry));
+  return { taken, more: taken.length > 0 && log.length === CHUNK };
+}
+
 /** Fails those at the front of the lane's log that meet the test. Returns whether more may be left. */
 export async function failFromLog(
   ledger: Ledger,
@@ -98,15 +114,17 @@ export async function failFromLog(
   reason: TerminalReason,
   test: (entry: QueueEntry) => boolean,
 ): Promise<boolean> {
-  if (!waitsInLog(lane)) return false;
-  const [events = []] = await readFromLog(ledger.tx, [
-    { lane, from: lane.cursor, until: lane.log_until, events: CHUNK },
-  ]);
-  const log = events.map((event) => toEntry(lane, event, ledger.nowMs));
-  const failing = log.filter(test);
-  passOver({ lane, size: CHUNK, rows: null, log }, test);
-  if (failing.length > 0) await failWaiting(ledger, lane, failing, reason);
-  return failing.length > 0 && log.length === CHUNK;
+  const { taken, more } = await takeFromLog(ledger, lane, test);
+  if (taken.length > 0) await failWaiting(ledger, lane, taken, reason);
+  return more;
+}
+
+/** Lets what waits in the lane's log below a position wait as rows instead. Returns whether more may be left. */
+export async function waitAsRows(ledger: Ledger, lane: Lane, until: number): Promise<boolean> {
+  const { taken, more } = await takeFromLog(ledger, lane, ({ event }) => event.position < until);
+  moveToQueue(ledger, lane, taken, null);
+  for (const { due_ms } of taken) markRowDue(lane, due_ms);
+  return more;
 }
 
 /** Fails one chunk of what waits for a disabled or removed destination. Returns whether more may be left. */

@@ -4,7 +4,7 @@ import { firstIdAt } from "../../events/ids.ts";
 import { EVERY_DELIVERY } from "../../history/search/selection.ts";
 import { deleteRange, type Group, keyAt } from "./key-ranges.ts";
 import { OLDEST_NEEDED } from "./needed.ts";
-import { inTurns, lookUp, type Mark, type Pass, resume } from "./pass.ts";
+import { lookUp, type Mark, type Pass, resume, roundRobin } from "./pass.ts";
 
 type Due = { workspace_id: string; needed: string | null };
 
@@ -31,7 +31,7 @@ export function expiring(
         where w.deleted_at is null and ${keyAt(group, sql`w.workspace_id`, range, 0)} is not null`,
     );
     const endOf = ({ needed }: Due): string => (needed && needed < range.before ? needed : range.before);
-    yield* inTurns(due.map((each) => deleteRange(app, group, each.workspace_id, { ...range, before: endOf(each) })));
+    yield* roundRobin(due.map((each) => deleteRange(app, group, each.workspace_id, { ...range, before: endOf(each) })));
     mark = { ...start, upTo: due.map(endOf).sort()[0] ?? range.before };
   };
 }

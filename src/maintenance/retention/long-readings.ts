@@ -8,7 +8,7 @@ import type { Span } from "../../events/positions.ts";
 import { unpackOrigin } from "../../events/reading.ts";
 import { EVENT_COLUMNS, type StoredEvent, WITH_LABELS } from "../../history/log.ts";
 import { decodeRecord, loadCodecs } from "../../history/records.ts";
-import { BATCH, inTurns, lookUp, onLogOf, type Pass } from "./pass.ts";
+import { BATCH, lookUp, onLogOf, type Pass, roundRobin } from "./pass.ts";
 import { firstIdAtSql, inSpan } from "./spans.ts";
 
 // A reading whose term is longer than history is copied to `readings` just before its event goes. One that is left out
@@ -77,5 +77,5 @@ export async function* copyLongReadingsOf(app: App, period: Span, newestMs: numb
       from workspace_state w join workspaces on workspaces.id = w.workspace_id cross join lateral ${edge("asc")} as oldest
       where w.deleted_at is null and w.next_labels > 0 and ${firstLiveReading(trustedMs)} < ${before}`,
   );
-  yield* inTurns(spans.map((span) => copySpan(app, { ...span, before }, trustedMs)));
+  yield* roundRobin(spans.map((span) => copySpan(app, { ...span, before }, trustedMs)));
 }

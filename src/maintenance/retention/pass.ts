@@ -33,8 +33,8 @@ export function passJob(name: string, everyMs: number, begin: () => Pass): Job {
   };
 }
 
-/** A batch from each in turn, so that a large workspace does not hold up the others. */
-export async function* inTurns(passes: Pass[]): Pass {
+/** One batch from each pass at a time, so that a large workspace does not hold up the others. */
+export async function* roundRobin(passes: Pass[]): Pass {
   const line = new Set(passes);
   for (const pass of line) {
     line.delete(pass);
@@ -47,7 +47,7 @@ export async function* whileMore(batch: () => Promise<boolean>): Pass {
   while (await batch()) yield;
 }
 
-/** Processes that clean the same `subject` take turns, so they never meet on a row's lock. */
+/** Processes that clean the same `subject` run one at a time, so they never meet on a row's lock. */
 export function exclusively<Result>(
   app: App,
   subject: string,

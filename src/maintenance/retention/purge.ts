@@ -6,7 +6,7 @@ import { EVERY_DELIVERY } from "../../history/search/selection.ts";
 import { isUpgrading } from "./horizons.ts";
 import { deleteRange, type Group, HISTORY, REQUESTS, RESPONSES } from "./key-ranges.ts";
 import { deleteRows, MINUTE_TABLES } from "./leftovers.ts";
-import { BATCH, countCleaned, exclusively, inTurns, onLogOf, type Pass, whileMore } from "./pass.ts";
+import { BATCH, countCleaned, exclusively, onLogOf, type Pass, roundRobin, whileMore } from "./pass.ts";
 import { deleteReadings } from "./readings.ts";
 
 const FLEET: Group = { devices: "id", deleted_devices: "id", refusals: "device_id" };
@@ -70,5 +70,5 @@ export async function* purgeDeletedWorkspaces(app: App): Pass {
     .select({ id: workspaceState.workspace_id, number: workspaceState.number })
     .from(workspaceState)
     .where(isNotNull(workspaceState.deleted_at));
-  yield* inTurns(deleted.map(({ id, number }) => purge(app, id, number)));
+  yield* roundRobin(deleted.map(({ id, number }) => purge(app, id, number)));
 }

@@ -4,7 +4,7 @@ import { trustedNowMs } from "../../db/clock.ts";
 import { workspaceState } from "../../db/tables/cell/live.ts";
 import { workspaces } from "../../db/tables/shared/accounts.ts";
 import { firstIdAt } from "../../events/ids.ts";
-import { BATCH, exclusively, inTurns, lookUp, type Mark, type Pass, resume } from "./pass.ts";
+import { BATCH, exclusively, lookUp, type Mark, type Pass, resume, roundRobin } from "./pass.ts";
 import { firstIdAtSql } from "./spans.ts";
 
 const DEVICES_AT_ONCE = 1000;
@@ -85,7 +85,7 @@ async function* whileRetentionIs(app: App, workspaceId: string, seconds: number,
 
 type Candidate = Times & { id: string; seconds: number };
 
-/** Those that have a reading to delete, in one statement. */
+/** Finds, in one statement, where there is a reading to delete. */
 async function withExpiredReadings(app: App, candidates: Candidate[]): Promise<Candidate[]> {
   if (candidates.length === 0) return [];
   return lookUp<Candidate>(
@@ -131,7 +131,7 @@ export function expiringReadings(app: App): () => Pass {
       reached.set(id, { ...start, upTo: beforeMs, seconds });
     }
     const due = await withExpiredReadings(app, candidates);
-    yield* inTurns(
+    yield* roundRobin(
       due.map(({ id, seconds, ...times }) => whileRetentionIs(app, id, seconds, deleteReadings(app, id, times))),
     );
     marks = reached;

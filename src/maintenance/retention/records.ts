@@ -4,7 +4,7 @@ import { firstIdAt } from "../../events/ids.ts";
 import { advanceHorizons, isUpgrading } from "./horizons.ts";
 import { firstLiveReading } from "./long-readings.ts";
 import { FIRST_ABOVE_OWN_HORIZON } from "./own-terms.ts";
-import { BATCH, countCleaned, inTurns, onLogOf, type Pass } from "./pass.ts";
+import { BATCH, countCleaned, onLogOf, type Pass, roundRobin } from "./pass.ts";
 import { type ExpiredSpan, findExpiredSpans, IN_SPAN, inSpan } from "./spans.ts";
 
 /** Returns the position at which to go on, or null if the span is done. */
@@ -51,5 +51,5 @@ export async function* clearExpiredRecords(app: App): Pass {
     doneUntil: sql`(select until_position from cleared_records where workspace = s.workspace and era = s.era)`,
     isDue: sql`(select id from events where ${IN_SPAN} order by position limit 1) < s.before`,
   });
-  yield* inTurns(spans.map((span) => clearSpan(app, span, trustedMs)));
+  yield* roundRobin(spans.map((span) => clearSpan(app, span, trustedMs)));
 }

@@ -9,7 +9,7 @@ import { HOUR_MS } from "../../platform/time.ts";
 import type { Horizons } from "./horizons.ts";
 import { copyLongReadings } from "./long-readings.ts";
 import { FIRST_ABOVE_OWN_HORIZON } from "./own-terms.ts";
-import { BATCH, countCleaned, inTurns, onLogOf, type Pass, whileMore } from "./pass.ts";
+import { BATCH, countCleaned, onLogOf, type Pass, roundRobin, whileMore } from "./pass.ts";
 import { PERIOD_MS } from "./periods.ts";
 import { type ExpiredSpan, findExpiredSpans, IN_SPAN, inSpan } from "./spans.ts";
 
@@ -50,7 +50,7 @@ export async function* trimPayloads(app: App, { payloads_before_ms }: Horizons):
     isDue: sql`(select (${EVENT_ID} >= s.before) is not true
       from (select workspace, position from payloads where ${IN_SPAN} order by position limit 1) as p)`,
   });
-  yield* inTurns(spans.map((span) => trimPayloadsOf(app, span)));
+  yield* roundRobin(spans.map((span) => trimPayloadsOf(app, span)));
 }
 
 /** Whether no event can be added to the block. Only a block's first event writes its row in `blocks`. */
@@ -111,7 +111,7 @@ export async function* trimHistory(app: App, { history_before_ms, trustedMs }: H
       (select id from events where workspace = s.workspace and ${inBlock(sql`s.first`)} order by position limit 1) < s.before,
       ${isClosed(sql`s.workspace_id`, sql`s.first`)})`,
   });
-  yield* inTurns(
+  yield* roundRobin(
     spans.map((span) => whileMore(() => onLogOf(app, span.workspace, (tx) => trimBlocks(app, tx, span, trustedMs)))),
   );
 }
