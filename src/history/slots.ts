@@ -24,11 +24,21 @@ export function knownSlots(app: App, profileId: string): Slots {
   return slots;
 }
 
+function compile(text: string): Slot {
+  const definition: SlotDefinition = JSON.parse(text);
+  return { definition, codec: compileCodec(definition) };
+}
+
 export async function loadSlots(app: App, read: Read, profileIds: Iterable<string>): Promise<void> {
   for (const row of await read(readSlots({ profileIds: [...new Set(profileIds)] }))) {
-    const slots = knownSlots(app, row.profile_id);
-    if (slots[row.slot]) continue;
-    const definition: SlotDefinition = JSON.parse(row.definition);
-    slots[row.slot] = { definition, codec: compileCodec(definition) };
+    knownSlots(app, row.profile_id)[row.slot] ??= compile(row.definition);
   }
+}
+
+/** For a database that may have lost commits, after which a slot's number can be published with another definition. */
+export async function reloadSlots(app: App, read: Read): Promise<void> {
+  const known = [...slotsByProfile(app)];
+  const rows = await read(readSlots({ profileIds: known.map(([id]) => id) }));
+  for (const [, slots] of known) slots.length = 0;
+  for (const row of rows) knownSlots(app, row.profile_id)[row.slot] = compile(row.definition);
 }

@@ -4,6 +4,7 @@ import { databaseNowMs, NOW_MS } from "../../db/connection.ts";
 import { clock } from "../../db/tables/cell/clock.ts";
 import { type Transaction, transaction } from "../../db/transaction.ts";
 import { type Stoppable, startJob } from "../../platform/jobs.ts";
+import { watchIncarnation } from "../incarnation-watch.ts";
 import { type ClockState, type Observation, observe } from "./jumps.ts";
 import { planRewind, rewindJob } from "./rewind.ts";
 
@@ -54,9 +55,12 @@ function report({ log, metrics }: App, { state, stepMs, holdMs, believedMs }: Ob
 export async function startClockWatcher(app: App): Promise<Stoppable> {
   const historyMs = app.settings.historyRetentionSeconds * 1000;
   let last: Sighting | undefined;
+  // The check shares the watcher's transaction, which every process runs anyway.
+  const checkIncarnation = watchIncarnation(app);
 
   async function run(): Promise<boolean> {
     const { observation, atMs } = await transaction(app.db, async (tx) => {
+      await checkIncarnation(tx);
       const stored = await lockClock(tx);
       const nowMs = await databaseNowMs(tx);
       const atMs = performance.now();

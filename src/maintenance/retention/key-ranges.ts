@@ -15,7 +15,7 @@ export const HISTORY: Group = {
   audit: "id",
 };
 
-/** They last as long as payloads. */
+/** Kept responses last as long as payloads. */
 export const RESPONSES: Group = { responses: "id" };
 
 export const REQUESTS: Group = { actions: "id", sweeps: "id", backfills: "id", erasures: "id" };
