@@ -49,6 +49,11 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "Deliveries have failed for good ({{ $labels.reason }})." }
 
+      - alert: WaybillDeliveriesGone
+        expr: sum(increase(waybill_missing_deliveries_total[15m])) > 0
+        labels: { severity: page }
+        annotations: { summary: "Queued deliveries are missing from the database, which was changed or damaged." }
+
       - alert: WaybillLeasesExpiring
         expr: sum(increase(waybill_expired_leases_total[15m])) > 0
         labels: { severity: ticket }

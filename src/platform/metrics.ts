@@ -9,6 +9,7 @@ export type Metrics = {
   deadLetters: Counter<"reason">;
   requestsInFlight: Gauge;
   expiredLeases: Counter;
+  missingDeliveries: Counter;
   cleanedRows: Counter<"table">;
   droppedPartitions: Counter<"table">;
   clockJumps: Counter<"direction">;
@@ -38,6 +39,7 @@ export function createMetrics(): Metrics {
     deadLetters: counter("dead_letters", "Deliveries failed by this process, by terminal reason.", "reason"),
     requestsInFlight: gauge("requests_in_flight", "Outbound requests running in this process."),
     expiredLeases: counter("expired_leases", "Leases that ran out and were taken back by this process."),
+    missingDeliveries: counter("missing_deliveries", "Queued deliveries that this process found to be gone."),
     cleanedRows: counter("cleaned_rows", "Rows removed by this process for retention, by table.", "table"),
     droppedPartitions: counter("dropped_partitions", "Expired partitions dropped by this process, by table.", "table"),
     clockJumps: counter("clock_jumps", "Jumps of the database's clock that this process noticed first.", "direction"),
