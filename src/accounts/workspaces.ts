@@ -138,7 +138,7 @@ async function writeSharedRow(
   write: PromiseLike<unknown>,
 ): Promise<void> {
   if (settings.receives_alerts) {
-    // Makes two operators who name different workspaces take turns.
+    // Serialises two operators who name different workspaces.
     await tx.select().from(installation).for("no key update");
     await tx.update(workspaces).set({ receives_alerts: false }).where(eq(workspaces.receives_alerts, true));
   }

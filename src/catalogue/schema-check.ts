@@ -76,7 +76,7 @@ async function run(checks: Check[]): Promise<Misfits | Problem> {
 }
 
 /** An owner's concurrent requests share a job, since a round trip to the worker costs more than most checks. */
-const inTurn = grouped<Check[], Misfits | Problem>(
+const checkGrouped = grouped<Check[], Misfits | Problem>(
   async (requests) => {
     const result = await inWorker(run, requests.flat());
     return requests.map(({ length }) => (result instanceof Problem ? result : result.splice(0, length)));
@@ -84,9 +84,9 @@ const inTurn = grouped<Check[], Misfits | Problem>(
   (checks) => Math.max(lengthOf(checks) / LENGTH_PER_LIMIT, checks.length / CHECKS_PER_JOB),
 );
 
-/** Gives null for each payload that fits. `owner` is whose turn the work takes, such as a workspace's ID. */
+/** Gives null for each payload that fits. The work waits in the queue of `owner`, such as a workspace's ID. */
 export async function checkPayloads(owner: string, checks: Check[]): Promise<Misfits> {
-  const result = await inTurn(owner, checks);
+  const result = await checkGrouped(owner, checks);
   if (result instanceof Problem) throw result;
   return result;
 }

@@ -27,7 +27,7 @@ export function newId(nowMs: number): string {
     lastMs = Math.floor(nowMs);
     timePart = timePrefix(nowMs);
   }
-  // The counter never restarts, since transactions of two milliseconds may take turns.
+  // The counter never restarts, since transactions of two milliseconds may interleave.
   counter = (counter + 1) % 2 ** 24;
   const count = counter.toString(16).padStart(6, "0");
   const random = randomInt(2 ** 32)

@@ -4,7 +4,7 @@ import type { StoredEvent } from "./log.ts";
 // An erased event keeps its row, with no bytes and with the MAC of this word in place of its envelope's. So an erasure
 // can't be forged to hide a loss, and no digest is left against which the values could be guessed.
 
-/** It also stands in for texts that can't be null. No envelope can equal it, since those are JSON objects. */
+/** Stands in for erased content, and for texts that can't be null. No envelope can equal it, since those are JSON objects. */
 export const ERASED_TEXT = "erased";
 
 type Signed = Pick<StoredEvent, "id" | "position" | "lanes">;

@@ -47,7 +47,7 @@ export class Device {
   readonly #courier: Courier;
   /** By sequence, oldest first. */
   readonly #inFlight = new Map<number, Promise<unknown>>();
-  #turn: Promise<unknown> = Promise.resolve();
+  #lastStart: Promise<unknown> = Promise.resolve();
   #next: number;
   #closing: Promise<void> | undefined;
 
@@ -74,7 +74,7 @@ export class Device {
   ): Promise<SendResult[]> {
     if (this.#closing) throw new DeviceError("closed", "The client is closed.");
     const parcels = this.#session.packer.pack(readings, asBatch, slot);
-    const started = this.#turn.then(async () => {
+    const started = this.#lastStart.then(async () => {
       this.#reserve(parcels.length);
       const results: Promise<SendResult>[] = [];
       for (const parcel of parcels) {
@@ -83,13 +83,13 @@ export class Device {
       }
       return results;
     });
-    this.#turn = started.catch(() => {});
+    this.#lastStart = started.catch(() => {});
     return Promise.all(await started);
   }
 
   /** Lets the sends that were already asked for end, then frees the state folder. */
   close(): Promise<void> {
-    this.#closing ??= this.#turn.then(async () => {
+    this.#closing ??= this.#lastStart.then(async () => {
       await Promise.all(this.#inFlight.values());
       this.#courier.close();
       try {

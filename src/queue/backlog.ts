@@ -4,7 +4,7 @@ import type { Lane } from "./ledger.ts";
 import { advanceTrend } from "./trend.ts";
 
 // A lane's backlog has three parts: `presence`, `reserved`, and the rest, which counts against the ceiling.
-// They are counts only. No delivery belongs to one of them.
+// The parts are counts only. No delivery belongs to one of them.
 
 function adjust(lane: Lane, counter: "backlog" | "reserved" | "presence", by: number): void {
   if (by === 0) return;

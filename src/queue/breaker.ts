@@ -17,7 +17,7 @@ type Failure = {
   /** Null for a batch. */
   deliveryId: string | null;
   probe: boolean;
-  /** It carried only alerts, and so must not raise more of them. */
+  /** The request carried only alerts, and so must not raise more of them. */
   quiet: boolean;
 };
 

@@ -115,7 +115,7 @@ function lease(ledger: Ledger, { lane, kind }: Share, entries: QueueEntry[], sta
   };
 }
 
-/** One that has not been tried, or else the row that has waited longest. */
+/** The probe is a delivery that has not been tried, or else the row that has waited longest. */
 async function chooseProbe({ tx, nowMs }: Ledger, { lane, rows, log: [fresh] }: Head): Promise<QueueEntry | undefined> {
   if (!rows) return fresh;
   const [[row]] = await tx.send(

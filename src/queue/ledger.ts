@@ -37,7 +37,7 @@ export type Lane = LaneRow &
     destination: Destination;
     /** Its past and present settings, oldest first. */
     spans: LaneSpan[];
-    /** It waits for a slow request to end, which will wake the dispatcher. Not stored. */
+    /** The lane waits for a slow request to end, which will wake the dispatcher. Not stored. */
     capped?: boolean;
   };
 

@@ -31,7 +31,7 @@ function columnsOf(table: Table, except: string): SQL {
 const eachWorkspace = sql`unnest(${sql.placeholder("ids")}::uuid[]) as wanted(id)`;
 
 // A statement of its own: one that waits for a lock goes on with the snapshot from before the wait.
-// It locks in the order of `ids`, which must be sorted so that two lockers can't deadlock.
+// Rows are locked in the order of `ids`, which must be sorted so that two lockers can't deadlock.
 const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & { place: string }>(sql`
   select state.* from ${eachWorkspace} cross join lateral (
     select ${columnsOf(workspaceState, "deleted_at")} from workspace_state

@@ -145,7 +145,7 @@ export function progressOf(lane: Lane, entry: QueueEntry, verdict: Verdict, requ
   };
   if (kind === "stale" || kind === "overtaken") return free;
   if (kind === "probe") {
-    // It goes to the back of the queue, so that probes rotate.
+    // A failed probe goes to the back of the queue, so that probes rotate.
     // The front of a line can't rest for long, since those behind it can't probe in its place. It only sits out the
     // probes that new events bring forward.
     const restIfOpen = entry.resource ? probeWaitMs(lane) : restMs(lane.destination, probes + 1);

@@ -15,9 +15,9 @@ type Limits = {
 type Waiter = { bytes: number; resolve(permit: Disposable): void };
 type Line = { waiting: Waiter[]; working: number };
 
-/** Bounds how many bodies are in parsed form, which takes many times their size. Owners take turns. */
+/** Bounds how many bodies are in parsed form, which takes many times their size. Owners are served round-robin. */
 export function createWorkQueue({ totalBytes, ownerBytes, stalledMs }: Limits): WorkQueue {
-  // In the order of their turns.
+  // Owners, in the order in which they will be served.
   const lines = new Map<string, Line>();
   let workingInAll = 0;
 

@@ -66,7 +66,7 @@ export function ofReadings(deviceId: string): Stream {
   return (scan) => ofDevice(deviceId)(narrowed(scan, sql`d.protocol = 'secure-v2'`));
 }
 
-/** It reads all of the resource's events, which leave out readings, and sorts their rows. */
+/** This scan reads all of the resource's events, which leave out readings, and sorts their rows. */
 export function ofResource(workspaceId: string, workspace: number, resourceId: string): Stream {
   return (scan) => sql`select found.id from (
       select id from events where workspace = ${workspace} and resource_id = ${resourceId} order by position offset 0) e
@@ -120,7 +120,7 @@ export function skipped(destinations: SQL, { byEarlierRules }: { byEarlierRules:
   );
 }
 
-/** Those with several finished attempts, and those that failed or were cancelled with none. It leaves out `leased`. */
+/** Deliveries with several finished attempts, or failed or cancelled with none. Leased ones are left out. */
 export function withRareAttempts(destinations: SQL, min: number, max: number): Stream {
   const scope = sql`d.destination_id = t.id`;
   const counts = valuesOf(sql`d.rare_attempts`, sql`${scope} and d.rare_attempts between ${min} and ${max}`);

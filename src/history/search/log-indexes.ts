@@ -71,7 +71,7 @@ export function ofLabels(numbers: number[], { readings }: { readings: boolean })
   return merging({ table: "events", key: "labels", keyType: "int", only }, numbers.map(everywhere));
 }
 
-/** These indexes leave out readings. */
+/** The indexes on these text columns leave out readings. */
 export function ofText(column: "type" | "correlation_id" | "resource_type" | "resource_id", text: string): LogIndex {
   return merging({ table: "events", key: column, keyType: "text" }, [everywhere(text)]);
 }

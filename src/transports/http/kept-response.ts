@@ -1,7 +1,7 @@
 import type { KeptResponse } from "../../db/tables/cell/history.ts";
 import type { Batch } from "../transport.ts";
 
-/** An unsuccessful response as it came. `headers` has names and values in turn, and `body` the first chunks. */
+/** An unsuccessful response as it came. `headers` alternates names and values, and `body` the first chunks. */
 export type RawResponse = { address: string; headers: string[]; body: Buffer[] };
 
 const KEPT_BYTES = 2048;

@@ -3,7 +3,7 @@ declare module "node:_http_common" {
   export type HeadersComplete = [
     major: number,
     minor: number,
-    /** Names and values in turn. Undefined if they came through `kOnHeaders`. */
+    /** Alternating names and values. Undefined if they came through `kOnHeaders`. */
     headers: string[] | undefined,
     method: unknown,
     url: unknown,

@@ -22,7 +22,7 @@ export function createHttpTransport(options: SenderOptions): Transport {
       if (result.raw) {
         const content = keptResponse(result.raw, credentialsOf(url, batch, headers));
         result.response = { content, fromPrivateNetwork: !PUBLIC_ONLY.permits(result.raw.address, "https:") };
-        // It still holds the credentials.
+        // The raw response may still hold the request's credentials.
         result.raw = undefined;
       }
       return batch.events.map(() => result);

@@ -4,7 +4,7 @@ import { LINUX, type Libc, openLibc } from "./libc.ts";
 import { type AddressedDatagram, Messages } from "./messages.ts";
 
 const DATAGRAMS_A_CALL = 64;
-/** So that a flood leaves the event loop time for commits. */
+/** Reads are capped, so that a flood leaves the event loop time for commits. */
 const CALLS_AT_ONCE = 16;
 const FULL_BUFFER_WAIT_MS = 1;
 
