@@ -46,7 +46,7 @@ async function readContents(app: App, claims: Claim[], uncommitted: Uncommitted)
   const places = claims.map(({ log, lane, entries }) =>
     entries.map((entry): Content | number => {
       const id = entry.event?.id ?? eventIdOf(entry.delivery_id);
-      const envelope = uncommitted.get(id);
+      const envelope = entry.event?.envelope ?? uncommitted.get(id);
       if (envelope !== undefined) return { state: "available", envelope };
       const event = entry.event ?? ofRows.get(id);
       // The MAC covers the lane set, so a row can't send an event where it was neither routed nor backfilled.

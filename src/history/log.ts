@@ -24,6 +24,8 @@ export type StoredEvent = {
   profile_id: string | null;
   device_name: string | null;
   external_id: string | null;
+  /** Set in place of the labels for an event that this process has accepted, and has not read back. */
+  envelope?: string;
 };
 
 /** IDs from `from` on and below `before`. */

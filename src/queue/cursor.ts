@@ -88,8 +88,7 @@ export function queueInLog(lane: Lane, { from, until }: Span, nowMs: number): vo
   lane.due_ms = Math.min(lane.due_ms ?? nowMs, nowMs);
 }
 
-/** For each of `wanted`, its first `events` in order. Fewer mean that its span holds no more. */
-export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<StoredEvent[][]> {
+async function readBlocks(tx: Transaction, wanted: Wanted[], everyBlock: boolean): Promise<StoredEvent[][]> {
   const found = wanted.map((): StoredEvent[] => []);
   if (wanted.length === 0) return found;
   const requests = wanted.map(({ lane, from, until, events }, index) => ({
@@ -101,8 +100,7 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
     first: from,
     until,
     rows_until: lane.rows_until,
-    // Only the first block can hold none of the lane's waiting events, unless some have rows.
-    blocks: lane.rows_until > from ? 2 ** 31 - 1 : events + 1,
+    blocks: everyBlock ? 2 ** 31 - 1 : events + 1,
     events,
     ordered: isOrdered(lane),
   }));
@@ -112,6 +110,17 @@ export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<St
   for (const row of rows) found[row.index]?.push(row);
   for (const events of found) events.sort((a, b) => a.position - b.position);
   return found;
+}
+
+/** For each of `wanted`, its first `events` in order. Fewer mean that its span holds no more. */
+export async function readFromLog(tx: Transaction, wanted: Wanted[]): Promise<StoredEvent[][]> {
+  const found = await readBlocks(tx, wanted, false);
+  // Every block after the first has one of the lane's waiting events, unless some have been given rows.
+  const short = wanted.filter(
+    ({ lane, from, events }, index) => lane.rows_until > from && (found[index]?.length ?? 0) < events,
+  );
+  const again = await readBlocks(tx, short, true);
+  return found.map((events, index) => again[short.indexOf(wanted[index] as Wanted)] ?? events);
 }
 
 export function toEntry(lane: Lane, event: StoredEvent & { resource?: number | null }, nowMs: number): LogMember {

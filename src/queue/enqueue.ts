@@ -2,6 +2,7 @@ import { type EventContent, makeEvent, type NewEvent, PRESENCE_TYPES, TEST_TYPE 
 import { queuedBit, skippedBit } from "../events/lane-set.ts";
 import { exclusionOf } from "../events/routing.ts";
 import { ruleMatches } from "../events/rule.ts";
+import type { StoredEvent } from "../history/log.ts";
 import { append, type LaneSet, nextEventId, toLaneSet } from "./append.ts";
 import { addToBacklog } from "./backlog.ts";
 import { queueInLog, toEntry } from "./cursor.ts";
@@ -11,7 +12,9 @@ import { markRowDue, TEST_DUE_MS } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { probeWithNewEvent } from "./probes.ts";
 import { hasRoomFor } from "./reach.ts";
+import { keepAccepted } from "./read-ahead.ts";
 import { countEvents, countOnLane } from "./tally.ts";
+import type { EventRow } from "./writes.ts";
 
 /** Events in a row that are routed alike. Their lanes are updated once for all of them. */
 type Run = { events: NewEvent[]; queued: Lane[]; skipped: Lane[] };
@@ -56,15 +59,23 @@ function laneSetOfRun({ queued, skipped }: Run): LaneSet {
   ]);
 }
 
+function justStored(row: EventRow, { device_id, envelope }: NewEvent): StoredEvent {
+  return { ...row, device_id, profile_id: null, device_name: null, external_id: null, envelope };
+}
+
 function store(ledger: Ledger, workspace: Workspace, run: Run): void {
   const { nowMs } = ledger;
   const { events, queued, skipped } = run;
   const lanes = laneSetOfRun(run);
-  const positions = events.map((event) => append(ledger, workspace, event, lanes).position);
-  const span = { from: positions[0] as number, until: workspace.next_position };
+  const rows = events.map((event) => append(ledger, workspace, event, lanes));
+  let stored: StoredEvent[] | undefined;
+  const asStored = (): StoredEvent[] =>
+    (stored ??= rows.map((row, index) => justStored(row, events[index] as NewEvent)));
+  const span = { from: (rows[0] as EventRow).position, until: workspace.next_position };
   const isPresence = PRESENCE_TYPES.includes(events[0]?.type ?? "");
   if (events[0]?.protocol !== "system") countEvents(ledger, workspace, events.length);
   for (const lane of queued) {
+    keepAccepted(ledger, lane, asStored);
     queueInLog(lane, span, nowMs);
     addToBacklog(lane, events.length, nowMs, isPresence);
     probeWithNewEvent(lane, nowMs);
@@ -117,7 +128,7 @@ export function enqueueTest(ledger: Ledger, lane: Lane, example?: Example): { ev
   // Only the envelope has an example's type. Counts, sweeps and rules know a test by the type in the log.
   const event = { ...systemEvent(ledger, workspace, content), type: TEST_TYPE };
   const row = append(ledger, workspace, event, toLaneSet([queuedBit(lane.number)]));
-  const stored = { ...row, device_id: null, profile_id: null, device_name: null, external_id: null };
+  const stored = justStored(row, event);
   const entry = { ...toEntry(lane, stored, ledger.nowMs), due_ms: TEST_DUE_MS };
   moveToQueue(ledger, lane, [entry], null);
   markRowDue(lane, TEST_DUE_MS);

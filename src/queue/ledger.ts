@@ -10,6 +10,7 @@ import { notFound } from "../platform/errors.ts";
 import { type Alert, raiseAlerts } from "./alerts.ts";
 import { nextRoundMs, reconcileLane } from "./lane.ts";
 import { type LockRequest, lockWorkspaces } from "./lock.ts";
+import type { Ahead } from "./read-ahead.ts";
 import { flushLiveState, flushNewRows, type NewRows } from "./writes.ts";
 
 /** Dispatchers set timers for what is due within this time. Their poll, which is more frequent, finds the rest. */
@@ -37,6 +38,8 @@ export type Lane = LaneRow &
     destination: Destination;
     /** Its past and present settings, oldest first. */
     spans: LaneSpan[];
+    /** Events that this transaction has queued in it, for the read-ahead. */
+    accepted?: Ahead;
     /** The lane waits for a slow request to end, which will wake the dispatcher. Not stored. */
     capped?: boolean;
   };

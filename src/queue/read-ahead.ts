@@ -2,16 +2,22 @@ import { perApp } from "../app.ts";
 import type { Span } from "../events/positions.ts";
 import type { StoredEvent } from "../history/log.ts";
 import { readFromLog, type Wanted, waitsInLog } from "./cursor.ts";
+import { stoppageOf } from "./lane.ts";
 import type { Lane, Ledger } from "./ledger.ts";
 
-// Events don't change, so a process keeps what it has read beyond a claim, and most claims read nothing.
+// Events don't change, so a process keeps what it has read beyond a claim, and what it has just accepted for a lane that
+// keeps up. Most claims then read nothing.
 
 /** All of a lane's events within the span that had no row when the lane's `rows_version` was this. */
-type Ahead = Span & { events: StoredEvent[]; rows_version: number };
+export type Ahead = Span & { events: StoredEvent[]; rows_version: number };
 
 const READ_AT_LEAST = 64;
-/** For the whole process. Published events are kept without their payloads. */
+/** For the whole process. */
 const MOST_EVENTS = 30_000;
+
+/** Accepted events are kept with their envelopes, so only small ones are, and only for a short backlog. */
+const KEPT_ENVELOPE_BYTES = 2048;
+const KEPT_BACKLOG = 2000;
 
 /** By destination, the least recently used first. */
 const cacheOf = perApp(() => ({ lanes: new Map<string, Ahead>(), events: 0 }));
@@ -36,7 +42,7 @@ function keep(cache: Cache, lane: Lane, ahead: Ahead): void {
   }
 }
 
-function takeValid(cache: Cache, lane: Lane): Ahead {
+function takeCached(cache: Cache, lane: Lane): Ahead {
   const { cursor, rows_version } = lane;
   const known = remove(cache, lane.destination_id);
   if (known?.rows_version !== rows_version || known.from > cursor || known.until < cursor) {
@@ -47,10 +53,37 @@ function takeValid(cache: Cache, lane: Lane): Ahead {
   return known;
 }
 
+/** What the process knows of the lane from its cursor on, with what this transaction has added. */
+function takeKnown(cache: Cache, lane: Lane): Ahead {
+  const known = takeCached(cache, lane);
+  const { accepted } = lane;
+  if (accepted?.rows_version !== lane.rows_version || accepted.from > known.until || accepted.until <= known.until)
+    return known;
+  const added = accepted.events.filter(({ position }) => position >= known.until);
+  return { ...known, until: accepted.until, events: known.events.concat(added) };
+}
+
+/** To be called with events that are about to be queued in the lane's log. */
+export function keepAccepted({ app, tx, nowMs }: Ledger, lane: Lane, events: () => StoredEvent[]): void {
+  const cache = cacheOf(app);
+  const isSentSoon = lane.backlog < KEPT_BACKLOG && stoppageOf(lane, nowMs) === null;
+  if (!isSentSoon || cache.events > MOST_EVENTS / 2 || !app.settings.roles.includes("worker")) return;
+  const added = events();
+  if (added.some((event) => event.envelope_bytes > KEPT_ENVELOPE_BYTES)) return;
+  if (!lane.accepted) {
+    lane.accepted = { from: lane.log_until, until: lane.log_until, events: [], rows_version: lane.rows_version };
+    tx.afterCommit(() => keep(cache, lane, takeKnown(cache, lane)));
+  }
+  // Events in between were not kept, so these would leave a gap.
+  if (lane.accepted.until !== lane.log_until) return;
+  lane.accepted.events.push(...added);
+  lane.accepted.until = (added.at(-1) as StoredEvent).position + 1;
+}
+
 /** The first `events` that wait in the log for each lane. Fewer mean that there are no more. */
 export async function readLogHeads(ledger: Ledger, heads: { lane: Lane; events: number }[]): Promise<StoredEvent[][]> {
   const cache = cacheOf(ledger.app);
-  const aheads = heads.map(({ lane }) => takeValid(cache, lane));
+  const aheads = heads.map(({ lane }) => takeKnown(cache, lane));
   const wanted: (Wanted & { ahead: Ahead })[] = [];
   heads.forEach(({ lane, events }, index) => {
     const ahead = aheads[index] as Ahead;
