@@ -1,20 +1,15 @@
 import { STATUS_CODES } from "node:http";
-import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
+import type { JsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import manifest from "../../package.json" with { type: "json" };
 import { WORKSPACE_HEADER } from "../accounts/external-ids.ts";
 import { uuid } from "../platform/input.ts";
-import { type Access, Count, paramNames, type Route, statusOf } from "./route.ts";
-
-const ProblemShape = v.looseObject({
-  type: v.string(),
-  title: v.string(),
-  status: Count,
-  code: v.pipe(v.string(), v.description("Stable: programs should go by this.")),
-  detail: v.string(),
-  errors: v.optional(v.array(v.looseObject({ field: v.string(), message: v.string() }))),
-  retry_after_seconds: v.optional(Count),
-});
+import { EXAMPLES } from "./openapi/examples.ts";
+import { nameOf, schemaNames } from "./openapi/names.ts";
+import { ImportProblem, PROBLEM_EXAMPLES, Problem } from "./openapi/problems.ts";
+import { type Describe, describeInline, schemaCollector } from "./openapi/schemas.ts";
+import { webhooksOf } from "./openapi/webhooks.ts";
+import { type Access, paramNames, type Route, statusOf } from "./route.ts";
 
 const WHO: Record<Access, string> = {
   public: "Needs no key.",
@@ -44,7 +39,26 @@ const WORKSPACE_PARAMETER = {
   required: false,
   description: "With a platform key: the workspace's ID or external ID.",
   schema: { type: "string" },
+  example: "customer-17",
 };
+
+const CONVERSION_HEADER = "Waybill-History-Converted";
+
+const HEADERS = {
+  [CONVERSION_HEADER]: {
+    description: "Sent while an upgrade converts the history, which is incomplete until then: how much is done.",
+    schema: { type: "string", pattern: "^[0-9]+%$" },
+    example: "42%",
+    required: false,
+  },
+  "Retry-After": {
+    description: "With a 429 and most 503s: the seconds to wait.",
+    required: false,
+    schema: { type: "integer" },
+  },
+};
+
+const headerRef = (name: keyof typeof HEADERS): object => ({ [name]: { $ref: `#/components/headers/${name}` } });
 
 const SERVICE_PATHS = {
   "/healthz": "Tell whether the process is alive",
@@ -52,24 +66,14 @@ const SERVICE_PATHS = {
   "/openapi.json": "Read this document",
 };
 
-function describe(schema: v.GenericSchema): JsonSchema {
-  // Checks that are code, such as "no lone surrogate", have no JSON Schema and are left out.
-  const { $schema: _, ...json } = toJsonSchema(schema, {
-    target: "draft-2020-12",
-    typeMode: "input",
-    errorMode: "ignore",
-  });
-  return json;
-}
-
 function parametersOf(row: Route): object[] {
   const inPath = paramNames(row).map((name) => ({
     name,
     in: "path",
     required: true,
-    schema: describe(row.params?.[name] ?? uuid),
+    schema: describeInline(row.params?.[name] ?? uuid),
   }));
-  const { properties = {}, required = [] } = row.query ? describe(row.query) : {};
+  const { properties = {}, required = [] } = row.query ? describeInline(row.query) : {};
   const inQuery = Object.entries(properties as Record<string, JsonSchema>).map(([name, schema]) => {
     // A query's default is written as the text that a caller would send.
     if (schema.type === "integer" && schema.default !== undefined) schema.default = Number(schema.default);
@@ -78,24 +82,34 @@ function parametersOf(row: Route): object[] {
   return [...inPath, ...inQuery, ...(SCHEMES[row.access] ? [] : [WORKSPACE_PARAMETER])];
 }
 
-function requestBodyOf({ body, raw }: Route): object | undefined {
-  if (!body && !raw) return undefined;
-  const schema = body ?? v.string();
-  return { required: !v.is(schema, {}), content: { [raw ?? "application/json"]: { schema: describe(schema) } } };
+function requestBodyOf(row: Route, describe: Describe): object | undefined {
+  if (!row.body && !row.raw) return undefined;
+  const schema = row.body ?? v.string();
+  const content = { schema: describe(schema), example: EXAMPLES[nameOf(row)]?.body };
+  return { required: !v.is(schema, {}), content: { [row.raw ?? "application/json"]: content } };
 }
 
-function contentOf({ response, download }: Route): object | undefined {
-  const json = response && { "application/json": { schema: describe(response) } };
-  return download ? { ...json, [download]: { schema: describe(v.string()) } } : json;
+function contentOf(row: Route, describe: Describe): object | undefined {
+  const example = EXAMPLES[nameOf(row)]?.response;
+  const json = row.response && { "application/json": { schema: describe(row.response), example } };
+  return row.download ? { ...json, [row.download]: { schema: describe(v.string()) } } : json;
+}
+
+function problemResponseOf(schema: JsonSchema, example: object): object {
+  return {
+    description: "An RFC 9457 problem",
+    headers: headerRef("Retry-After"),
+    content: { "application/problem+json": { schema, example } },
+  };
 }
 
 function operationId(method: string, path: string): string {
   return `${method.toLowerCase()}${path.replace(/^\/v1/, "").replace(/\W+/g, "_").replace(/_$/, "")}`;
 }
 
-function operationOf(row: Route): object {
+function operationOf(row: Route, describe: Describe): object {
   const status = statusOf(row);
-  const problem = { $ref: "#/components/responses/Problem" };
+  const problem = { $ref: `#/components/responses/${row.isImport ? "ImportProblem" : "Problem"}` };
   return {
     operationId: operationId(row.method, row.path),
     tags: [row.path.split("/")[2]],
@@ -104,21 +118,24 @@ function operationOf(row: Route): object {
     "x-access": row.access,
     security: securityOf(row),
     parameters: parametersOf(row),
-    requestBody: requestBodyOf(row),
+    requestBody: requestBodyOf(row, describe),
     responses: {
       [status]: {
         description: STATUS_CODES[status],
-        content: contentOf(row),
+        headers: row.method === "GET" ? headerRef(CONVERSION_HEADER) : undefined,
+        content: contentOf(row, describe),
       },
       "4XX": problem,
-      "503": problem,
+      "5XX": problem,
     },
   };
 }
 
 export function openApiDocument(routes: Route[]): object {
+  const { describe, components } = schemaCollector(schemaNames(routes));
   const paths: Record<string, Record<string, object>> = {};
-  for (const row of routes) paths[row.path] = { ...paths[row.path], [row.method.toLowerCase()]: operationOf(row) };
+  for (const row of routes)
+    paths[row.path] = { ...paths[row.path], [row.method.toLowerCase()]: operationOf(row, describe) };
   for (const [path, summary] of Object.entries(SERVICE_PATHS)) {
     const get = { operationId: operationId("GET", path), tags: ["service"], summary, description: WHO.public };
     paths[path] = { get: { ...get, "x-access": "public", security: [], responses: { 200: { description: "OK" } } } };
@@ -128,17 +145,18 @@ export function openApiDocument(routes: Route[]): object {
     info: { title: "Waybill", version: manifest.version, description: manifest.description },
     servers: [{ url: "/" }],
     paths,
+    webhooks: webhooksOf(describe),
     components: {
+      schemas: components,
+      headers: HEADERS,
       securitySchemes: {
         apiKey: { type: "http", scheme: "bearer", description: "An API key. It decides the workspace." },
         platformKey: { type: "http", scheme: "bearer", description: "One key for all workspaces with an external ID." },
         operatorToken: { type: "http", scheme: "bearer", description: "The value of WAYBILL_OPERATOR_TOKEN." },
       },
       responses: {
-        Problem: {
-          description: "An RFC 9457 problem",
-          content: { "application/problem+json": { schema: describe(ProblemShape) } },
-        },
+        Problem: problemResponseOf(describe(Problem), PROBLEM_EXAMPLES.Problem),
+        ImportProblem: problemResponseOf(describe(ImportProblem), PROBLEM_EXAMPLES.ImportProblem),
       },
     },
   };

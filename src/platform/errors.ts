@@ -1,10 +1,12 @@
+import type { ErrorCode } from "./error-codes.ts";
+
 export type ProblemStatus = 400 | 401 | 403 | 404 | 409 | 413 | 429 | 503;
 
 /** A refusal that the caller may see. Its message and details never hold a secret. */
 export class Problem extends Error {
   constructor(
     readonly status: ProblemStatus,
-    readonly code: string,
+    readonly code: ErrorCode,
     message: string,
     readonly details: Record<string, unknown> = {},
   ) {
@@ -29,11 +31,11 @@ export function found<Row>([row]: Row[], thing: string): Row {
   return row;
 }
 
-export function conflict(message: string, code = "conflict"): Problem {
+export function conflict(message: string, code: ErrorCode = "conflict"): Problem {
   return new Problem(409, code, message);
 }
 
-export function tooMany(code: string, message: string, retryAfterSeconds: number): Problem {
+export function tooMany(code: ErrorCode, message: string, retryAfterSeconds: number): Problem {
   return new Problem(429, code, message, { retry_after_seconds: Math.max(1, Math.ceil(retryAfterSeconds)) });
 }
 

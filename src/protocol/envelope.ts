@@ -8,9 +8,11 @@ export type Envelope<Payload = unknown> = {
   /** The version of the payload's shape. */
   version: number;
   workspace_id: string;
-  /** RFC 3339, in UTC. A reading's own time, and for other events the time of acceptance. */
+  /** The platform's own ID for the workspace, if it had one when the event was accepted. */
+  workspace_external_id?: string;
+  /** RFC 3339, in UTC. A reading's own time, a publisher's `occurred_at`, or else the time of acceptance. */
   timestamp: string;
-  /** When Waybill accepted the reading. */
+  /** When Waybill accepted a reading, or an event with `occurred_at`. */
   received_at?: string;
   /** Where the reading's `timestamp` came from. `transaction` means that it equals `received_at`. */
   time_source?: TimeSource;
@@ -24,5 +26,12 @@ export type Envelope<Payload = unknown> = {
   correlation_id?: string;
   /** 0 to 10. */
   severity?: number;
+  actor?: { id?: string; name?: string };
+  source_ip?: string;
+  outcome?: "success" | "failure" | "unknown";
+  /** The OCSF class that the catalogue gives the event's type. */
+  ocsf?: { class_uid: number; activity_id: number };
+  /** An example from the catalogue, which nothing really caused. */
+  test?: true;
   payload: Payload;
 };

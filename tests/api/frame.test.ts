@@ -19,7 +19,7 @@ test("/openapi.json is valid OpenAPI 3.1, and describes every route once", async
   expect(JSON.stringify(document)).not.toContain("#/$defs");
   const ids = ROUTES.map(({ method, path }) => document.paths[path][method.toLowerCase()].operationId);
   expect(new Set(ids).size).toBe(ROUTES.length);
-  expect(document.paths["/v1/api-keys"].post.requestBody.content["application/json"].schema).toMatchObject({
+  expect(document.components.schemas.NewApiKey).toMatchObject({
     required: ["name", "role"],
     additionalProperties: false,
     properties: { name: { maxLength: 200 }, role: { enum: ["admin", "viewer", "publisher"] } },

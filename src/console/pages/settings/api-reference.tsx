@@ -3,24 +3,37 @@ import type { JsonSchema } from "@valibot/to-json-schema";
 import type { FC } from "hono/jsx";
 import { type Answer, page, type Route } from "../../http/route.ts";
 import type { UserVisit } from "../../http/visit.ts";
-import { Card, Facts, type Tone } from "../../ui/blocks.tsx";
+import { Card, Copyable, Facts, type Tone } from "../../ui/blocks.tsx";
 import { Table } from "../../ui/table.tsx";
 import { sentence } from "../../ui/words.ts";
 import { SettingsPage } from "./frame.tsx";
 
-type Content = { description?: string; content?: Record<string, { schema: JsonSchema }> };
+type Content = { description?: string; content?: Record<string, { schema: JsonSchema; example?: unknown }> };
 type Operation = {
   tags: string[];
   summary: string;
   description: string;
-  parameters?: { name: string; required: boolean; schema: JsonSchema }[];
+  parameters?: { name: string; required: boolean; description?: string; schema: JsonSchema }[];
   requestBody?: Content;
   responses: Record<string, Content>;
 };
+type Operations = Record<string, Record<string, Operation>>;
+type Document = { paths: Operations; webhooks: Operations; components: { responses: Record<string, Content> } };
 type Row = { name: string; required: boolean; schema: JsonSchema };
 
 const TONES: Record<string, Tone> = { get: "info", post: "good", put: "warn", patch: "warn", delete: "bad" };
 const MAX_DEPTH = 3;
+
+/** Puts what each `$ref` points at in its place. No schema of the API refers to itself. */
+function dereferenced(document: object): Document {
+  const inline = (_key: string, value: { $ref?: unknown } | null): unknown => {
+    if (typeof value?.$ref !== "string") return value;
+    const { $ref, ...own } = value;
+    const steps = $ref.split("/").slice(1);
+    return { ...steps.reduce((node, step) => Reflect.get(node, step), document), ...own };
+  };
+  return JSON.parse(JSON.stringify(document, inline));
+}
 
 function variantsOf(schema: JsonSchema): JsonSchema[] {
   return ((schema.anyOf ?? schema.oneOf) as JsonSchema[] | undefined)?.flatMap(variantsOf) ?? [schema];
@@ -43,7 +56,9 @@ function rowsOf(schema: JsonSchema, prefix = "", depth = 0): Row[] {
   const fields = variants.flatMap(({ properties = {} }) => Object.entries(properties as Record<string, JsonSchema>));
   const objects = variants.filter((variant) => variant.properties);
   return [...Map.groupBy(fields, ([name]) => name)].flatMap(([name, entries]) => {
-    const merged: JsonSchema = { anyOf: entries.map(([, field]) => field), description: entries[0]?.[1].description };
+    const anyOf = entries.map(([, field]) => field);
+    const described = [...anyOf, ...variantsOf({ anyOf })].find((field) => field.description);
+    const merged: JsonSchema = { anyOf, description: described?.description };
     const required = objects.every((variant) => variant.required?.includes(name));
     const nested = depth < MAX_DEPTH ? rowsOf(merged, `${prefix}${name}.`, depth + 1) : [];
     return [{ name: prefix + name, required, schema: merged }, ...nested];
@@ -84,8 +99,57 @@ const Fields: FC<{ title: string; of: string; rows: Row[]; input?: boolean }> = 
     />
   );
 
-const bodyRows = ({ content = {} }: Content = {}): Row[] =>
-  Object.values(content).flatMap(({ schema }) => rowsOf(schema));
+/** Alternatives with no field in common, such as one event or a list, are shown apart: each has its own required fields. */
+function formsOf(schema: JsonSchema): JsonSchema[] {
+  const variants = variantsOf(schema);
+  const names = variants.flatMap(({ properties = {} }) => Object.keys(properties));
+  return new Set(names).size === names.length ? variants : [schema];
+}
+
+const Body: FC<{ title: string; of: string; body?: Content; input?: boolean }> = ({ title, of, body, input }) => (
+  <>
+    {Object.values(body?.content ?? {}).map(({ schema, example }) => (
+      <>
+        {formsOf(schema).map((form, index) => (
+          <Fields
+            title={index ? `Or: ${title.toLowerCase()} field` : `${title} field`}
+            of={of}
+            rows={rowsOf(form)}
+            input={input}
+          />
+        ))}
+        {example !== undefined && (
+          <>
+            <strong>{title} example</strong>
+            <Copyable
+              label={`${title} example of ${of}`}
+              text={typeof example === "string" ? example : JSON.stringify(example, null, 2)}
+            />
+          </>
+        )}
+      </>
+    ))}
+  </>
+);
+
+const parameterRows = ({ parameters = [] }: Operation): Row[] =>
+  parameters.map(({ description, schema, ...row }) => ({ ...row, schema: { description, ...schema } }));
+
+const WebhookView: FC<{ name: string; operation: Operation }> = ({ name, operation }) => (
+  <details class="operation">
+    <summary>
+      <b class={TONES.post}>POST</b>
+      <span>{operation.summary}</span>
+    </summary>
+    <div class="card-body stack">
+      <p>
+        <Prose text={operation.description} />
+      </p>
+      <Fields title="Header" of={`the ${name} webhook`} rows={parameterRows(operation)} />
+      <Body title="Body" of={`the ${name} webhook`} body={operation.requestBody} />
+    </div>
+  </details>
+);
 
 const OperationView: FC<{ method: string; path: string; operation: Operation }> = ({ method, path, operation }) => {
   const [status, response] = Object.entries(operation.responses)[0] ?? [];
@@ -101,16 +165,16 @@ const OperationView: FC<{ method: string; path: string; operation: Operation }> 
         <p>
           <Prose text={operation.description} /> Answers {status} {response?.description}.
         </p>
-        <Fields title="Parameter" of={of} rows={operation.parameters ?? []} input />
-        <Fields title="Request field" of={of} rows={bodyRows(operation.requestBody)} input />
-        <Fields title="Response field" of={of} rows={bodyRows(response)} />
+        <Fields title="Parameter" of={of} rows={parameterRows(operation)} input />
+        <Body title="Request" of={of} body={operation.requestBody} input />
+        <Body title="Response" of={of} body={response} />
       </div>
     </details>
   );
 };
 
 function view({ site }: UserVisit): Answer {
-  const { paths } = site.openApiDocument() as { paths: Record<string, Record<string, Operation>> };
+  const { paths, webhooks, components } = dereferenced(site.openApiDocument());
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({ path, method, operation })),
   );
@@ -147,6 +211,14 @@ function view({ site }: UserVisit): Answer {
           ))}
         </Card>
       ))}
+      <Card title="Webhooks" flush>
+        {Object.entries(webhooks).map(([name, { post }]) => post && <WebhookView name={name} operation={post} />)}
+      </Card>
+      <Card title="Errors">
+        <div class="stack">
+          <Body title="Error" of="any route" body={components.responses.Problem} />
+        </div>
+      </Card>
     </SettingsPage>
   );
 }
