@@ -1,3 +1,4 @@
+import { BACKFILL_AND_ERASURE_CHECKS, ERASED_TYPE } from "./backfill-and-erasure.ts";
 import { LEASE_MS } from "./nodes.ts";
 import { OUT_OF_ORDER } from "./resource-order.ts";
 
@@ -112,6 +113,7 @@ export const FINAL_CHECKS = {
         when 'attempt_limit' then d.event_type = 'waybill.test'
           or d.cycle_attempt_count >= (t.retry::json ->> 'max_attempts')::int
         when 'destination_disabled' then t.name like '%switched'
+        when 'payload_erased' then d.event_type = '${ERASED_TYPE}'
         when 'destination_removed' then t.removed_at is not null
         else false end`,
   },
@@ -130,7 +132,8 @@ export const FINAL_CHECKS = {
       where r.sent_number is not null and (r.workspace_id, r.temperature) is distinct from (s.workspace_id, s.temperature)`,
     "a batch's member is not the body that its trace shows": `
       select s.* from chaos.seen s join chaos.traces t using (delivery_id)
-      where s.batch_id is not null and s.digest <> t.digest`,
+      where s.batch_id is not null and s.digest <> t.digest
+        and s.delivery_id not in (select id from chaos.deliveries where event_type = '${ERASED_TYPE}')`,
   },
   attempts: {
     "an attempt number was used twice": `
@@ -185,6 +188,7 @@ export const FINAL_CHECKS = {
       where (a.delivered, a.failed, a.unknown)
         <> (${TALLIED("delivered")}, ${TALLIED("failed_attempts")}, ${TALLIED("unknown_attempts")})`,
   },
+  ...BACKFILL_AND_ERASURE_CHECKS,
   "no orphans": {
     ...orphans("chaos.stored", "chaos.events", "p.id = c.event_id"),
     ...orphans("idempotency_keys", "chaos.events", "p.id = c.event_id"),

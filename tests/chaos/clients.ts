@@ -1,3 +1,4 @@
+import { backfill, publishAndErase } from "./backfill-and-erasure.ts";
 import { resourceOf } from "./resource-order.ts";
 import { destinationFields } from "./tenants.ts";
 
@@ -64,7 +65,7 @@ export function startPublisher(world, random, tenant) {
   });
 }
 
-/** Pauses, switches, adds and removes destinations, and retries, replays, cancels and sweeps, all amid the faults. */
+/** Pauses, switches, adds and removes destinations, and retries, replays, cancels, sweeps, backfills and erases. */
 export function startAdmin(world, random, tenant) {
   const call = (...what) => request(world, random, tenant, what);
   const anyDestination = (among = tenant.destinations) => `/v1/destinations/${random.pick(among).id}`;
@@ -108,10 +109,15 @@ export function startAdmin(world, random, tenant) {
         return call("PUT", "/v1/event-types/order.paid", { description: "Paid.", schema, enforce: true, ocsf });
       },
       () => call("PATCH", anyDestination(unbatched), { format: random.pick(["json", "cloudevents", "splunk-hec"]) }),
-      () => briefly(["PATCH", path, { enabled: false }], ["PATCH", path, { enabled: true }]),
+      async () => {
+        await briefly(["PATCH", path, { enabled: false }], ["PATCH", path, { enabled: true }]);
+        await backfill(call, path);
+      },
+      () => publishAndErase(call, random.between(0, 100)),
       async () => {
         const fields = destinationFields(world.receivers.origin, `passing-${added++}-slow`, {});
-        await call("POST", "/v1/destinations", fields);
+        const created = await call("POST", "/v1/destinations", fields);
+        if (created) await backfill(call, `/v1/destinations/${created.id}`);
         await Bun.sleep(random.between(0, 500));
         const passing = (await call("GET", "/v1/destinations"))?.data.filter(({ name }) => name.startsWith("passing"));
         for (const { id } of passing ?? []) await call("DELETE", `/v1/destinations/${id}`);

@@ -66,13 +66,14 @@ export async function awaitQuiet(world) {
       (select sum(greatest(backlog, 0))::int from lanes) as queued,
       (select count(*)::int from lanes l join destinations d on d.id = l.destination_id
         where d.auto_recover and l.exhausted_since_ms is not null) as recovering,
-      (select count(*)::int from sweeps where status = 'running') as sweeps`;
+      (select count(*)::int from (select status from sweeps union all select status from backfills
+        union all select status from erasures) as tasks where status = 'running') as sweeps`;
     const left = devices.unanswered() + queued + sweeps + recovering;
     if (left === 0) return;
     if (left < least) [least, progressMs] = [left, Date.now()];
     if (Date.now() - progressMs > PATIENCE_MS) {
       const lanes = JSON.stringify(await sql`select * from lanes where backlog > 0 or exhausted_since_ms is not null`);
-      violate("nothing stuck", `${devices.unanswered()} frames, ${queued} deliveries and ${sweeps} sweeps: ${lanes}`);
+      violate("nothing stuck", `${devices.unanswered()} frames, ${queued} deliveries and ${sweeps} tasks: ${lanes}`);
     }
     await Bun.sleep(200);
   }

@@ -6,6 +6,7 @@ import { deliveriesOf, eventsOf, everyPage } from "../support/history.ts";
 import { serveWaybill } from "../support/process.ts";
 import { POLLED } from "../support/scene.ts";
 import { testEnv } from "../support/waybill.ts";
+import { ERASED_TYPE } from "./backfill-and-erasure.ts";
 
 const AT_ONCE = 3;
 const inParallel = (items, read) => pLimit(AT_ONCE).map(items, read);
@@ -16,7 +17,7 @@ async function readStored(api, { devices }, events) {
     (await everyPage(api, `/v1/devices/${id}/readings`)).map(({ event_id, values }) => ({ event_id, ...values })),
   );
   const published = await inParallel(
-    events.filter(({ protocol }) => protocol === "http"),
+    events.filter(({ protocol, type }) => protocol === "http" && type !== ERASED_TYPE),
     async ({ id }) => ({ event_id: id, ...(await api.get(`/v1/events/${id}`)).payload }),
   );
   return [...readings.flat(), ...published];
