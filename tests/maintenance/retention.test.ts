@@ -194,6 +194,8 @@ test("old minutes, heartbeats, removed destinations and long-expired credentials
   await scene.post(`/v1/devices/${(await scene.createDevice()).id}/rotate`, {});
   await scene.publish();
   await waybill.advanceClock(60_000);
+  // A minute's counts get their rows when a later minute is counted.
+  await scene.publish();
   await scene.delete(scene.destination.path);
   await waybill.sql`insert into heartbeats (process_id, host, roles) values (gen_random_uuid(), 'gone', '{worker}')`;
   const left = async () => ({
@@ -227,6 +229,11 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
     await scene.publish();
     await scene.settled({ status: "delivered" });
     await waybill.sql`insert into readings values (${scene.id}, ${device.id}, ${Date.now()}, gen_random_uuid(), '{}')`;
+    const longAgo = { from: "2020-01-01T00:00:00Z", to: "2020-01-02T00:00:00Z" };
+    await scene.post(`${scene.destination.path}/backfill`, { request_id: crypto.randomUUID(), ...longAgo });
+    await scene.post("/v1/erasures", { request_id: crypto.randomUUID(), resource: { type: "user", id: "nobody" } });
+    await scene.post("/v1/portal-sessions", { actor: "customer", access: "view" });
+    await waybill.sql`insert into portal_settings (workspace_id) values (${scene.id})`;
     await scene.put("/v1/event-types/order.paid", { description: "Paid." });
     await waybill.sql`insert into responses values (${scene.id}, ${scene.destination.id}, '{}')`;
     await waybill.sql`insert into cleared_records select number, 0, 0 from workspace_state where workspace_id = ${scene.id}`;
@@ -239,7 +246,7 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
   const tables = await tablesWithRowsOf(waybill, neighbourKeys);
   const tenantTables = await waybill.sql`select table_name from information_schema.columns
     where table_schema = 'public' and column_name in ('workspace_id', 'workspace') and table_name !~ '_[0-9]+$'
-      and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds')`;
+      and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds', 'alert_outbox')`;
   expect(await tablesWithRowsOf(waybill, doomedKeys)).toEqual(
     expect.arrayContaining(tenantTables.map((row) => row.table_name)),
   );

@@ -54,7 +54,7 @@ async function* purge(app: App, workspaceId: string, number: number): Pass {
   yield* deleteReadings(app, workspaceId, { fromMs: 0, beforeMs: END_OF_TIME_MS });
   for (const group of GROUPS) yield* deleteRange(app, group, workspaceId, EVERY_DELIVERY);
   // The fleet comes again for a device that brought the highest UUID as its own, where the range ends.
-  for (const table of [...MINUTE_TABLES, "lanes", ...Object.keys(FLEET)]) {
+  for (const table of [...MINUTE_TABLES, "api_key_buckets", "lanes", ...Object.keys(FLEET)]) {
     yield* deleteRows(app, table, sql`select ctid from ${sql.raw(table)} where workspace_id = ${workspaceId}`);
   }
   await app.db.execute(sql`update users set last_workspace_id = null where last_workspace_id = ${workspaceId}`);
