@@ -43,7 +43,7 @@ const BLOCKED: Partial<Record<ObstacleCode, Advice>> = {
   cycle_limit: advice(
     "cycle_limit",
     null,
-    `All ${MAX_MANUAL_CYCLES} manual cycles are used. Copy the outbound body if the receiver still needs it.`,
+    `All ${MAX_MANUAL_CYCLES} manual cycles are used. Only the operator or a platform admin can send it again.`,
   ),
   rule_unchanged: advice(
     "skipped_by_rule",

@@ -10,6 +10,7 @@ import {
 } from "../queue/eligibility.ts";
 import { laneOf, type Workspace } from "../queue/ledger.ts";
 import { excludedByRule } from "../queue/reconsider.ts";
+import type { Override } from "./override.ts";
 
 export type Obstacle = { delivery_id: string; code: ObstacleCode; message: string };
 
@@ -31,13 +32,16 @@ export async function assess(
   workspace: Workspace,
   action: RecoveryAction,
   ids: string[],
+  override: Override,
 ): Promise<Assessment> {
   const found = new Map((await readStandings(snapshot, ids)).map((standing) => [standing.id, standing]));
   const eligible: Standing[] = [];
   const obstacles: Obstacle[] = [];
   for (const id of ids) {
     const standing = found.get(id);
-    const codes: ObstacleCode[] = standing ? obstaclesTo(action, standing) : ["not_found"];
+    const codes: ObstacleCode[] = standing
+      ? obstaclesTo(action, standing).filter((code) => !(override && code === "cycle_limit"))
+      : ["not_found"];
     if (standing && codes.length === 0) eligible.push(standing);
     obstacles.push(...codes.map((code) => obstacle(id, code)));
   }

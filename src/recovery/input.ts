@@ -11,6 +11,12 @@ export const requestId = v.pipe(
   uuid,
   v.description("A UUID of your own. Sending it again returns the first answer and does nothing."),
 );
+const override = v.optional(
+  v.pipe(
+    v.boolean(),
+    v.description("Also takes those with no manual cycle left. For the operator or a platform admin."),
+  ),
+);
 const action = v.picklist(RECOVERY_ACTIONS);
 const deliveryIds = v.pipe(
   v.array(uuid),
@@ -24,6 +30,7 @@ export const RecoveryInput = v.pipe(
     request_id: requestId,
     action,
     delivery_ids: deliveryIds,
+    override_cycle_limit: override,
     confirm_duplicates: v.optional(v.pipe(v.boolean(), v.description("Must be true for retry and replay."))),
   }),
   v.forward(
@@ -38,6 +45,7 @@ export const PreviewInput = v.pipe(
     filter: v.optional(deliveryFilter),
     action: v.optional(action),
     delivery_ids: v.optional(deliveryIds),
+    override_cycle_limit: override,
   }),
   v.check(
     ({ filter, action, delivery_ids }) =>
@@ -60,6 +68,7 @@ export const SweepInput = v.strictObject({
     ),
   ),
   include_skipped: v.optional(v.boolean(), false),
+  override_cycle_limit: override,
   confirm_duplicates: v.literal(true, UNCONFIRMED),
 });
 export type SweepInput = v.InferOutput<typeof SweepInput>;

@@ -19,6 +19,7 @@ import { underLock } from "../queue/ledger.ts";
 import { assess, type Obstacle } from "./assess.ts";
 import { type Exclusions, foreseeExclusions, retriedStatusIn } from "./bulk-scope.ts";
 import { MAX_DELIVERY_IDS, type PreviewInput } from "./input.ts";
+import { type Override, overrideOf } from "./override.ts";
 
 export type Preview = {
   /** The eligible ones. Under a filter: the oldest 100 of its status, or else of failures and then skipped ones. */
@@ -61,8 +62,9 @@ async function previewStatus(
   filter: DeliveryFilter,
   status: RetriedStatus,
   most: number,
+  override: Override,
 ): Promise<StatusPreview> {
-  const selection = intersect(retryable(snapshot, filter, [status]), HAS_MANUAL_CYCLE);
+  const selection = intersect(retryable(snapshot, filter, [status]), override ? {} : HAS_MANUAL_CYCLE);
   const oldest = await findIds(snapshot, selection, { newestFirst: false, limit: MAX_DELIVERY_IDS });
   const count = oldest.length < MAX_DELIVERY_IDS ? oldest.length : await countUpTo(snapshot, selection, most);
   const excluded = await foreseeExclusions(snapshot, filter, selection);
@@ -71,13 +73,13 @@ async function previewStatus(
   return { status, oldest, count, excluded, lastCycles };
 }
 
-async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promise<Preview> {
+async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter, override: Override): Promise<Preview> {
   const only = retriedStatusIn(filter);
   const parts: StatusPreview[] = [];
   let found = 0;
   for (const status of only ? [only] : (["failed", "skipped"] as const)) {
     if (found > MAX_TOTAL) break;
-    const part = await previewStatus(snapshot, filter, status, MAX_TOTAL + 1 - found);
+    const part = await previewStatus(snapshot, filter, status, MAX_TOTAL + 1 - found, override);
     parts.push(part);
     found += part.count;
   }
@@ -101,13 +103,20 @@ async function previewFilter(snapshot: Snapshot, filter: DeliveryFilter): Promis
   };
 }
 
-function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: string[]): Promise<Preview> {
+function previewNamed(
+  app: App,
+  actor: Actor,
+  action: RecoveryAction,
+  ids: string[],
+  override: Override,
+): Promise<Preview> {
   return authorizedTransaction(app, actor, "portal_manage", async ({ ledger, workspace }) => {
     const { eligible, excluded, obstacles } = await assess(
       await asSeenBy(actor, underLock(ledger, actor.workspace_id)),
       workspace,
       action,
       ids,
+      override,
     );
     const skipped = eligible.filter(({ status }) => status === "skipped");
     const last_cycle_ids = action === "cancel" ? [] : lastCycleIds(eligible, excluded);
@@ -131,6 +140,7 @@ function previewNamed(app: App, actor: Actor, action: RecoveryAction, ids: strin
 export async function previewRecovery(app: App, actor: Actor, input: PreviewInput): Promise<Preview> {
   requireRole(actor, "portal_manage");
   const { filter = {}, action, delivery_ids } = input;
-  if (action && delivery_ids) return previewNamed(app, actor, action, delivery_ids);
-  return inSnapshotFor(app, actor, (snapshot) => previewFilter(snapshot, filter));
+  const override = overrideOf(actor, input);
+  if (action && delivery_ids) return previewNamed(app, actor, action, delivery_ids, override);
+  return inSnapshotFor(app, actor, (snapshot) => previewFilter(snapshot, filter, override));
 }

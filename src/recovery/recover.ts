@@ -8,6 +8,7 @@ import { endWaiting } from "../queue/finish.ts";
 import { laneOf, type Workspace } from "../queue/ledger.ts";
 import { type Assessment, assess } from "./assess.ts";
 import type { RecoveryInput } from "./input.ts";
+import { overrideOf } from "./override.ts";
 import { performOnce } from "./requests.ts";
 import { recordDeed, restart } from "./restart.ts";
 
@@ -39,18 +40,16 @@ function refusal(workspace: Workspace, { eligible, excluded, obstacles }: Assess
 }
 
 /** Retries, replays or cancels all of the deliveries, or none. */
-export function recover(
-  app: App,
-  actor: Actor,
-  { request_id, action, delivery_ids }: RecoveryInput,
-): Promise<Recovery> {
+export async function recover(app: App, actor: Actor, input: RecoveryInput): Promise<Recovery> {
+  const { request_id, action, delivery_ids } = input;
+  const override = overrideOf(actor, input);
   return performOnce(
     app,
     actor,
-    { request_id, action, content: delivery_ids },
+    { request_id, action, content: override ? [delivery_ids, override] : delivery_ids },
     async (performing): Promise<Recovery> => {
       const { ledger, workspace, snapshot, actionId: id, audit } = performing;
-      const assessment = await assess(snapshot, workspace, action, delivery_ids);
+      const assessment = await assess(snapshot, workspace, action, delivery_ids, override);
       const { eligible, excluded, obstacles } = assessment;
       if (obstacles.length > 0) throw refusal(workspace, assessment, ledger.nowMs);
 
@@ -71,7 +70,7 @@ export function recover(
       audit(
         `recovery.${action}`,
         { type: "recovery", id },
-        { request_id, delivery_ids: answer.delivery_ids, skipped_ids: answer.skipped_ids },
+        { request_id, delivery_ids: answer.delivery_ids, skipped_ids: answer.skipped_ids, ...override },
       );
       return answer;
     },

@@ -10,7 +10,7 @@ import { HAS_MANUAL_CYCLE, retryable } from "../queue/eligibility.ts";
 import { retriedStatusIn } from "./bulk-scope.ts";
 
 export type SweepRow = typeof sweeps.$inferSelect;
-type Scope = Pick<SweepRow, "filter" | "include_skipped" | "outage_from" | "created_at">;
+type Scope = Pick<SweepRow, "filter" | "include_skipped" | "override_cycle_limit" | "outage_from" | "created_at">;
 
 /** What a sweep has yet to retry or has passed over: the eligible deliveries that had ended when it began. */
 export function sweepSelection(snapshot: Snapshot, sweep: Scope): Selection {
@@ -21,8 +21,9 @@ export function sweepSelection(snapshot: Snapshot, sweep: Scope): Selection {
     filter,
     sweep.include_skipped && status !== "skipped" ? [status, "skipped"] : [status],
   );
+  const manualLimit = sweep.override_cycle_limit ? {} : HAS_MANUAL_CYCLE;
   return intersect(
-    intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : HAS_MANUAL_CYCLE),
+    intersect(eligible, sweep.outage_from ? { where: [exhaustedSince(sweep.outage_from)] } : manualLimit),
     {
       // What seems to end in the future ended before the clock was set back.
       where: [sql`(d.finished_at <= ${iso(sweep.created_at)} or d.finished_at > ${iso(snapshot.nowMs + 1)})`],

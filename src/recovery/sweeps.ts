@@ -10,6 +10,7 @@ import { found } from "../platform/errors.ts";
 import { type Page, type PageQuery, toPage } from "../platform/paging.ts";
 import { foreseeExclusions, retriedStatusIn } from "./bulk-scope.ts";
 import type { SweepInput } from "./input.ts";
+import { overrideOf } from "./override.ts";
 import { performOnce } from "./requests.ts";
 import { type SweepRow, sweepSelection } from "./sweep-scope.ts";
 
@@ -71,19 +72,34 @@ export async function startSweep(app: App, actor: Actor, input: SweepInput): Pro
   requireRole(actor, "portal_manage");
   const { workspace_id } = actor;
   const { request_id, include_skipped } = input;
+  const override = overrideOf(actor, input);
   const status = retriedStatusIn(input.filter);
   const filter = JSON.parse(JSON.stringify({ ...input.filter, status: status === "failed" ? undefined : status }));
   // Counted before the lock is taken, since there may be millions. The sweep begins at the moment of this count.
   const { will_queue, ...scope } = await inSnapshotFor(app, actor, async (snapshot) => {
-    const begun = { filter, include_skipped, outage_from: null, created_at: new Date(snapshot.nowMs) };
+    const begun = {
+      filter,
+      include_skipped,
+      override_cycle_limit: Boolean(override),
+      outage_from: null,
+      created_at: new Date(snapshot.nowMs),
+    };
     const selection = sweepSelection(snapshot, begun);
     const total = await countUpTo(snapshot, selection, null);
     const { ids, complete } = await foreseeExclusions(snapshot, input.filter, selection);
     return { ...begun, total, will_queue: complete ? total - ids.length : null };
   });
-  const request = { request_id, action: "sweep" as const, content: [filter, include_skipped] };
+  const request = {
+    request_id,
+    action: "sweep" as const,
+    content: [filter, include_skipped, ...(override ? [override] : [])],
+  };
   return performOnce(app, actor, request, async ({ tx, actionId: id, audit }) => {
-    audit("sweep.started", { type: "sweep", id }, { request_id, filter, include_skipped, total: scope.total });
+    audit(
+      "sweep.started",
+      { type: "sweep", id },
+      { request_id, filter, include_skipped, total: scope.total, ...override },
+    );
     await tx.insert(sweeps).values({ ...scope, workspace_id, id, actor_label: actor.label, portal: isPortal(actor) });
     tx.afterCommit(() => app.signals.send("sweeps"));
     return { ...(await readSweep(tx, actor, id)), will_queue };

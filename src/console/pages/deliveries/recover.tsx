@@ -1,5 +1,6 @@
 /** @jsxImportSource hono/jsx */
 import type { Child, FC } from "hono/jsx";
+import { type Actor, operatorActor } from "../../../accounts/actor.ts";
 import { timeOfId } from "../../../events/ids.ts";
 import type { DeliveryFilter } from "../../../history/search/filter.ts";
 import { Problem } from "../../../platform/errors.ts";
@@ -10,10 +11,10 @@ import { type Preview, previewRecovery } from "../../../recovery/preview.ts";
 import { type Recovery, recover } from "../../../recovery/recover.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, type Route } from "../../http/route.ts";
-import type { MemberVisit } from "../../http/visit.ts";
+import type { MemberVisit, Visit } from "../../http/visit.ts";
 import { Callout } from "../../ui/blocks.tsx";
 import { useVisit } from "../../ui/context.ts";
-import { CloseButton, Dialog, DialogForm, IN_DIALOG } from "../../ui/dialog.tsx";
+import { CloseButton, Dialog, DialogForm, DialogLink, IN_DIALOG } from "../../ui/dialog.tsx";
 import { Hidden } from "../../ui/form.tsx";
 import { Time } from "../../ui/time.tsx";
 import { count, deliveries, sentence, shortId } from "../../ui/words.ts";
@@ -55,6 +56,27 @@ const Obstacles: FC<{ of: Preview["obstacles"] }> = ({ of }) => (
   </>
 );
 
+const OVERRIDE = "override_cycle_limit";
+
+function fieldsOf({ url, form, refusal }: Visit): FormData | URLSearchParams {
+  return refusal ? form : url.searchParams;
+}
+
+/** An override is made as the operator, and not as the member that they also are. */
+function actorFor({ actor, session }: MemberVisit, overrides: boolean): Actor {
+  return overrides && session.operator ? operatorActor(session.operator, actor.workspace_id) : actor;
+}
+
+const OverrideOffer: FC<{ obstacles: Preview["obstacles"] }> = ({ obstacles }) => {
+  const { session, url } = useVisit();
+  const isOffered = session?.operator && url.searchParams.has("delivery_ids");
+  return isOffered && obstacles.some(({ code }) => code === "cycle_limit") ? (
+    <p>
+      <DialogLink to={`${url.pathname}${url.search}&${OVERRIDE}=on`}>Override the limit as the operator</DialogLink>
+    </p>
+  ) : null;
+};
+
 const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Child }> = ({ action, preview, lead }) => {
   const back = backOf(useVisit());
   const ids = preview.delivery_ids;
@@ -63,6 +85,7 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
     return (
       <Dialog title={`Nothing to ${action}`} back={back}>
         <Obstacles of={preview.obstacles} />
+        <OverrideOffer obstacles={preview.obstacles} />
         <div class="row">
           <CloseButton back={back} />
         </div>
@@ -90,6 +113,7 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
       )}
       <LastCycleWarning count={preview.last_cycle_ids.length} />
       <Obstacles of={preview.obstacles} />
+      <OverrideOffer obstacles={preview.obstacles} />
       <Hidden name="action" value={action} />
       {ids.map((id) => (
         <Hidden name="delivery_ids" value={id} />
@@ -99,11 +123,23 @@ const RecoveryDialog: FC<{ action: RecoveryAction; preview: Preview; lead?: Chil
   );
 };
 
-async function selectedView({ app, actor, url, form, refusal }: MemberVisit): Promise<Answer> {
-  const fields = refusal ? form : url.searchParams;
+async function selectedView(visit: MemberVisit): Promise<Answer> {
+  const fields = fieldsOf(visit);
+  const overrides = fields.has(OVERRIDE);
   if (!fields.has("delivery_ids")) throw new Problem(400, "invalid", "Select at least one delivery first.");
-  const input = parseInput(PreviewInput, { action: fields.get("action"), delivery_ids: fields.getAll("delivery_ids") });
-  return <RecoveryDialog action={input.action ?? "retry"} preview={await previewRecovery(app, actor, input)} />;
+  const input = parseInput(PreviewInput, {
+    action: fields.get("action"),
+    delivery_ids: fields.getAll("delivery_ids"),
+    [OVERRIDE]: overrides,
+  });
+  const preview = await previewRecovery(visit.app, actorFor(visit, overrides), input);
+  const lead = overrides && (
+    <Callout tone="warn">
+      This overrides the limit on manual cycles, and the audit log will say so.
+      <Hidden name={OVERRIDE} value="on" />
+    </Callout>
+  );
+  return <RecoveryDialog action={input.action ?? "retry"} preview={preview} lead={lead} />;
 }
 
 function whatItTakes({ status }: DeliveryFilter, { delivery_ids, total, total_skipped }: Preview): string {
@@ -148,13 +184,14 @@ function resultOf({ status, delivery_ids, skipped_ids }: Recovery): string {
 }
 
 async function submit(visit: MemberVisit): Promise<Answer> {
-  const { app, actor, form } = visit;
+  const { app, form } = visit;
   const input = parseInput(RecoveryInput, {
     ...requestOf(visit),
     action: form.get("action"),
     delivery_ids: form.getAll("delivery_ids"),
+    [OVERRIDE]: form.has(OVERRIDE),
   });
-  return redirect(visit, backOf(visit), resultOf(await recover(app, actor, input)));
+  return redirect(visit, backOf(visit), resultOf(await recover(app, actorFor(visit, form.has(OVERRIDE)), input)));
 }
 
 export const recoverRoutes: Route[] = [

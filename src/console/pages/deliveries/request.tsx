@@ -48,7 +48,7 @@ export const LastCycleWarning: FC<{ count: number }> = ({ count }) =>
   count === 0 ? null : (
     <Callout tone="warn">
       <strong class="lead">The last manual cycle for {deliveries(count)}</strong>
-      What fails again can never be sent again. Mend the cause first, and check it with a test.
+      What fails again can be sent again only by the operator. Mend the cause first, and check it with a test.
     </Callout>
   );
 
