@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { alertCopiesJob } from "./accounts/alert-copies.ts";
 import { accountsJob } from "./accounts/upkeep.ts";
 import { createApi, describeApi } from "./api/api.ts";
 import { type App, openApp } from "./app.ts";
@@ -47,7 +48,7 @@ function ownJobs(app: App): Job[] {
 function upkeepJobs(app: App): { sweeps: Job; others: Job[] } {
   return {
     sweeps: recoveryJob(app),
-    others: [accountsJob(app), presenceJob(app), closedLanesJob(app), ...retentionJobs(app)],
+    others: [accountsJob(app), alertCopiesJob(app), presenceJob(app), closedLanesJob(app), ...retentionJobs(app)],
   };
 }
 

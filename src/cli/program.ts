@@ -4,6 +4,7 @@ import { demoCommand } from "./demo.ts";
 import { listenCommand } from "./listen.ts";
 import { masterKeyCommand } from "./master-key.ts";
 import { migrateCommand } from "./migrate.ts";
+import { platformKeyCommand } from "./platform-key.ts";
 import { sendCommand } from "./send.ts";
 import { serveCommand } from "./serve.ts";
 import { simulateCommand } from "./simulate.ts";
@@ -17,6 +18,7 @@ export function createProgram(): Command {
     demoCommand,
     migrateCommand,
     workspaceCommand,
+    platformKeyCommand,
     userCommand,
     masterKeyCommand,
     sendCommand,

@@ -10,26 +10,35 @@ import {
   NewWorkspace,
 } from "../accounts/workspaces.ts";
 import type { App } from "../app.ts";
-import { type NameQuery, nameKey } from "../db/names.ts";
 import { StartupError } from "../platform/errors.ts";
 import { parseInput, uuid } from "../platform/input.ts";
+import { printEach } from "./print-each.ts";
 import { withApp } from "./with-app.ts";
 
-const PAGE_SIZE = 200;
+type AddOptions = {
+  importCredentials?: boolean;
+  externalId?: string;
+  privateNetworks?: boolean;
+  receivesAlerts?: boolean;
+};
 
-async function add(name: string, { importCredentials }: { importCredentials?: boolean }): Promise<void> {
-  const input = parseInput(NewWorkspace, { name, import_credentials: importCredentials });
+async function add(name: string, options: AddOptions): Promise<void> {
+  const input = parseInput(NewWorkspace, {
+    name,
+    import_credentials: options.importCredentials,
+    external_id: options.externalId,
+    private_networks: options.privateNetworks,
+    receives_alerts: options.receivesAlerts,
+  });
   const { id, api_key } = await withApp((app) => createWorkspace(app, COMMAND_LINE, input));
   console.log(JSON.stringify({ id, api_key }));
 }
 
-async function list(app: App): Promise<void> {
-  let cursor: NameQuery["cursor"];
-  do {
-    const { data, next_cursor } = await listWorkspaces(app, COMMAND_LINE, { cursor, limit: PAGE_SIZE });
-    for (const { id, name } of data) console.log(JSON.stringify({ id, name }));
-    cursor = next_cursor ? data.map(nameKey).at(-1) : undefined;
-  } while (cursor);
+function list(app: App): Promise<void> {
+  return printEach(
+    (query) => listWorkspaces(app, COMMAND_LINE, query),
+    ({ id, name, external_id }) => ({ id, name, external_id: external_id ?? undefined }),
+  );
 }
 
 async function remove(typedId: string, { yes }: { yes?: boolean }): Promise<void> {
@@ -49,10 +58,13 @@ export function workspaceCommand(): Command {
     .command("add <name>")
     .description("add a workspace, and print its ID and an admin API key as JSON")
     .option("--import-credentials", "let it import existing device credentials")
+    .option("--external-id <id>", "open it to platform keys, under this ID")
+    .option("--private-networks", "let its portal destinations and kept responses use WAYBILL_ALLOW_NETWORKS")
+    .option("--receives-alerts", "give it a copy of every workspace's alerts")
     .action(add);
   command
     .command("list")
-    .description("print each workspace's ID and name as a line of JSON")
+    .description("print each workspace's ID, name and any external ID as a line of JSON")
     .action(() => withApp(list));
   command
     .command("delete <id>")

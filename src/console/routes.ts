@@ -34,8 +34,10 @@ import { apiKeyRoutes } from "./pages/settings/api-keys.tsx";
 import { apiReferenceRoutes } from "./pages/settings/api-reference.tsx";
 import { auditRoutes } from "./pages/settings/audit.tsx";
 import { erasureRoutes } from "./pages/settings/erasures.tsx";
+import { failingDestinationRoutes } from "./pages/settings/failing-destinations.tsx";
 import { memberRoutes } from "./pages/settings/members.tsx";
 import { operatorRoutes } from "./pages/settings/operator.tsx";
+import { platformKeyRoutes } from "./pages/settings/platform-keys.tsx";
 import { portalSettingsRoutes } from "./pages/settings/portal.tsx";
 import { workspaceRoutes } from "./pages/settings/workspace.tsx";
 
@@ -62,12 +64,14 @@ export const ROUTES: Route[] = [
   ...eventRoutes,
   ...eventTypeEditingRoutes,
   ...exampleRoutes,
+  ...failingDestinationRoutes,
   ...importRoutes,
   ...linkRoutes,
   ...memberRoutes,
   ...operatorRoutes,
   ...overviewRoutes,
   ...portalSettingsRoutes,
+  ...platformKeyRoutes,
   ...profileDetailRoutes,
   ...profileListRoutes,
   ...publishingRoutes,

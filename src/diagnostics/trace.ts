@@ -213,7 +213,7 @@ async function readTrace(snapshot: Snapshot, actor: Actor, id: string): Promise<
     ...summary,
     cycle,
     manual_cycles,
-    manual_cycles_left: MAX_MANUAL_CYCLES - manual_cycles,
+    manual_cycles_left: Math.max(0, MAX_MANUAL_CYCLES - manual_cycles),
     stages: [
       ...origin.stages,
       stage("queued", "database", queuedAt),

@@ -25,6 +25,7 @@ export type SecurityFacts = {
 export type EventContent = SecurityFacts & {
   id: string;
   workspace_id: string;
+  workspace_external_id?: string | null;
   protocol: Protocol;
   type: string;
   payload: unknown;
@@ -64,6 +65,7 @@ export function makeEvent(event: EventContent): NewEvent {
     type,
     version: event.version ?? 1,
     workspace_id,
+    workspace_external_id: event.workspace_external_id ?? undefined,
     timestamp: event.occurred_at?.toISOString() ?? acceptedAt,
     received_at: event.occurred_at && acceptedAt,
     device_id: device?.id,

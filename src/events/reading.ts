@@ -26,6 +26,7 @@ export type Labels = { id: string; name: string; external_id: string | null };
 export type ReadingParts = {
   id: string;
   workspace_id: string;
+  workspace_external_id?: string | null;
   reading_ms: number;
   device: Labels;
   origin: Origin;
@@ -66,10 +67,12 @@ export function unpackOrigin(hex: string): Origin {
 const formatTimestamp = timeFormatter();
 const formatReceivedAt = timeFormatter();
 
-function serialiser1({ id, workspace_id, reading_ms, device, origin, values }: ReadingParts): string {
+function serialiser1(parts: ReadingParts): string {
+  const { id, workspace_id, workspace_external_id, reading_ms, device, origin, values } = parts;
+  const customer = workspace_external_id ? `"workspace_external_id":${JSON.stringify(workspace_external_id)},` : "";
   const externalId = device.external_id === null ? "" : `"device_external_id":${JSON.stringify(device.external_id)},`;
   return (
-    `{"id":"${id}","type":"telemetry.received","version":1,"workspace_id":"${workspace_id}",` +
+    `{"id":"${id}","type":"telemetry.received","version":1,"workspace_id":"${workspace_id}",${customer}` +
     `"timestamp":"${formatTimestamp(reading_ms)}","received_at":"${formatReceivedAt(timeOfId(id))}",` +
     `"time_source":"${origin.time_source}",${origin.late ? '"late":true,' : ""}` +
     `"device_id":"${device.id}","device_name":${JSON.stringify(device.name)},${externalId}` +

@@ -50,6 +50,7 @@ function rebuilt(app: App, { log, event }: EventOf): string | undefined {
     return readingEnvelope({
       id,
       workspace_id: log.workspace_id,
+      workspace_external_id: event.workspace_external_id,
       reading_ms,
       device,
       origin: unpackOrigin(origin),

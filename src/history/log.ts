@@ -24,6 +24,7 @@ export type StoredEvent = {
   profile_id: string | null;
   device_name: string | null;
   external_id: string | null;
+  workspace_external_id?: string | null;
   /** Set in place of the labels for an event that this process has accepted, and has not read back. */
   envelope?: string;
 };
@@ -36,7 +37,8 @@ const value = sql.placeholder;
 /** Of the event `e`, joined to WITH_LABELS. */
 export const EVENT_COLUMNS: SQL = sql`e.position::float8, e.id, e.protocol, e.type, e.correlation_id, e.envelope_bytes,
   encode(e.lanes, 'hex') as lanes, encode(e.mac, 'hex') as mac, e.reading_ms::float8, encode(e.origin, 'hex') as origin,
-  encode(e.record, 'hex') as record, l.device_id, l.profile_id, l.name as device_name, l.external_id`;
+  encode(e.record, 'hex') as record, l.device_id, l.profile_id, l.name as device_name, l.external_id,
+  l.workspace_external_id`;
 
 // The order asks for the primary key. A plan made while the table was tiny would otherwise use the index by device, and
 // read all of the workspace's labels for each event.

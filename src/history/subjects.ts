@@ -73,6 +73,7 @@ export async function readKeyName(
 ): Promise<string | null> {
   const [row] = await db.execute<{ name: string | null }>(sql`select coalesce(
     (select name from api_keys where workspace_id = ${workspaceId} and id = ${keyId}),
+    (select name from platform_grants where id = ${keyId}),
     (select details from audit
       where workspace_id = ${workspaceId} and id > ${eventId} and action = 'api_key.revoked' and target_id = ${keyId}
       limit 1)::json ->> 'name') as name`);

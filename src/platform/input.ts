@@ -116,21 +116,25 @@ function wording(issue: Issue): string {
   return `must be ${expected.replaceAll(" | ", " or ")}`;
 }
 
-function fieldOf(issue: Issue): string {
-  const path = issue.path?.map((item) => String(item.key)).join(".") || "body";
+function fieldOf(issue: Issue, within: string | undefined): string {
+  const keys = issue.path?.map((item) => String(item.key)) ?? [];
+  const path = (within ? [within, ...keys] : keys).join(".") || "body";
   return path.slice(0, MAX_FIELD_LENGTH).toWellFormed();
 }
 
-/** Throws a 400 whose `details.errors` names each field at fault. `abortEarly` bounds the work on a large input. */
+/**
+ * Throws a 400 whose `details.errors` names each field at fault. `abortEarly` bounds the work on a large input.
+ * `within` is the value's own path, if it is part of a larger input.
+ */
 export function parseInput<Schema extends v.GenericSchema>(
   schema: Schema,
   value: unknown,
-  { abortEarly = false }: { abortEarly?: boolean } = {},
+  { abortEarly = false, within }: { abortEarly?: boolean; within?: string } = {},
 ): v.InferOutput<Schema> {
   const result = v.safeParse(schema, value, { abortEarly, abortPipeEarly: true, message: wording });
   if (result.success) return result.output;
   const errors = result.issues
     .slice(0, MAX_ERRORS)
-    .map((issue): FieldError => ({ field: fieldOf(issue), message: issue.message }));
+    .map((issue): FieldError => ({ field: fieldOf(issue, within), message: issue.message }));
   throw new Problem(400, "invalid", errors.map(({ field, message }) => `${field}: ${message}`).join("; "), { errors });
 }

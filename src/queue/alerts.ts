@@ -1,3 +1,6 @@
+import { sql } from "drizzle-orm";
+import { columnTypes, overRows } from "../db/statement.ts";
+import { alertOutbox } from "../db/tables/cell/platform.ts";
 import { ALERT_PREFIX } from "../events/event.ts";
 import { reconcileReserve } from "./backlog.ts";
 import { countedBacklog } from "./ceiling.ts";
@@ -13,6 +16,14 @@ const BACKLOG_HIGH_SHARE = 0.8;
 const BACKLOG_NORMAL_SHARE = 0.5;
 
 export type Alert = { kind: keyof typeof SEVERITIES; workspace: Workspace; about?: Lane; details: object };
+
+type AlertCopy = typeof alertOutbox.$inferSelect;
+
+// The workspace that receives all alerts is not locked here, and may be in another cell.
+const insertCopies = overRows<AlertCopy>(
+  columnTypes(alertOutbox, ["workspace_id", "event_id", "type", "severity", "payload"]),
+  (rows) => sql`insert into alert_outbox (workspace_id, event_id, type, severity, payload) select * from ${rows}`,
+);
 
 export function alertAbout(ledger: Ledger, lane: Lane, kind: Alert["kind"], details: object): void {
   ledger.alerts.push({ kind, workspace: lane.workspace, about: lane, details });
@@ -58,10 +69,13 @@ export async function raiseAlerts(ledger: Ledger): Promise<void> {
     noticeFallingBehind(ledger, workspace);
     noticeBacklog(ledger, workspace);
   }
+  const copies: AlertCopy[] = [];
   for (const { kind, workspace, about, details } of ledger.alerts) {
     if (!workspace.hasAllLanes) await loadAllLanes(ledger, workspace);
     const payload = { destination_id: about?.destination_id, destination_name: about?.destination.name, ...details };
     const content = { type: ALERT_PREFIX + kind, severity: SEVERITIES[kind], payload };
-    emitSystemEvent(ledger, workspace, content, about?.destination_id);
+    const event_id = emitSystemEvent(ledger, workspace, content, about?.destination_id);
+    copies.push({ ...content, workspace_id: workspace.workspace_id, event_id, payload: JSON.stringify(payload) });
   }
+  if (copies.length > 0) ledger.tx.defer(insertCopies(copies));
 }

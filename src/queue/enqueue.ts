@@ -108,6 +108,7 @@ function systemEvent(ledger: Ledger, workspace: Workspace, { device, ...content 
     ...content,
     id: nextEventId(ledger, workspace),
     workspace_id: workspace.workspace_id,
+    workspace_external_id: workspace.external_id,
     protocol: "system",
     device: device && { ...device, labels: labelsOf(ledger, workspace, device) },
   });

@@ -1,3 +1,4 @@
+import { type Column, type SQL, sql } from "drizzle-orm";
 import type { LaneRow } from "./ledger.ts";
 
 // `recent_results` has one bit for each of a lane's last requests, the newest lowest, and set for a failure.
@@ -23,4 +24,12 @@ export function unreliabilityOf({ recent_results }: LaneRow): Unreliability | nu
   const isOften = failed >= Math.max(LEAST_FAILURES, LEAST_FAILED_SHARE * results.length);
   const isMended = results.endsWith("0".repeat(MENDED_AFTER));
   return isOften && !isMended && /10+1/.test(results) ? { failed, requests: results.length } : null;
+}
+
+/** In SQL: the last request failed, or failures have been as frequent as `unreliabilityOf` asks and have not ended. */
+export function hasRecentFailures(results: Column): SQL {
+  const bits = sql`substr(ltrim(${results}::bit(32)::text, '0'), 2)`;
+  const enough = sql`greatest(${LEAST_FAILURES}::int, ${LEAST_FAILED_SHARE}::float8 * length(${bits}))`;
+  return sql`(${bits} like '%1' or (${bits} ~ '10+1' and ${bits} not like ${`%${"0".repeat(MENDED_AFTER)}`}
+    and length(replace(${bits}, '0', '')) >= ${enough}))`;
 }

@@ -1,4 +1,5 @@
 import { type App, perApp } from "../app.ts";
+import type { Database } from "../db/connection.ts";
 import { transaction } from "../db/transaction.ts";
 import { type Ledger, withLedger } from "./ledger.ts";
 import type { LockRequest } from "./lock.ts";
@@ -22,11 +23,11 @@ type Options = {
   serve(group: WorkspaceGroup): Promise<boolean>;
 };
 
-/** What a batcher shows the other batchers of its process: the gateway has one, and the dispatcher another. */
+/** What a batcher shows the other batchers of its process: the gateway's, the dispatcher's and that of platform keys. */
 type Peer = {
   /** The workspaces in its running shared transactions. */
   sharing: Set<string>;
-  /** Workspaces that it skipped because another batcher held them. No other batcher takes them before it has. */
+  /** Workspaces that it skipped because another batcher held them. Only a batcher that is owed one takes it next. */
   owed: Set<string>;
   wants(workspaceId: string): boolean;
   plan(): void;
@@ -44,9 +45,10 @@ export function inGroup<Result>(
   { workspaceIds, isolated }: WorkspaceGroup,
   request: Omit<LockRequest, "workspaceIds">,
   work: (ledger: Ledger, alongside: unknown[]) => Promise<Result>,
+  db: Database = app.hotDb,
 ): Promise<Result> {
   const options = { byIndex: true, lockTimeout: isolated ? undefined : SHARED_LOCK_TIMEOUT };
-  return transaction(app.hotDb, (tx) => withLedger(app, tx, { ...request, workspaceIds }, work), options);
+  return transaction(db, (tx) => withLedger(app, tx, { ...request, workspaceIds }, work), options);
 }
 
 /**
@@ -68,7 +70,7 @@ export function createBatcher(app: App, { sharedAtOnce, pick, serve }: Options):
 
   // A workspace that a peer holds is left out. At its row lock, the group's other workspaces would wait with it.
   const isFree = (id: string): boolean =>
-    wants(id) && peers.every((peer) => !peer.sharing.has(id) && (peer === self || !peer.owed.has(id)));
+    wants(id) && peers.every((peer) => !peer.sharing.has(id) && (self.owed.has(id) || !peer.owed.has(id)));
 
   async function run(group: WorkspaceGroup): Promise<void> {
     const kind = group.isolated ? "isolated" : "shared";

@@ -27,3 +27,16 @@ test("a reset takes the workspace whose member is meant", async () => {
   expect(await reset(other)).toMatchObject({ code: 1, stderr: "waybill: There is no such user in that workspace.\n" });
   expect((await reset(own)).stdout).toContain("/login/");
 });
+
+test("the operator adds, lists and revokes a platform key by command", async () => {
+  await using waybill = await startWaybill();
+  const run = async (...words) =>
+    (await runWaybill(["platform-key", ...words], { env: testEnv(waybill.database.url) })).stdout;
+  const { id, key } = JSON.parse(await run("add", "Shop", "--role", "admin"));
+  const status = async () => (await waybill.client(key).call("GET", "/v1/workspaces")).status;
+
+  expect(await status()).toBe(200);
+  expect(JSON.parse(await run("list"))).toMatchObject({ id, name: "Shop", role: "admin", hint: key.slice(-4) });
+  expect(await run("revoke", id)).toContain('Revoked "Shop".');
+  expect(await status()).toBe(401);
+});

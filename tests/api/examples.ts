@@ -185,6 +185,11 @@ export const EXAMPLES = {
   "GET /v1/workspaces/by-external-id/{external_id}": ["platform", customer],
   "DELETE /v1/workspaces/by-external-id/{external_id}": ["platform", customer],
   "POST /v1/platform-keys": ["operator", () => named({ role: "publisher" })],
+  "POST /v1/platform/events": [
+    "platform_publisher",
+    ({ externalId }) => ({ body: { events: [{ workspace: externalId, type: "a.b", payload: {} }] } }),
+  ],
+  "GET /v1/platform/destinations": ["platform", () => ({ query: { failing: "true" } })],
   "GET /v1/platform-keys": ["operator"],
   "DELETE /v1/platform-keys/{id}": ["operator"],
   "POST /v1/workspaces/{id}/api-keys": ["operator", () => named({ role: "admin" })],

@@ -11,6 +11,7 @@ import { ingest } from "./rows/ingest.ts";
 import { latency } from "./rows/latency.ts";
 import { neighbours, slowNeighbours } from "./rows/neighbours.ts";
 import { ordered, stuckResource } from "./rows/ordering.ts";
+import { manyWorkspaces, onboarding } from "./rows/platform.ts";
 import { memory, noise, overload } from "./rows/pressure.ts";
 import { enforced, largeBodies, publish } from "./rows/publish.ts";
 import { search } from "./rows/search.ts";
@@ -33,6 +34,8 @@ const ROWS = {
   "end-to-end": endToEnd,
   "one-workspace": oneWorkspace,
   publish,
+  onboarding,
+  "many-workspaces": manyWorkspaces,
   enforced,
   noise,
   overload,

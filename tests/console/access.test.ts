@@ -45,7 +45,9 @@ test("a viewer is refused every change but to their own account", () =>
 
 test("an admin is refused members, deletion and the operator's pages", async () => {
   const admin = await signedIn(waybill, scene, "admin");
-  const above = CHANGES.filter(({ path }) => /^\/settings\/(members|invitations|delete|workspaces)/.test(path));
+  const above = CHANGES.filter(({ path }) =>
+    /^\/settings\/(members|invitations|delete|workspaces|platform-keys)/.test(path),
+  );
   await expectRefused(except(above, FORMS_FOR_VIEWERS), 403, (path) => admin.act(path));
 });
 

@@ -31,6 +31,7 @@ export async function furnish(waybill, name) {
     ).id,
     "/settings/portal/sessions": (await scene.post("/v1/portal-sessions", { actor: name, access: "view" })).id,
     "/settings/workspaces": scene.id,
+    "/settings/platform-keys": (await waybill.operator.post("/v1/platform-keys", { name, role: "admin" })).id,
   };
   const queries = {
     "/deliveries/recover": `?action=retry&delivery_ids=${delivery}`,

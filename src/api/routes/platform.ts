@@ -7,10 +7,27 @@ import {
 } from "../../accounts/platform-keys.ts";
 import { NameQuery } from "../../db/names.ts";
 import { PLATFORM_ROLES } from "../../db/tables/shared/platform.ts";
-import { listOf, type Route, route } from "../route.ts";
+import { listPlatformDestinations, PlatformDestinationQuery } from "../../diagnostics/platform-destinations.ts";
+import { Count, Id, listOf, type Route, route, Time } from "../route.ts";
 import { ApiKey } from "./api-keys.ts";
 
 const PlatformKey = v.object({ ...ApiKey.entries, role: v.picklist(PLATFORM_ROLES) });
+
+const PlatformDestination = v.object({
+  id: Id,
+  name: v.string(),
+  workspace: v.object({ id: Id, external_id: v.nullable(v.string()), name: v.string() }),
+  origin: v.pipe(v.string(), v.description("Its URL without the path and query.")),
+  enabled: v.boolean(),
+  paused: v.boolean(),
+  failing: v.boolean(),
+  failing_since: v.pipe(v.nullable(Time), v.description("The first failure that counted toward the breaker.")),
+  breaker: v.picklist(["closed", "open", "half_open"]),
+  error_category: v.nullable(v.string()),
+  http_status: v.nullable(Count),
+  backlog: Count,
+  last_success_at: v.nullable(Time),
+});
 
 export const platformRoutes: Route[] = [
   route({
@@ -39,5 +56,15 @@ export const platformRoutes: Route[] = [
     access: "operator",
     summary: "Revoke a platform key",
     handle: ({ app, actor, params }) => revokePlatformKey(app, actor, params.id),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/platform/destinations",
+    access: "platform",
+    summary: "List the destinations of all workspaces, or those that are failing",
+    description: "A platform key sees the workspaces that have an external ID.",
+    query: PlatformDestinationQuery,
+    response: listOf(PlatformDestination),
+    handle: ({ app, actor, query }) => listPlatformDestinations(app, actor, query),
   }),
 ];

@@ -10,15 +10,10 @@ import { grouped } from "../../platform/grouping.ts";
 import { type Ledger, lockedWorkspace, withLedger } from "../../queue/ledger.ts";
 import { withCheckedPayloads } from "./enforcement.ts";
 import type { Publication } from "./input.ts";
-import { publishAll } from "./publish.ts";
+import { type Answer, publishAll, weightOf } from "./publish.ts";
 
 type Call = { actor: Actor; publication: Publication };
-type Answer = string[] | Problem;
 type KeyRole = { id: string; role: Role };
-
-// What one commit carries at most, so that the workspace's lock is held briefly.
-const GROUP_EVENTS = 1000;
-const GROUP_LENGTH = 4 * 1024 * 1024;
 
 const selectRoles = prepared<{ workspaceId: string; ids: (string | null)[] }, KeyRole>(sql`
   select id, role from api_keys
@@ -27,12 +22,12 @@ const selectRoles = prepared<{ workspaceId: string; ids: (string | null)[] }, Ke
 /** `keys` were read under the lock. A call whose key may no longer publish is refused, and the others go on. */
 async function decide(ledger: Ledger, workspaceId: string, calls: Call[], keys: KeyRole[]): Promise<Answer[]> {
   const roles = new Map<string | null, Role>(keys.map(({ id, role }) => [id, role]));
-  const refusals = calls.map(({ actor }) => refusalUnderLock(actor, roles.get(actor.id), "publisher"));
-  const allowed = calls
-    .filter((_, index) => !refusals[index])
-    .map(({ publication, actor }) => ({ ...publication, key_id: actor.id }));
-  const answers = (await publishAll(ledger, lockedWorkspace(ledger, workspaceId), allowed)).values();
-  return refusals.map((refusal) => refusal ?? (answers.next().value as Answer));
+  const workspace = lockedWorkspace(ledger, workspaceId);
+  const requests = calls.map(
+    ({ actor, publication }) =>
+      refusalUnderLock(actor, roles.get(actor.id), "publisher") ?? { workspace, publication, key_id: actor.id },
+  );
+  return publishAll(ledger, requests);
 }
 
 function commit(app: App, workspaceId: string, calls: Call[]): Promise<Answer[]> {
@@ -48,7 +43,7 @@ function commit(app: App, workspaceId: string, calls: Call[]): Promise<Answer[]>
 const groupCommit = perApp((app) =>
   grouped<Call, Answer>(
     (calls, workspaceId) => withinPoolShare(app, workspaceId, "locking", () => commit(app, workspaceId, calls)),
-    ({ publication }) => Math.max(publication.events.length / GROUP_EVENTS, publication.length / GROUP_LENGTH),
+    ({ publication }) => weightOf(publication),
   ),
 );
 

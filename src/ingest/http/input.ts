@@ -10,7 +10,7 @@ import { integer, omissible, parseInput, text, time } from "../../platform/input
 import { parseJson } from "../../platform/json.ts";
 import { compact, memberOf, partsOf } from "../../platform/json-source.ts";
 
-const MAX_EVENTS = 1000;
+export const MAX_EVENTS = 1000;
 const MAX_PAYLOAD_BYTES = 256 * 1024;
 const MAX_PAYLOAD_DEPTH = 64;
 
@@ -41,7 +41,7 @@ const SourceIp = v.pipe(
   v.transform((ip) => ipaddr.process(ip).toString()),
 );
 
-const OneEvent = v.strictObject({
+export const OneEvent = v.strictObject({
   type: EventType,
   payload: v.pipe(v.unknown(), v.description("Any JSON, up to 256 KiB and 64 levels. Digits and key order are kept.")),
   idempotency_key: omissible(
@@ -70,9 +70,15 @@ export type Published = {
 };
 
 /** One request's events, which are taken all together or not at all. */
-export type Publication = { events: Published[]; isList: boolean; length: number };
+export type Publication = {
+  events: Published[];
+  isList: boolean;
+  length: number;
+  /** Where the events were in their request, if they are only part of it. */
+  indexes?: number[];
+};
 
-function toPublished(event: v.InferOutput<typeof OneEvent>, source: string, field: string): Published {
+export function toPublished(event: v.InferOutput<typeof OneEvent>, source: string, field: string): Published {
   const { idempotency_key: key, payload, ...head } = event;
   const { text: payloadJson, depth } = compact(memberOf(source, "payload"));
   if (depth > MAX_PAYLOAD_DEPTH) throw invalid(field, `may be at most ${MAX_PAYLOAD_DEPTH} levels deep`);

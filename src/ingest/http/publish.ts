@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { overRows, prepared } from "../../db/statement.ts";
+import { overRows } from "../../db/statement.ts";
 import { makeEvent, type NewEvent } from "../../events/event.ts";
 import { erasedKey } from "../../history/erased.ts";
 import { Problem } from "../../platform/errors.ts";
@@ -11,20 +11,35 @@ import type { Ledger, Workspace } from "../../queue/ledger.ts";
 import { schemaRefusal } from "./enforcement.ts";
 import type { Publication } from "./input.ts";
 
-type UsedKey = { key: string; event_id: string; digest: string };
+type UsedKey = { workspace_id: string; key: string; event_id: string; digest: string };
 type UsedKeys = Map<string, UsedKey>;
 
-/** A request, with the API key that made it. */
-type Request = Publication & { key_id: string | null };
+/** A publication, with its locked workspace and the key that made it. */
+type Request = { workspace: Workspace; publication: Publication; key_id: string | null };
 
-const workspaceId = sql`${sql.placeholder("workspace_id")}::uuid`;
-const selectKeys = prepared<{ workspace_id: string; keys: string[] }, UsedKey>(sql`
-  select key, event_id, encode(digest, 'hex') as digest from idempotency_keys
-  where workspace_id = ${workspaceId} and key = any(${sql.placeholder("keys")}::text[])`);
+/** The events' IDs, or why none was stored. */
+export type Answer = string[] | Problem;
+
+// What one commit carries at most, so that its locks are held briefly.
+const GROUP_EVENTS = 1000;
+const GROUP_LENGTH = 4 * 1024 * 1024;
+
+/** Its share of a full commit. */
+export function weightOf({ events, length }: Publication): number {
+  return Math.max(events.length / GROUP_EVENTS, length / GROUP_LENGTH);
+}
+
+/** `stored_as` is the key, or the fingerprint that stands for it once its event is erased. */
+const selectKeys = overRows<{ workspace_id: string; key: string; stored_as: string }, UsedKey>(
+  { workspace_id: "uuid", key: "text", stored_as: "text" },
+  (rows) => sql`select r.workspace_id, r.key, used.* from ${rows} cross join lateral (
+    select event_id, encode(digest, 'hex') as digest from idempotency_keys
+    where workspace_id = r.workspace_id and key = r.stored_as limit 1) as used`,
+);
 const insertKeys = overRows<UsedKey>(
-  { key: "text", event_id: "uuid", digest: "hex" },
+  { workspace_id: "uuid", key: "text", event_id: "uuid", digest: "hex" },
   (rows) => sql`insert into idempotency_keys (workspace_id, key, event_id, digest)
-    select ${workspaceId}, key, event_id, decode(digest, 'hex') from ${rows}`,
+    select workspace_id, key, event_id, decode(digest, 'hex') from ${rows}`,
 );
 
 function keyConflict(field: string): Problem {
@@ -35,25 +50,28 @@ function keyConflict(field: string): Problem {
 /** A repeat makes no event, so it is answered even at the ceiling, or under a stricter schema. */
 function publishOne(
   ledger: Ledger,
-  workspace: Workspace,
-  request: Request,
+  { workspace, publication, key_id }: Request,
   used: UsedKeys,
-  rules: Rules | null,
-): string[] | Problem {
-  const { workspace_id } = workspace;
+  rules: Rules | null | undefined,
+): Answer {
+  const { workspace_id, external_id: workspace_external_id } = workspace;
+  const { isList, indexes } = publication;
+  const field = (index: number, name: string): string =>
+    isList ? `events.${indexes?.[index] ?? index}.${name}` : name;
   const newKeys: UsedKeys = new Map();
   const events: NewEvent[] = [];
   const ids: string[] = [];
-  for (const [index, event] of request.events.entries()) {
+  for (const [index, event] of publication.events.entries()) {
     const { content, idempotency } = event;
-    const first = idempotency && (used.get(idempotency.key) ?? newKeys.get(idempotency.key));
+    const scopedKey = idempotency ? workspace_id + idempotency.key : "";
+    const first = idempotency && (used.get(scopedKey) ?? newKeys.get(scopedKey));
     // An erased event has no digest left to compare.
     if (first?.digest && first.digest !== idempotency?.digest) {
-      return keyConflict(request.isList ? `events.${index}.idempotency_key` : "idempotency_key");
+      return keyConflict(field(index, "idempotency_key"));
     }
     const rule = first ? undefined : rules?.(content.type);
     if (rule?.enforced) {
-      const refusal = schemaRefusal(event, rule.enforced, request.isList ? `events.${index}.payload` : "payload");
+      const refusal = schemaRefusal(event, rule.enforced, field(index, "payload"));
       if (refusal) return refusal;
     }
     const id = first?.event_id ?? nextEventId(ledger, workspace);
@@ -64,12 +82,13 @@ function publishOne(
         ...content,
         id,
         workspace_id,
+        workspace_external_id,
         protocol: "http",
-        key_id: request.key_id,
+        key_id,
         ocsf: rule?.ocsf ?? undefined,
       }),
     );
-    if (idempotency) newKeys.set(idempotency.key, { ...idempotency, event_id: id });
+    if (idempotency) newKeys.set(scopedKey, { ...idempotency, workspace_id, event_id: id });
   }
   if (!acceptEvents(ledger, workspace, events)) {
     return ceilingProblem(workspace, lanesWanting(workspace, events), ledger.nowMs, "Nothing was stored.");
@@ -78,27 +97,33 @@ function publishOne(
   return ids;
 }
 
-/** An erased event's key is stored as its fingerprint. */
-async function readUsedKeys({ app, tx }: Ledger, workspace: Workspace, keys: string[]): Promise<UsedKey[]> {
-  const { workspace_id, has_erased_keys } = workspace;
-  const byErased = new Map(has_erased_keys ? keys.map((key) => [erasedKey(app, workspace_id, key), key]) : []);
-  const [rows] = await tx.send(selectKeys({ workspace_id, keys: [...keys, ...byErased.keys()] }));
-  return has_erased_keys ? rows.map((row) => ({ ...row, key: byErased.get(row.key) ?? row.key })) : rows;
+/** By workspace ID and key. */
+async function readUsedKeys({ app, tx }: Ledger, requests: Request[]): Promise<UsedKeys> {
+  const wanted: { workspace_id: string; key: string; stored_as: string }[] = [];
+  for (const { workspace, publication } of requests) {
+    const { workspace_id, has_erased_keys } = workspace;
+    for (const { idempotency } of publication.events) {
+      if (!idempotency) continue;
+      const { key } = idempotency;
+      wanted.push({ workspace_id, key, stored_as: key });
+      if (has_erased_keys) wanted.push({ workspace_id, key, stored_as: erasedKey(app, workspace_id, key) });
+    }
+  }
+  const [rows = []] = wanted.length > 0 ? await tx.send(selectKeys(wanted)) : [];
+  return new Map(rows.map((row) => [row.workspace_id + row.key, row]));
 }
 
-/** Decides each request on its own, in order: its events' IDs, or its refusal. */
-export async function publishAll(
-  ledger: Ledger,
-  workspace: Workspace,
-  requests: Request[],
-): Promise<(string[] | Problem)[]> {
-  const { workspace_id } = workspace;
-  const keys = requests.flatMap(({ events }) => events.flatMap(({ idempotency }) => idempotency?.key ?? []));
-  const stored = keys.length > 0 ? await readUsedKeys(ledger, workspace, keys) : [];
-  const used: UsedKeys = new Map(stored.map((row) => [row.key, row]));
-  const rules = await currentRules(ledger, workspace);
-  const answers = requests.map((request) => publishOne(ledger, workspace, request, used, rules));
-  const added = [...used.values()].slice(stored.length);
-  if (added.length > 0) ledger.tx.defer(insertKeys(added, { workspace_id }));
+/** Decides each request on its own, in order. One that is already a refusal stays that. */
+export async function publishAll(ledger: Ledger, requests: (Request | Problem)[]): Promise<Answer[]> {
+  const allowed = requests.filter((request): request is Request => !(request instanceof Problem));
+  const used = await readUsedKeys(ledger, allowed);
+  const storedCount = used.size;
+  const rules = new Map<Workspace, Rules | null>();
+  for (const { workspace } of allowed)
+    if (!rules.has(workspace)) rules.set(workspace, await currentRules(ledger, workspace));
+  const answers = requests.map((request) =>
+    request instanceof Problem ? request : publishOne(ledger, request, used, rules.get(request.workspace)),
+  );
+  if (used.size > storedCount) ledger.tx.defer(insertKeys([...used.values()].slice(storedCount)));
   return answers;
 }

@@ -131,7 +131,13 @@ function acceptReadings(
     },
     timeline.order,
   );
-  const accepted = { frameId, facts, device: state, labels: labelsOf(ledger, workspace, state) };
+  const accepted = {
+    frameId,
+    facts,
+    device: state,
+    labels: labelsOf(ledger, workspace, state),
+    workspace_external_id: workspace.external_id,
+  };
   if (!acceptInTurn(ledger, workspace, arrival, readingEvents(arrival, content, accepted))) return false;
   timeline.order = order;
   device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;

@@ -6,13 +6,19 @@ import type { ReadingFacts } from "../../protocol/reading-facts.ts";
 import type { Arrival, Decoded } from "./arrival.ts";
 import type { DeviceState } from "./device-state.ts";
 
-export type Accepted = { frameId: string; facts: ReadingFacts[]; device: DeviceState; labels: number };
+export type Accepted = {
+  frameId: string;
+  facts: ReadingFacts[];
+  device: DeviceState;
+  labels: number;
+  workspace_external_id: string | null;
+};
 
 /** One event for each of a frame's records. The first has the ID `frameId`, which is also their correlation ID. */
 export function readingEvents(
   { header, sender }: Arrival,
   { slot, records, packed }: Decoded,
-  { frameId, facts, device, labels }: Accepted,
+  { frameId, facts, device, labels, workspace_external_id }: Accepted,
 ): NewEvent[] {
   const { workspace_id } = sender.profile;
   const digits = 2 * slot.codec.recordBytes;
@@ -33,7 +39,7 @@ export function readingEvents(
       protocol: "secure-v2",
       type: READING_TYPE,
       payload: values,
-      envelope: readingEnvelope({ id, workspace_id, reading_ms, device, origin, values }),
+      envelope: readingEnvelope({ id, workspace_id, workspace_external_id, reading_ms, device, origin, values }),
       device_id: device.id,
       labels,
       correlation_id: null,

@@ -7,7 +7,7 @@ import { atLeast, compared, measured, megabytes, perSecond, under } from "../rep
 import { openStage } from "../stage.ts";
 import { memoryMb } from "../system.ts";
 
-async function timePublisher(label, stage, method, settings) {
+export async function timePublisher(label, stage, method, settings) {
   const publisher = await stage.child("publisher");
   await publisher.call(method, settings);
   await Bun.sleep(WARM_UP_MS);

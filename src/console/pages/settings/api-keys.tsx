@@ -1,5 +1,13 @@
 /** @jsxImportSource hono/jsx */
-import { createApiKey, getApiKey, listApiKeys, NewApiKey, revokeApiKey } from "../../../accounts/api-keys.ts";
+import type { FC } from "hono/jsx";
+import {
+  type ApiKey,
+  createApiKey,
+  getApiKey,
+  listApiKeys,
+  NewApiKey,
+  revokeApiKey,
+} from "../../../accounts/api-keys.ts";
 import { NameQuery } from "../../../db/names.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { typed } from "../../http/form-data.ts";
@@ -17,6 +25,29 @@ import { SettingsPage } from "./frame.tsx";
 
 const HERE = "/settings/api-keys";
 
+export const KeyTable: FC<{ label: string; keys: ApiKey[]; path: string }> = ({ label, keys, path }) => (
+  <Table
+    label={label}
+    rows={keys}
+    columns={[
+      { head: "Name", cell: (key) => key.name, look: "wrap" },
+      { head: "Role", cell: (key) => sentence(key.role) },
+      { head: "Ends in", cell: (key) => <code>{key.hint}</code> },
+      { head: "Made by", cell: (key) => key.created_by, look: "wide clip" },
+      { head: "Created", cell: (key) => <Time at={key.created_at} />, look: "wide" },
+      {
+        head: "",
+        look: "tight",
+        cell: (key) => (
+          <DialogLink to={`${path}/${key.id}/revoke`} look="small">
+            Revoke
+          </DialogLink>
+        ),
+      },
+    ]}
+  />
+);
+
 async function view(visit: MemberVisit): Promise<Answer> {
   const { data, next_cursor } = await listApiKeys(visit.app, visit.actor, parseInput(NameQuery, queryOf(visit)));
   const create = (
@@ -32,26 +63,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
             An application needs a publisher key to send its events through Waybill.
           </Empty>
         ) : (
-          <Table
-            label="API keys"
-            rows={data}
-            columns={[
-              { head: "Name", cell: (key) => key.name, look: "wrap" },
-              { head: "Role", cell: (key) => sentence(key.role) },
-              { head: "Ends in", cell: (key) => <code>{key.hint}</code> },
-              { head: "Made by", cell: (key) => key.created_by, look: "wide clip" },
-              { head: "Created", cell: (key) => <Time at={key.created_at} />, look: "wide" },
-              {
-                head: "",
-                look: "tight",
-                cell: (key) => (
-                  <DialogLink to={`${HERE}/${key.id}/revoke`} look="small">
-                    Revoke
-                  </DialogLink>
-                ),
-              },
-            ]}
-          />
+          <KeyTable label="API keys" keys={data} path={HERE} />
         )}
         <Pager next={next_cursor} />
       </Card>

@@ -16,6 +16,8 @@ export const SettingsPage: FC<PropsWithChildren<{ title: string; about: string; 
     ["/settings/audit", "Audit log", isMember],
     ["/settings/api", "API reference", true],
     ["/settings/workspaces", "All workspaces", Boolean(session?.operator)],
+    ["/settings/platform-keys", "Platform keys", Boolean(session?.operator)],
+    ["/settings/failing", "Failing", Boolean(session?.operator)],
     ["/account", "Your account", true],
   ];
   const links = tabs.flatMap(([href, label, shown]) => (shown ? { href, label, current: href === url.pathname } : []));

@@ -14,7 +14,7 @@ import {
 import { NameQuery } from "../../../db/names.ts";
 import { parseInput } from "../../../platform/input.ts";
 import { changesOf } from "../../http/edits.ts";
-import { numberOf, numbersOf, typed } from "../../http/form-data.ts";
+import { numberOf, numbersOf, textOf, typed } from "../../http/form-data.ts";
 import { redirect } from "../../http/redirect.ts";
 import { type Answer, form, page, type Route } from "../../http/route.ts";
 import { idOf, type OperatorVisit, queryOf } from "../../http/visit.ts";
@@ -49,7 +49,7 @@ async function view(visit: OperatorVisit): Promise<Answer> {
                 <>
                   {row.name}
                   <small class="wide">
-                    <code>{row.id}</code>
+                    <code>{row.id}</code> {row.external_id && <span class="tag">{row.external_id}</span>}
                   </small>
                 </>
               ),
@@ -82,11 +82,17 @@ async function view(visit: OperatorVisit): Promise<Answer> {
   );
 }
 
-const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, import_credentials }) => {
+const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, ...workspace }) => {
   const followsCeiling = !limits || limits.outage_reserve === RESERVE_FACTOR * limits.max_pending;
   return (
     <>
       <Input name="name" label="Name" value={name} required />
+      <Input
+        name="external_id"
+        label="External ID"
+        value={workspace.external_id ?? ""}
+        hint="Optional. Platform keys reach only the workspaces that have one."
+      />
       <div class="halves">
         <NumberInput
           name="limits.concurrency"
@@ -115,7 +121,23 @@ const WorkspaceFields: FC<Partial<WorkspaceView>> = ({ name, limits, import_cred
           hint="Room for destinations that are stopped or slow. 0 turns it off."
         />
       </div>
-      <Checkbox name="import_credentials" label="May import existing device credentials" checked={import_credentials} />
+      <Checkbox
+        name="import_credentials"
+        label="May import existing device credentials"
+        checked={workspace.import_credentials}
+      />
+      <Checkbox
+        name="private_networks"
+        label="May use private networks in every feature"
+        hint="Portal destinations and kept responses reach WAYBILL_ALLOW_NETWORKS only with this."
+        checked={workspace.private_networks}
+      />
+      <Checkbox
+        name="receives_alerts"
+        label="Gets a copy of every workspace's alerts"
+        hint="Only one workspace does, and it has no portal."
+        checked={workspace.receives_alerts}
+      />
     </>
   );
 };
@@ -126,6 +148,9 @@ function settingsOf(form: FormData): Record<string, unknown> {
     name: typed(form, "name"),
     limits: { ...limits, outage_reserve: numberOf(form, "limits.outage_reserve") ?? null },
     import_credentials: form.has("import_credentials"),
+    external_id: textOf(form, "external_id") ?? null,
+    private_networks: form.has("private_networks"),
+    receives_alerts: form.has("receives_alerts"),
   };
 }
 

@@ -1,0 +1,46 @@
+import { expect, test } from "bun:test";
+import { openScene, sharedWaybill } from "../recovery/scene.ts";
+import { until } from "../support/until.ts";
+import { signedIn } from "./visitor.ts";
+
+const waybill = sharedWaybill();
+
+test("the operator makes a platform key, opens a workspace to it, and revokes it", async () => {
+  const ws = await waybill.createWorkspace();
+  const operator = await signedIn(waybill, ws, "owner", { operator: true });
+  const shown = await operator.submit("/settings/platform-keys/new", { name: "Shop", role: "admin" });
+  const platform = waybill.client(/wbp_\w{64}/.exec(shown.html)[0]);
+  const read = () => platform.call("GET", "/v1/workspaces/by-external-id/acme");
+  expect((await read()).status).toBe(404);
+
+  await operator.submit(`/settings/workspaces/${ws.id}`, { external_id: "acme", private_networks: "on" });
+  expect((await read()).body).toMatchObject({ id: ws.id, private_networks: true, receives_alerts: false });
+
+  const [link] = (await operator.get("/settings/platform-keys")).all("a[href$='/revoke']");
+  expect((await operator.submit(link.getAttribute("href"))).text()).toContain("No platform keys");
+  expect((await read()).status).toBe(401);
+});
+
+test("the operator sees who is failing, and alone can retry past the limit", async () => {
+  const scene = await openScene(waybill, { destination: { name: "Billing" } });
+  await using _ = scene.receiver;
+  const [operator, owner] = [
+    await signedIn(waybill, scene, "owner", { operator: true }),
+    await signedIn(waybill, scene),
+  ];
+  await scene.publish();
+  const [id] = await scene.settled({ status: "failed" });
+  expect((await operator.get("/settings/failing")).text()).toContain("Billing");
+  expect((await owner.get("/settings/failing")).status).toBe(403);
+
+  await waybill.sql`update deliveries set manual_cycles = 3 where id = ${id}`;
+  const offersTo = async (member, path) => (await member.get(path)).all("a[href*=override_cycle_limit]");
+  for (const path of [`/deliveries/${id}`, `/deliveries/recover?action=retry&delivery_ids=${id}`])
+    expect([(await offersTo(operator, path)).length, (await offersTo(owner, path)).length]).toEqual([1, 0]);
+  const dialog = (await offersTo(operator, `/deliveries/${id}`))[0].getAttribute("href");
+  expect((await owner.get(dialog)).status).toBe(403);
+
+  scene.receiver.respondWith(() => 200);
+  await operator.submit(dialog, { confirm_duplicates: "on" });
+  await until(() => scene.receiver.accepted.length > 0);
+});
