@@ -56,6 +56,8 @@ export type Ledger = Times & {
   /** Where new events go. */
   period: number;
   cleaned: Cleaned;
+  /** Changes when the database may have lost commits. */
+  incarnation: string;
   platformCatalogueVersion: string | null;
   rows: NewRows;
   alerts: Alert[];

@@ -2,6 +2,7 @@ import { getTableColumns, type SQL, sql, type Table } from "drizzle-orm";
 import type { App } from "../app.ts";
 import { CLOCK_READING, type ClockReading, timesOf } from "../db/clock.ts";
 import { NOW_MS } from "../db/connection.ts";
+import { INCARNATION } from "../db/incarnation.ts";
 import { prepared, type Statement } from "../db/statement.ts";
 import { lanes, workspaceState } from "../db/tables/cell/live.ts";
 import type { Transaction } from "../db/transaction.ts";
@@ -39,10 +40,10 @@ const lockInOrder = prepared<{ ids: string[] }, WorkspaceRow & { place: string }
     order by workspace_id desc limit 1 for no key update) as state`);
 const readClock = prepared<
   Record<string, never>,
-  ClockReading & Cleaned & { period: number; catalogue: string | null }
+  ClockReading & Cleaned & { period: number; catalogue: string | null; incarnation: string }
 >(sql`
   select ${CLOCK_READING}, cleaned.*, (select max(number) from periods) as period,
-    (select version from platform_catalogue where id) as catalogue
+    (select version from platform_catalogue where id) as catalogue, ${INCARNATION} as incarnation
   from ${CLEANED}`)({});
 
 function lanesWhere(condition: SQL): SQL {
@@ -105,6 +106,7 @@ export async function lockWorkspaces(
     ...timesOf(clock),
     period: clock.period,
     cleaned: clock,
+    incarnation: clock.incarnation,
     platformCatalogueVersion: clock.catalogue,
     workspaces: new Map(workspaces.map((workspace) => [workspace.workspace_id, workspace])),
     rows: noNewRows(),

@@ -19,9 +19,17 @@ const MOST_EVENTS = 30_000;
 const KEPT_ENVELOPE_BYTES = 2048;
 const KEPT_BACKLOG = 2000;
 
-/** By destination, the least recently used first. */
-const cacheOf = perApp(() => ({ lanes: new Map<string, Ahead>(), events: 0 }));
-type Cache = ReturnType<typeof cacheOf>;
+/** `lanes` is by destination, the least recently used first. */
+type Cache = { incarnation: string; lanes: Map<string, Ahead>; events: number };
+
+const current = perApp((): { cache?: Cache } => ({}));
+
+/** A database that has lost commits gives their positions to other events, so each incarnation has a new cache. */
+function cacheOf({ app, incarnation }: Ledger): Cache {
+  const held = current(app);
+  if (held.cache?.incarnation !== incarnation) held.cache = { incarnation, lanes: new Map(), events: 0 };
+  return held.cache;
+}
 
 function remove(cache: Cache, destinationId: string): Ahead | undefined {
   const ahead = cache.lanes.get(destinationId);
@@ -64,8 +72,9 @@ function takeKnown(cache: Cache, lane: Lane): Ahead {
 }
 
 /** To be called with events that are about to be queued in the lane's log. */
-export function keepAccepted({ app, tx, nowMs }: Ledger, lane: Lane, events: () => StoredEvent[]): void {
-  const cache = cacheOf(app);
+export function keepAccepted(ledger: Ledger, lane: Lane, events: () => StoredEvent[]): void {
+  const { app, tx, nowMs } = ledger;
+  const cache = cacheOf(ledger);
   const isSentSoon = lane.backlog < KEPT_BACKLOG && stoppageOf(lane, nowMs) === null;
   if (!isSentSoon || cache.events > MOST_EVENTS / 2 || !app.settings.roles.includes("worker")) return;
   const added = events();
@@ -82,7 +91,7 @@ export function keepAccepted({ app, tx, nowMs }: Ledger, lane: Lane, events: () 
 
 /** The first `events` that wait in the log for each lane. Fewer mean that there are no more. */
 export async function readLogHeads(ledger: Ledger, heads: { lane: Lane; events: number }[]): Promise<StoredEvent[][]> {
-  const cache = cacheOf(ledger.app);
+  const cache = cacheOf(ledger);
   const aheads = heads.map(({ lane }) => takeKnown(cache, lane));
   const wanted: (Wanted & { ahead: Ahead })[] = [];
   heads.forEach(({ lane, events }, index) => {
@@ -105,7 +114,7 @@ export async function readLogHeads(ledger: Ledger, heads: { lane: Lane; events: 
     ahead.events = ahead.events.concat(events);
     ahead.until = events.length < asked ? until : (events.at(-1) as StoredEvent).position + 1;
   });
-  // Only after the commit: it may have read its own new events, whose positions a rollback would give to others.
+  // Kept only after the commit: the transaction may have read its own new events, whose positions a rollback would give to others.
   ledger.tx.afterCommit(() => heads.forEach(({ lane }, index) => void keep(cache, lane, aheads[index] as Ahead)));
   return heads.map(({ events }, index) => (aheads[index] as Ahead).events.slice(0, events));
 }
