@@ -163,3 +163,30 @@ test("the console previews a backfill, starts it and shows its progress", async 
   await until(() => target.received().length === 3);
   expect(target.received()).toEqual(orders);
 });
+
+test("an ordered destination gets a resource's backfill in order, though its first attempt fails", async () => {
+  const ws = await waybill.createWorkspace();
+  const events = Array(6).fill({ type: "order.paid", payload: {}, resource: { type: "order", id: "1" } });
+  const { ids } = await ws.post("/v1/events", { events });
+  await using target = await addTarget(ws, {
+    ordering: "resource",
+    limits: { ...FAST, concurrency: 4 },
+    retry: { backoff_seconds: 0.5, jitter_seconds: 0 },
+    respond: ({ number }) => (number === 1 ? 500 : 200),
+  });
+
+  await target.backfill();
+  expect((await target.drained())[0].attempt_count).toBe(2);
+  expect(target.received()).toEqual(ids);
+});
+
+test("a portal destination is backfilled with no readings while the catalogue does not list them", async () => {
+  const ws = await waybill.createWorkspace({ private_networks: true });
+  await (await waybill.udp()).confirm(framesOf((await ws.createDevice()).credential)(0));
+  const orders = await publish(ws, 1);
+  await using target = await addTarget(ws, { portal: true, event_types: ["*"] });
+
+  await target.backfill();
+  await target.drained();
+  expect(target.received()).toEqual(orders);
+});
