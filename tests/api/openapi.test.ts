@@ -10,6 +10,7 @@ import { PROJECT_ROOT } from "../support/process.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { framesOf } from "../support/udp.ts";
 import { startWaybill } from "../support/waybill.ts";
+import { exampleOf, furnish, send } from "./examples.ts";
 
 const wb = await startWaybill();
 afterAll(wb.dispose);
@@ -62,6 +63,19 @@ test("every request body has an example that its route takes, and every example 
     .filter((content) => "example" in content);
   expect(shown.length).toBeGreaterThan(30);
   for (const { schema, example } of shown) expect([schema, faultsOf(schema, example)]).toEqual([schema, []]);
+});
+
+test("what can be read has no field that the document leaves out", async () => {
+  await using receiver = startReceiver({ respond: () => 400 });
+  const home = await furnish(wb, receiver);
+  const faults = [];
+  for (const route of ROUTES.filter(({ method, response }) => method === "GET" && response)) {
+    const key = ["operator", "platform"].includes(route.access) ? wb.operator.key : home.keys.admin;
+    const { body } = await send(wb, key, route, exampleOf(route, home));
+    const { schema } = operationOf(route).responses[200].content["application/json"];
+    faults.push(...faultsOf(schema, body).map((fault) => `${nameOf(route)} ${fault}`));
+  }
+  expect(faults).toEqual([]);
 });
 
 test("the error codes of the source, the document and the manual are the same", async () => {

@@ -58,6 +58,10 @@ export const EXAMPLES: Record<string, { body?: unknown; response?: unknown }> = 
     response: { name: ORDER.type, scope: "workspace", ...EVENT_TYPE, ocsf: null, updated_at: TIME },
   },
   "POST /v1/events": { body: NEW_EVENT, response: { id: EVENT_ID } },
+  "POST /v1/platform/events": {
+    body: { events: ["customer-17", "customer-18"].map((workspace) => ({ workspace, ...NEW_EVENT })) },
+    response: { results: [{ id: EVENT_ID }, { error: { code: "not_found", detail: "There is no such workspace." } }] },
+  },
   "POST /v1/recoveries/preview": { body: { filter: FAILURES } },
   "POST /v1/recoveries": {
     body: { request_id, action: "retry", delivery_ids: [DELIVERY_ID], confirm_duplicates: true },

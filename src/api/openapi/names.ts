@@ -1,6 +1,6 @@
 import type * as v from "valibot";
 import { Rule } from "../../destinations/input.ts";
-import { PublishBody } from "../../ingest/http/input.ts";
+import { OneEvent } from "../../ingest/http/input.ts";
 import type { Route } from "../route.ts";
 import { Advice } from "../routes/deliveries.ts";
 import { IssuedCredential } from "../routes/devices.ts";
@@ -37,6 +37,7 @@ export const ROUTE_SCHEMAS: Record<string, { body?: string; response?: string }>
   "GET /v1/destinations/{id}/health": { response: "DestinationHealth" },
   "PUT /v1/event-types/{name}": { body: "EventTypeDefinition", response: "EventType" },
   "POST /v1/events": { body: "Publication", response: "Published" },
+  "POST /v1/platform/events": { body: "PlatformPublication", response: "PlatformResults" },
   "GET /v1/search": { response: "SearchResults" },
   "GET /v1/events": { response: "EventSummary" },
   "GET /v1/events/{id}": { response: "Event" },
@@ -63,6 +64,7 @@ export const ROUTE_SCHEMAS: Record<string, { body?: string; response?: string }>
   "PUT /v1/workspaces/by-external-id/{external_id}": { body: "CustomerWorkspace" },
   "POST /v1/platform-keys": { body: "NewPlatformKey", response: "IssuedPlatformKey" },
   "GET /v1/platform-keys": { response: "PlatformKey" },
+  "GET /v1/platform/destinations": { response: "PlatformDestination" },
 };
 
 const PARTS = {
@@ -73,7 +75,7 @@ const PARTS = {
   Forecast,
   ImportProblem,
   IssuedCredential,
-  NewEvent: PublishBody.options[0],
+  NewEvent: OneEvent,
   Obstacle,
   Problem,
   RowError,

@@ -17,7 +17,7 @@ const Slot = v.object({
   profile_id: Id,
   slot: Count,
   encoding: v.string(),
-  fields: v.array(v.looseObject({ name: v.string(), type: v.string() })),
+  fields: v.array(v.objectWithRest({ name: v.string(), type: v.string() }, v.unknown())),
   sample_interval_ms: v.optional(v.number()),
   time_field: v.optional(v.object({ name: v.string(), unit: v.string() })),
   record_bytes: Count,

@@ -3,9 +3,20 @@ import { publish } from "../../ingest/http/group-commit.ts";
 import { PublishBody, parsePublication } from "../../ingest/http/input.ts";
 import { publishAsPlatform, publishToMany } from "../../ingest/http/platform.ts";
 import { PlatformPublishBody, parseAddressedEvents } from "../../ingest/http/platform-input.ts";
+import { ErrorCode } from "../openapi/problems.ts";
 import { Count, Id, type Route, route } from "../route.ts";
 
-const EventError = v.object({ code: v.string(), detail: v.string(), retry_after_seconds: v.optional(Count) });
+const EventError = v.object({ code: ErrorCode, detail: v.string(), retry_after_seconds: v.optional(Count) });
+
+/** One object and not a union, so that a generated client can read `id` without narrowing. */
+const Published = v.pipe(
+  v.object({
+    id: v.optional(v.pipe(Id, v.description("The answer to one event."))),
+    ids: v.optional(v.pipe(v.array(Id), v.description("The answer to `events`, in their order."))),
+  }),
+  v.minEntries(1),
+  v.maxEntries(1),
+);
 
 export const publishRoutes: Route[] = [
   route({
@@ -18,7 +29,7 @@ export const publishRoutes: Route[] = [
     raw: "application/json",
     body: PublishBody,
     status: 202,
-    response: v.union([v.object({ id: Id }), v.object({ ids: v.array(Id) })]),
+    response: Published,
     handle: async ({ app, actor, text }) => {
       const publication = parsePublication(text);
       const ids = await (actor.kind === "platform_key" ? publishAsPlatform : publish)(app, actor, publication);
