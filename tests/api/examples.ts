@@ -36,11 +36,14 @@ export async function furnish(wb, receiver) {
   await (await wb.udp()).confirm(framesOf(device.credential)(0));
   const delivery = await until(async () => (await ws.get("/v1/deliveries?status=failed")).data[0]);
 
+  const portal = await ws.post("/v1/portal-sessions", { actor: "a", access: "manage" });
+  const portalToken = portal.url.split("/").at(-1);
   const credentials = [device, unused].flatMap(({ credential }) => [
     credential.root_secret,
     credential.bootstrap_token,
   ]);
   return {
+    portalToken,
     keys: { admin: ws.key, viewer: viewer.key, publisher: publisher.key },
     ids: {
       workspaces: ws.id,
@@ -55,6 +58,7 @@ export async function furnish(wb, receiver) {
       eventType: eventType.name,
       backfills: backfill.id,
       "api-keys": publisher.id,
+      "portal-sessions": portal.id,
       "platform-keys": platformKey.id,
     },
     externalId,
@@ -63,7 +67,16 @@ export async function furnish(wb, receiver) {
     unused: unused.credential,
     /** Admins may read a destination's whole URL. */
     pathSecret,
-    secrets: [ws.key, platformKey.key, viewer.key, publisher.key, destination.secret, token, ...credentials],
+    secrets: [
+      ws.key,
+      platformKey.key,
+      viewer.key,
+      publisher.key,
+      destination.secret,
+      token,
+      portalToken,
+      ...credentials,
+    ],
   };
 }
 
@@ -170,6 +183,11 @@ export const EXAMPLES = {
   "GET /v1/overview/destinations": ["viewer"],
   "GET /v1/audit": ["viewer"],
   "POST /v1/api-keys": ["admin", () => named({ role: "viewer" })],
+  "POST /v1/portal-sessions": ["admin", () => ({ body: { actor: "ann@customer.example", access: "view" } })],
+  "GET /v1/portal-sessions": ["admin"],
+  "DELETE /v1/portal-sessions/{id}": ["admin"],
+  "GET /v1/portal-settings": ["viewer"],
+  "PATCH /v1/portal-settings": ["admin", () => named({ color: "#0b7a5b" })],
   "GET /v1/api-keys": ["admin"],
   "GET /v1/api-keys/{id}": ["admin"],
   "PATCH /v1/api-keys/{id}": ["admin", () => named()],

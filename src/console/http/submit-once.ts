@@ -27,8 +27,9 @@ export function newFormId(): string {
 async function submissionIn(route: Route, visit: Visit): Promise<Submission | null> {
   const { app, form, url } = visit;
   const id = form.get(FORM_ID);
-  if (id === null || route.onlyShows?.(form)) return null;
+  if (id === null) return null;
   if (!/^[\da-f]{32}$/.test(String(id))) throw brokenForm();
+  if (route.onlyShows?.(form)) return null;
   const key = new Bun.CryptoHasher("sha256", String(id)).update(
     JSON.stringify([url.pathname, url.search, isHtmx(visit)]),
   );
