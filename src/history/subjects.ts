@@ -49,7 +49,7 @@ export async function readSubjectsOf(snapshot: Snapshot, deliveries: StoredDeliv
   return readSubjects(snapshot, [...events, ...deliveries.flatMap(({ implied }) => implied?.event ?? [])]);
 }
 
-/** By ID. A deleted device has the name that its last event gave it. */
+/** By ID. A deleted device has the name that its last event gave it, or none if version 0.1.0 deleted it. */
 export async function readDeviceNames(
   { db, workspaceId, log }: Snapshot,
   ids: (string | null)[],
@@ -58,7 +58,7 @@ export async function readDeviceNames(
   if (wanted.length === 0) return new Map();
   const rows = await db.execute<DeviceName>(sql`
     select wanted.id, present.name is null as deleted, coalesce(present.name, (
-      select (array_agg(name order by number desc))[1] from device_labels
+      select nullif((array_agg(name order by number desc))[1], '') from device_labels
       where device_id = wanted.id and workspace = ${log.workspace})) as name
     from ${keysOf(workspaceId, wanted)} left join lateral (
       select name from devices where workspace_id = wanted.workspace_id and id = wanted.id limit 1) as present on true`);
