@@ -9,8 +9,16 @@ import { noticeFallingBehind } from "./falling-behind.ts";
 import { failureAlertMs } from "./lane.ts";
 import type { Lane, Ledger, Workspace } from "./ledger.ts";
 import { loadAllLanes } from "./lock.ts";
+import { seemsToMissDeliveries, writeOffMissing } from "./missing.ts";
 
-const SEVERITIES = { breaker_opened: 7, breaker_closed: 2, deliveries_failed: 7, falling_behind: 7, backlog_high: 8 };
+const SEVERITIES = {
+  breaker_opened: 7,
+  breaker_closed: 2,
+  deliveries_failed: 7,
+  deliveries_missing: 9,
+  falling_behind: 7,
+  backlog_high: 8,
+};
 const BACKLOG_HIGH_SHARE = 0.8;
 /** Far enough below the alert's level that a backlog hovering there alerts once. */
 const BACKLOG_NORMAL_SHARE = 0.5;
@@ -62,6 +70,7 @@ function noticeBacklog(ledger: Ledger, workspace: Workspace): void {
 export async function raiseAlerts(ledger: Ledger): Promise<void> {
   for (const workspace of ledger.workspaces.values()) {
     for (const lane of workspace.lanes.values()) {
+      if (seemsToMissDeliveries(lane)) await writeOffMissing(ledger, lane);
       noticeOpenBreaker(ledger, lane);
       noticeFailures(ledger, lane);
       reconcileReserve(lane, ledger.nowMs);
