@@ -201,6 +201,11 @@ test("envelopes carry the external ID that the workspace had at acceptance", asy
   await receiver.waitFor(8);
   const expected = [undefined, 'a"1', "b", undefined].flatMap((each) => [each, each]);
   expect(receiver.accepted.map((event) => event.workspace_external_id)).toEqual(expected);
+
+  await wb.operator.patch(`/v1/workspaces/${ws.id}`, { external_id: "c" });
+  await ws.patch(`/v1/destinations/${id}`, { format: "cloudevents" });
+  await udp.confirm(frame(4));
+  expect((await receiver.waitFor(9))[8].json.workspaceexternalid).toBe("c");
 });
 
 test("failing destinations are listed, and the named workspace gets one copy of each alert", async () => {

@@ -44,6 +44,17 @@ export function startGovernor({ sql, tenants }) {
   });
 }
 
+/** As `POST /v1/events` would answer, through the commit that workspaces share. */
+async function publishAsPlatform(world, random, { name, platform }, events) {
+  const body = { events: events.map((event) => ({ workspace: name, ...event })) };
+  const answer = await request(world, random, platform, ["POST", "/v1/platform/events", body]);
+  const ids = answer?.results.flatMap(({ id }) => id ?? []) ?? [];
+  const isDefect = answer?.results.some(({ error }) => error?.code === "internal");
+  if (isDefect || (ids.length > 0 && ids.length < events.length))
+    world.violate("no defect logged", `A platform's publish was answered ${JSON.stringify(answer)}`);
+  return ids.length > 0 ? { ids } : null;
+}
+
 /** Sends each request again, with the same idempotency keys, until it is accepted. */
 export function startPublisher(world, random, tenant) {
   return repeat(async (isRunning) => {
@@ -56,7 +67,9 @@ export function startPublisher(world, random, tenant) {
     }));
     let answer = null;
     while (!answer && isRunning()) {
-      answer = await request(world, random, tenant, ["POST", "/v1/events", { events }]);
+      answer = await (random.pick([true, false])
+        ? publishAsPlatform(world, random, tenant, events)
+        : request(world, random, tenant, ["POST", "/v1/events", { events }]));
       await Bun.sleep((1000 * events.length) / (tenant.eventsASecond * tenant.pace));
     }
     for (const [index, event_id] of answer?.ids.entries() ?? []) {

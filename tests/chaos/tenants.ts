@@ -1,4 +1,4 @@
-import { createWorkspace } from "../support/client.ts";
+import { apiClient, createWorkspace, OPERATOR_TOKEN } from "../support/client.ts";
 import { SECRET } from "../support/numbered.ts";
 import { DATED } from "./reading-order.ts";
 
@@ -59,8 +59,9 @@ export function destinationFields(origin, path, fields) {
 
 export async function createTenants(url, origin, { readingsASecond, roomy }) {
   const tenants = [];
+  const platform = await apiClient(url, OPERATOR_TOKEN).post("/v1/platform-keys", { name: "shop", role: "publisher" });
   for (const tenant of describeTenants(readingsASecond, roomy)) {
-    const admin = await createWorkspace(url, { name: tenant.name, limits: tenant.limits });
+    const admin = await createWorkspace(url, { name: tenant.name, external_id: tenant.name, limits: tenant.limits });
     const csv = ["name", ...Array.from({ length: tenant.devices }, (_, index) => `sensor-${index}`)].join("\n");
     const importPath = `/v1/devices/import?profile_id=${await admin.createProfile(DATED)}`;
     const { body } = await admin.call("POST", importPath, csv, { "content-type": "text/csv" });
@@ -70,7 +71,7 @@ export async function createTenants(url, origin, { readingsASecond, roomy }) {
       const { id } = await admin.post("/v1/destinations", destinationFields(origin, path, fields));
       destinations.push({ id, role, path, ...fields });
     }
-    tenants.push({ ...tenant, pace: 1, id: admin.id, key: admin.key, devices: body.data, destinations });
+    tenants.push({ ...tenant, pace: 1, id: admin.id, key: admin.key, platform, devices: body.data, destinations });
   }
   return tenants;
 }

@@ -81,6 +81,10 @@ test.each(EXAMPLES)("a stored $definition.encoding reading gives its first bytes
   const device = { id: DEVICE, ...labels };
   expect(readingEnvelope({ id, workspace_id: WORKSPACE, reading_ms, device, origin, values })).toBe(example.envelope);
   expect(packOrigin(origin)).toBe(example.origin);
+  const ofCustomer = { id, workspace_id: WORKSPACE, workspace_external_id: 'a"1', reading_ms, device, origin, values };
+  expect(readingEnvelope(ofCustomer)).toBe(
+    example.envelope.replace('"timestamp"', '"workspace_external_id":"a\\"1","timestamp"'),
+  );
 });
 
 test("the current serialiser has examples", () => {

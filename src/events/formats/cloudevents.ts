@@ -17,6 +17,7 @@ export function toCloudEvent(envelope: string): string {
     subject: attribute(event.resource?.id) || undefined,
     datacontenttype: "application/json",
     eventversion: event.version,
+    workspaceexternalid: event.workspace_external_id,
     resourcetype: attribute(event.resource?.type),
     resourceversion: event.resource?.version,
     deviceid: event.device_id,

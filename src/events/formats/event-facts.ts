@@ -16,6 +16,7 @@ export interface EventFacts extends SecurityFacts {
   type: string;
   version: string;
   workspace_id: string;
+  workspace_external_id?: string;
   timestamp: string;
   received_at?: string;
   time_source?: string;

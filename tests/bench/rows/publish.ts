@@ -1,7 +1,8 @@
 import { equal, ok } from "node:assert/strict";
 import { createWorkspace } from "../../support/client.ts";
+import { until } from "../../support/until.ts";
 import { addDestination, range, WIDE_OPEN } from "../fixtures.ts";
-import { compare, medians, rateDuring } from "../measure.ts";
+import { compare, medians, PATIENCE_MS, rateDuring } from "../measure.ts";
 import { WARM_UP_MS } from "../options.ts";
 import { atLeast, compared, measured, megabytes, perSecond, under } from "../report.ts";
 import { openStage } from "../stage.ts";
@@ -10,6 +11,8 @@ import { memoryMb } from "../system.ts";
 export async function timePublisher(label, stage, method, settings) {
   const publisher = await stage.child("publisher");
   await publisher.call(method, settings);
+  // A process reads each workspace's destinations at its first event, which belongs to the warm-up.
+  await until(async () => (await publisher.call("accepted")) >= (settings.workspaces?.length ?? 0), PATIENCE_MS);
   await Bun.sleep(WARM_UP_MS);
   const rate = await rateDuring(label, stage, () => publisher.call("accepted"));
   return { rate, accepted: await publisher.call("stop") };
