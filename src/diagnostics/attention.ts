@@ -122,7 +122,7 @@ function belowIncoming({ facts, destination, live }: Evidence): Advice | null {
     "limits_below_incoming",
     isOwn ? "edit_destination" : "raise_limits",
     `${facts.incoming_per_second} events a second come in, and the limits let ${facts.limit_per_second} leave.`,
-    isOwn ? "Raise the destination's rate_per_second," : "Have the operator raise the workspace's rate_per_second,",
+    isOwn ? "Raise the destination's requests a second," : "Have the operator raise the workspace's requests a second,",
     "or send in batches.",
   );
 }

@@ -84,7 +84,7 @@ function nearCeiling({ workspace }: LiveState): Advice | null {
   return advice(
     "backlog_high",
     "raise_limits",
-    `The backlog is at ${percent}% of max_pending. At 100% new readings and events are refused.`,
+    `The backlog is at ${percent}% of its ceiling. At 100% new readings and events are refused.`,
     "Speed up the destinations, or have the operator raise the limit.",
   );
 }
@@ -100,7 +100,7 @@ function sharedRateTooLow({ workspace }: LiveState, destinations: Destination[],
     "limits_below_incoming",
     "raise_limits",
     `Together the destinations need ${needed} requests a second, and the workspace allows ${limit}.`,
-    "Have the operator raise its rate_per_second, or send in batches.",
+    "Have the operator raise its requests a second, or send in batches.",
   );
 }
 

@@ -181,6 +181,7 @@ test("an event at 23:30Z, seen from Tokyo, is found under the day that is shown"
 
   const page = await byDay(1);
   expect(rowsOf(page)).toEqual(ids);
+  expect(page.texts("tbody td > time")[0]).toMatch(/^08:3\d:\d\d$/);
   expect(page.texts("tbody time")[0]).toMatch(
     new RegExp(`^${Number(dayAfter(1).slice(8))} \\w+, 08:3\\d:\\d\\d UTC\\+9$`),
   );

@@ -49,4 +49,7 @@ test("a failed replay is no dead letter, since its event arrived", async () => {
 
   expect(await scene.health()).toMatchObject({ dead_letters: 1, unrecoverable: 0, causes: [{ count: 1 }] });
   expect(await scene.settled({ failure: "dead_letter" })).toEqual(failed.filter((id) => id !== arrived[0]));
+  const user = await signedIn(waybill, scene, "admin");
+  const [sweep] = (await user.get("/")).all("#attention a[href^='/deliveries/sweep']");
+  expect((await user.get(sweep.getAttribute("href"))).text("h1")).toBe("Sweep 1 failure?");
 });

@@ -83,7 +83,7 @@ const Cure: FC<{ advice: Advice; subject: Subject }> = ({ advice: { action, code
         action === "retry" ? "Retry" : "Replay",
       );
     case "sweep":
-      return dialog(withQuery("/deliveries/sweep", { destination_id }), "Sweep failures");
+      return dialog(withQuery("/deliveries/sweep", { destination_id, failure: FAILURES[code] }), "Sweep failures");
     case "dismiss":
       return dialog(withQuery("/deliveries/dismiss", { destination_id }), "Dismiss");
     case "raise_limits":

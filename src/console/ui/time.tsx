@@ -18,6 +18,18 @@ export const Time: FC<{ at: Moment; precise?: boolean }> = ({ at, precise }) => 
   <time datetime={new Date(at).toISOString()}>{useWritten(at, precise ? "millisecond" : "second")}</time>
 );
 
+/** For a crowded table: today's times go without their date and zone, which the tooltip has. */
+export const ShortTime: FC<{ at: Moment }> = ({ at }) => {
+  const { zone, nowMs } = useVisit();
+  const local = inZone(at, zone);
+  if (!local.toPlainDate().equals(inZone(nowMs, zone).toPlainDate())) return <Time at={at} />;
+  return (
+    <time datetime={new Date(at).toISOString()} title={useWritten(at, "second")}>
+      {local.toPlainTime().toString({ smallestUnit: "second" })}
+    </time>
+  );
+};
+
 export const Ago: FC<{ at: Moment | null; never?: string }> = ({ at, never = "Never" }) => {
   if (at === null) return <span class="muted">{never}</span>;
   const ms = useVisit().nowMs - new Date(at).getTime();

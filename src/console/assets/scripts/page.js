@@ -62,8 +62,13 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") closeMenus(null);
+  if (event.key !== "Escape") return;
+  // The focus would be lost with the item that had it.
+  event.target.closest(".menu[open]")?.querySelector("summary").focus();
+  closeMenus(null);
 });
+
+document.addEventListener("focusin", ({ target }) => closeMenus(target));
 
 document.addEventListener("change", showWhatApplies);
 
@@ -83,7 +88,9 @@ document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
   showWhatApplies();
   if (ctx.target !== dialog) return;
   if (!dialog.open) dialog.showModal();
-  dialog.querySelector("h2").focus();
+  // A form that opens with a text field is ready for typing. Any other dialog is read from its title.
+  const opening = dialog.querySelector("form > :first-child input:not([type=checkbox], [type=radio], [type=hidden])");
+  (opening ?? dialog.querySelector("h2")).focus();
   focusFirstFault(dialog);
 });
 

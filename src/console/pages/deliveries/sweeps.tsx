@@ -68,8 +68,8 @@ export const SweepProgress: FC<{ sweep: Sweep }> = ({ sweep }) => {
   );
 };
 
-function scopeOf({ destination_id, status: _, ...others }: DeliveryFilter): string {
-  if (Object.keys(others).length > 0) return "that matches the filters";
+function scopeOf({ destination_id, status: _, failure = "dead_letter", ...others }: DeliveryFilter): string {
+  if (Object.keys(others).length > 0 || failure !== "dead_letter") return "that matches the filters";
   return destination_id ? "of this destination" : "in the workspace";
 }
 

@@ -5,7 +5,7 @@ import type { Stoppage } from "../../../queue/lane.ts";
 import { useVisit } from "../../ui/context.ts";
 import { ERROR_NAMES, REASON_NAMES, StatusBadge } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { Time } from "../../ui/time.tsx";
+import { ShortTime, Time } from "../../ui/time.tsx";
 import { roughly, shortId } from "../../ui/words.ts";
 import { destinationName, ResourceLink, resourceName } from "./subject.tsx";
 
@@ -34,6 +34,12 @@ const Detail: FC<{ delivery: DeliverySummary }> = ({
       {text}
     </span>
   );
+};
+
+/** The due time is no promise while the destination is stopped, nor once it has passed. */
+export const NextAttempt: FC<{ at: string; stoppage: Stoppage | null }> = ({ at, stoppage }) => {
+  if (stoppage) return <>Waits: {STOPPAGE_NAMES[stoppage]}</>;
+  return Date.parse(at) > useVisit().nowMs ? <Time at={at} /> : <>In line</>;
 };
 
 const SELECTION: Column<DeliverySummary> = {
@@ -91,7 +97,7 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
       !oneDestination && { head: "Destination", cell: destinationName, look: "wide clip" },
       { head: "Attempts", cell: (row) => row.attempt_count, look: "number tight wide" },
       { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide clip" },
-      { head: "Accepted", cell: (row) => <Time at={row.created_at} />, look: "tight wide" },
+      { head: "Accepted", cell: (row) => <ShortTime at={row.created_at} />, look: "number tight wide" },
     ]}
   />
 );

@@ -59,7 +59,7 @@ const SlotCard: FC<{ slot: Slot }> = ({ slot }) => (
     />
     <details class="more card-foot">
       <summary>
-        Definition as JSON <small>{timingOf(slot)}</small>
+        Definition as JSON <small>· {timingOf(slot)}</small>
       </summary>
       <Copyable label={`Definition of slot ${slot.slot}`} text={JSON.stringify(definitionOf(slot))} />
     </details>

@@ -19,7 +19,10 @@ import { SettingsPage } from "./frame.tsx";
 
 const HERE = "/settings/audit";
 
-const Action: FC<{ entry: AuditEntry }> = ({ entry: { action, details, actor } }) => (
+const Action: FC<{ entry: AuditEntry; targetName: string | undefined }> = ({
+  entry: { action, details, actor },
+  targetName,
+}) => (
   <>
     {Object.keys(details).length === 0 ? (
       action
@@ -29,7 +32,7 @@ const Action: FC<{ entry: AuditEntry }> = ({ entry: { action, details, actor } }
         <code class="muted">{JSON.stringify(details)}</code>
       </details>
     )}
-    <small class="phone">{actor.label}</small>
+    <small class="phone">{[actor.label, targetName].filter(Boolean).join(" → ")}</small>
   </>
 );
 
@@ -95,7 +98,11 @@ async function view(visit: MemberVisit): Promise<Answer> {
               rows={found.data}
               columns={[
                 { head: "Time", cell: (entry) => <Time at={entry.created_at} /> },
-                { head: "Action", cell: (entry) => <Action entry={entry} />, look: "wrap" },
+                {
+                  head: "Action",
+                  cell: (entry) => <Action entry={entry} targetName={names.get(entry.target.id ?? "")} />,
+                  look: "wrap",
+                },
                 {
                   head: "By",
                   cell: ({ actor }) => (
