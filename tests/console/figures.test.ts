@@ -53,3 +53,12 @@ test("a failed replay is no dead letter, since its event arrived", async () => {
   const [sweep] = (await user.get("/")).all("#attention a[href^='/deliveries/sweep']");
   expect((await user.get(sweep.getAttribute("href"))).text("h1")).toBe("Sweep 1 failure?");
 });
+
+test("a trace promises no time for the next attempt while its destination is stopped", async () => {
+  await using scene = await openScene(waybill);
+  await scene.pause();
+  await scene.publish();
+  const [id] = await scene.settled({ status: "pending" });
+  const trace = await (await signedIn(waybill, scene, "viewer")).get(`/deliveries/${id}`);
+  expect(trace.text()).toMatch(/Next attempt ?Waits: Destination paused/);
+});

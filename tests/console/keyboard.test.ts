@@ -38,14 +38,14 @@ describe.skipIf(!browserPath)("by keyboard, and at two widths", () => {
   });
 
   test("ordinary names are whole in the Delivery table, and a phone's audit log names its targets", async () => {
-    await using scene = await openScene(waybill, { status: 200, destination: { name: "Warehouse system" } });
+    await using scene = await openScene(waybill, { status: 503, destination: { name: "Warehouse system north" } });
     const { credential } = await scene.createDevice({ name: "vaccine-fridge-2" });
     await (await waybill.udp()).confirm(framesOf(credential)(0));
-    await scene.settled({ status: "delivered" });
+    await scene.settled({ status: "failed" });
     await using tab = await open(scene, "/deliveries");
     const { page } = tab;
     const cut = (cells) => cells.map((cell) => cell.scrollWidth > cell.clientWidth);
-    expect(await page.locator(".clipped").evaluateAll(cut)).toEqual([false, false, false, false]);
+    expect(await page.locator(".clipped").evaluateAll(cut)).toEqual([false, false, false]);
 
     await page.setViewportSize({ width: 390, height: 800 });
     await page.goto("/settings/audit?action=device.created");

@@ -4,7 +4,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { queryOf, withQuery } from "../http/visit.ts";
 import { useVisit } from "./context.ts";
 
-/** `look` takes the classes `wide` (left out on a phone), `number`, `tight`, `clip` and `wrap`. */
+/** `look` takes the classes `wide` (left out on a phone), `number`, `tight`, `clip`, `wrap` and `note`. */
 export type Column<Row> = { head: Child; cell: (row: Row) => Child; look?: string };
 
 type TableProps<Row> = {

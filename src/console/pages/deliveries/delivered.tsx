@@ -22,8 +22,7 @@ export const DeliveredStat: FC<PropsWithChildren<{ label: string; of: Delivered 
     {children}
     {of.listed !== of.delivered && (
       <>
-        . Counts replays and older events.{" "}
-        <a href={of.list}>{of.listed === null ? "Those" : count(of.listed)} accepted in this period</a>
+        . <a href={of.list}>{of.listed === null ? "See those" : count(of.listed)} accepted in this period</a>
       </>
     )}
   </Stat>

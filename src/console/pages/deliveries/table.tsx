@@ -28,12 +28,7 @@ const Detail: FC<{ delivery: DeliverySummary }> = ({
     terminal_reason && terminal_reason !== "permanent" && REASON_NAMES[terminal_reason],
     stopped_by ? STOPPAGE_NAMES[stopped_by] : next_attempt_at && wait,
   ];
-  const text = parts.filter(Boolean).join(" · ");
-  return (
-    <span class="muted" title={text}>
-      {text}
-    </span>
-  );
+  return <span class="muted">{parts.filter(Boolean).join(" · ")}</span>;
 };
 
 /** The due time is no promise while the destination is stopped, nor once it has passed. */
@@ -96,7 +91,7 @@ export const DeliveryTable: FC<Props> = ({ rows, selectable = false, oneDestinat
       },
       !oneDestination && { head: "Destination", cell: destinationName, look: "wide clip" },
       { head: "Attempts", cell: (row) => row.attempt_count, look: "number tight wide" },
-      { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide clip" },
+      { head: "Detail", cell: (row) => <Detail delivery={row} />, look: "wide note" },
       { head: "Accepted", cell: (row) => <ShortTime at={row.created_at} />, look: "number tight wide" },
     ]}
   />

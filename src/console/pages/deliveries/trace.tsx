@@ -15,6 +15,7 @@ import { AdviceCallout } from "../advice.tsx";
 import { Attempts } from "./attempts.tsx";
 import { ReadingCard, Timeline } from "./evidence.tsx";
 import { destinationName, destinationPath, ResourceLink } from "./subject.tsx";
+import { NextAttempt } from "./table.tsx";
 
 const OutboundBody: FC<{ outbound: Outbound }> = ({
   outbound: { state, body, format, content_type, list_form, expires_at },
@@ -104,7 +105,10 @@ const QueueRecord: FC<{ trace: Trace }> = ({ trace }) => {
               </a>
             ),
           ],
-          ["Next attempt", trace.next_attempt_at && <Time at={trace.next_attempt_at} />],
+          [
+            "Next attempt",
+            trace.next_attempt_at && <NextAttempt at={trace.next_attempt_at} stoppage={trace.stopped_by} />,
+          ],
           ["Attempts left", queue?.attempts_left],
           ["Lease ends", queue?.lease_expires_at && <Time at={queue.lease_expires_at} />],
           ["Ended", trace.finished_at && <Time at={trace.finished_at} />],
