@@ -26,7 +26,7 @@ import {
 } from "./device-state.ts";
 import { orderFrom, timelineRow } from "./device-timeline.ts";
 import { readingEvents } from "./readings.ts";
-import { acceptInTurn } from "./right-of-way.ts";
+import { acceptByRightOfWay } from "./right-of-way.ts";
 
 type Device = {
   state: DeviceState;
@@ -138,7 +138,7 @@ function acceptReadings(
     labels: labelsOf(ledger, workspace, state),
     workspace_external_id: workspace.external_id,
   };
-  if (!acceptInTurn(ledger, workspace, arrival, readingEvents(arrival, content, accepted))) return false;
+  if (!acceptByRightOfWay(ledger, workspace, arrival, readingEvents(arrival, content, accepted))) return false;
   timeline.order = order;
   device.clock = clockReport(definition, records.at(-1) as Values, ledger.stampMs) ?? device.clock;
   return true;

@@ -34,7 +34,12 @@ function noteWaiting({ nowMs }: Ledger, workspace: Workspace, { sender, header }
 }
 
 /** Accepts a frame's events, unless they don't fit or a much older frame of the credential waits for the same room. */
-export function acceptInTurn(ledger: Ledger, workspace: Workspace, arrival: Arrival, events: NewEvent[]): boolean {
+export function acceptByRightOfWay(
+  ledger: Ledger,
+  workspace: Workspace,
+  arrival: Arrival,
+  events: NewEvent[],
+): boolean {
   const { sender, header, isCopy } = arrival;
   const waiting = waitingFrameOf(sender);
   if (waiting && header.sequence - waiting.sequence >= MAX_OVERTAKING) {
