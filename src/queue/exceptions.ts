@@ -5,6 +5,7 @@ import { ALERT_PREFIX } from "../events/event.ts";
 import { protocolOf, typeOf } from "../history/log.ts";
 import type { StoredDelivery } from "../history/look-up.ts";
 import type { PackedAttempt } from "../history/packed-attempts.ts";
+import { addToBacklog } from "./backlog.ts";
 import type { LogMember } from "./cursor.ts";
 import { markRowDue } from "./lane.ts";
 import { type Lane, type Ledger, laneOf, type Workspace } from "./ledger.ts";
@@ -112,7 +113,7 @@ export function moveToQueue({ tx }: Ledger, lane: Lane, entries: LogMember[], le
 }
 
 /** Gives rows to those of these deliveries that have none. They were read under this lock, and no request carries them. */
-export function ensureRows({ tx }: Ledger, workspace: Workspace, all: Omit<StoredDelivery, "status">[]): void {
+export function ensureRows({ tx, nowMs }: Ledger, workspace: Workspace, all: Omit<StoredDelivery, "status">[]): void {
   const rows: Row[] = [];
   const attempts: Parameters<typeof insertFirstAttempts>[0][number][] = [];
   for (const delivery of all) {
@@ -124,6 +125,8 @@ export function ensureRows({ tx }: Ledger, workspace: Workspace, all: Omit<Store
     if (attempt) attempts.push({ ...attempt, workspace_id: delivery.workspace_id, id: delivery.id });
     if (delivery.due_ms === null) continue;
     const lane = laneOf(workspace, delivery.destination_id);
+    // The cursor passes a waiting delivery only while it is missing, and the backlog may have written it off.
+    if (event.position < lane.cursor) addToBacklog(lane, 1, nowMs);
     noteRowAt(lane, event.position);
     markRowDue(lane, delivery.due_ms);
   }

@@ -39,3 +39,22 @@ test.each(Object.keys(DAMAGE).flatMap((damage) => Object.keys(ENDINGS).map((endi
     expect(scene.receiver.accepted.map(({ payload }) => payload.n).sort()).toEqual(ending === "resumed" ? [0, 2] : []);
   },
 );
+
+test("one that is put back after it was written off can be cancelled and retried, at no other's cost", async () => {
+  await using scene = await openScene(waybill, { status: 200, destination: { event_types: ["order.*"] } });
+  await scene.pause();
+  const lost = await scene.publish({ n: 0 });
+  const [id] = await scene.settled({ status: "pending" });
+  await DAMAGE["a cleared lane bit"](lost.id);
+  await scene.resume();
+  await until(async () => (await scene.health()).backlog === 0);
+  await waybill.sql`update events set lanes = set_bit(lanes, 0, 1) where id = ${lost.id}`;
+
+  await scene.pause();
+  await scene.publish({ n: 1 });
+  await scene.recover("cancel", [id]);
+  expect((await scene.health()).backlog).toBe(1);
+  await scene.recover("retry", [id]);
+  await scene.resume();
+  await scene.settled({ status: "delivered" }, 2);
+});
