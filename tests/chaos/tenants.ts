@@ -1,3 +1,4 @@
+import { DEVICE_TYPES } from "../../src/events/event-type.ts";
 import { apiClient, createWorkspace, OPERATOR_TOKEN } from "../support/client.ts";
 import { SECRET } from "../support/numbered.ts";
 import { DATED } from "./reading-order.ts";
@@ -33,7 +34,7 @@ function describeTenants(readingsASecond, roomy) {
       eventsASecond: 8,
       destinations: {
         single: { limits: limits(2, 100), auto_recover: true },
-        slow: { limits: limits(14, 100) },
+        slow: { limits: limits(14, 100), portal: true },
         ruled: { limits: limits(2, 100), rule: RULE },
         ordered: { limits: limits(3, 100), ordering: "resource", auto_recover: true },
         orderedBatches: { limits: limits(3, 100), ordering: "resource", batch: { max_events: 10 } },
@@ -61,7 +62,15 @@ export async function createTenants(url, origin, { readingsASecond, roomy }) {
   const tenants = [];
   const platform = await apiClient(url, OPERATOR_TOKEN).post("/v1/platform-keys", { name: "shop", role: "publisher" });
   for (const tenant of describeTenants(readingsASecond, roomy)) {
-    const admin = await createWorkspace(url, { name: tenant.name, external_id: tenant.name, limits: tenant.limits });
+    const admin = await createWorkspace(url, {
+      private_networks: true,
+      name: tenant.name,
+      external_id: tenant.name,
+      limits: tenant.limits,
+    });
+    // Listed, so that a portal destination must get all that any other does.
+    if (Object.values(tenant.destinations).some(({ portal }) => portal))
+      for (const type of DEVICE_TYPES) await admin.put(`/v1/event-types/${type}`, { description: type });
     const csv = ["name", ...Array.from({ length: tenant.devices }, (_, index) => `sensor-${index}`)].join("\n");
     const importPath = `/v1/devices/import?profile_id=${await admin.createProfile(DATED)}`;
     const { body } = await admin.call("POST", importPath, csv, { "content-type": "text/csv" });
