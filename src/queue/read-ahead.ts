@@ -4,6 +4,7 @@ import type { StoredEvent } from "../history/log.ts";
 import { readFromLog, type Wanted, waitsInLog } from "./cursor.ts";
 import { stoppageOf } from "./lane.ts";
 import type { Lane, Ledger } from "./ledger.ts";
+import { isOrdered } from "./ordering/resources.ts";
 
 // Events don't change, so a process keeps what it has read beyond a claim, and what it has just accepted for a lane that
 // keeps up. Most claims then read nothing.
@@ -77,6 +78,8 @@ export function keepAccepted(ledger: Ledger, lane: Lane, events: () => StoredEve
   const cache = cacheOf(ledger);
   const isSentSoon = lane.backlog < KEPT_BACKLOG && stoppageOf(lane, nowMs) === null;
   if (!isSentSoon || cache.events > MOST_EVENTS / 2 || !app.settings.roles.includes("worker")) return;
+  // An ordered lane needs each event's resource key, which the database works out.
+  if (isOrdered(lane)) return;
   const added = events();
   if (added.some((event) => event.envelope_bytes > KEPT_ENVELOPE_BYTES)) return;
   if (!lane.accepted) {
