@@ -74,6 +74,8 @@ function takeKnown(cache: Cache, lane: Lane): Ahead {
 
 /** To be called with events that are about to be queued in the lane's log. */
 export function keepAccepted(ledger: Ledger, lane: Lane, events: () => StoredEvent[]): void {
+  // PostgreSQL computes an event's resource key as the log is read, and without it the event would be in no line.
+  if (isOrdered(lane)) return;
   const { app, tx, nowMs } = ledger;
   const cache = cacheOf(ledger);
   const isSentSoon = lane.backlog < KEPT_BACKLOG && stoppageOf(lane, nowMs) === null;

@@ -258,3 +258,14 @@ test("disabling the destination fails what is parked too", async () => {
   await to.ws.patch(to.path, { enabled: false });
   expect(endings(await to.drained())).toEqual({ destination_disabled: 3 });
 });
+
+test("an event that is accepted while its resource waits for a retry is held back", async () => {
+  const to = await ordered({ respond: refusing("a1", 500), retry: AFTER_AN_HOUR });
+  await to.publish("a1");
+  await until(async () => (await to.trace("a1")).attempts[0]?.outcome === "retry");
+  await to.publish("a2");
+  await to.publish("b1");
+  await until(() => to.accepted().includes("b1"));
+  await until(async () => (await to.health()).in_flight === 0);
+  expect(to.sent()).toEqual(["a1", "b1"]);
+});
