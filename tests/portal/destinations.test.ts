@@ -115,3 +115,23 @@ test("private addresses need the workspace's private_networks, when saved and at
   const marked = await scene.call("PATCH", scene.destination.path, { portal: true });
   expect([marked.status, marked.body.detail]).toEqual([400, expect.stringContaining("private_networks")]);
 });
+
+test("a delivery that has used its manual cycles is shown, and the limit can't be overridden", async () => {
+  await using scene = await openCustomer(waybill);
+  await scene.publish({ total: 7 });
+  const [id] = await scene.settled({ destination_id: scene.own.id, status: "failed" });
+  for (const cycle of [2, 3, 4]) {
+    await scene.recover("retry", [id]);
+    await scene.traceWhen(id, (trace) => trace.cycle === cycle && trace.status === "failed");
+  }
+  const portal = await enter(waybill, scene);
+  const trace = await portal.get(`/deliveries/${id}`);
+  expect(trace.text()).toContain("3 used, 0 left");
+  expect(trace.text()).not.toContain("past the limit");
+
+  const override = { action: "retry", delivery_ids: id, override_cycle_limit: "on" };
+  expect((await portal.get(`/deliveries/recover?${new URLSearchParams(override)}`)).status).toBe(403);
+  const sent = { ...override, request_id: crypto.randomUUID(), confirm_duplicates: "on" };
+  expect((await portal.post("/deliveries/recover", sent)).status).toBe(403);
+  expect((await scene.trace(id)).cycle).toBe(4);
+});

@@ -42,7 +42,8 @@ export type Visit = {
 };
 
 export type UserVisit = Visit & { session: Session };
-export type MemberVisit = UserVisit & { actor: Actor };
+/** The portal shows these pages too, and has no `session`. */
+export type MemberVisit = Visit & { actor: Actor };
 export type OperatorVisit = UserVisit & { operator: Operator };
 
 export function isHtmx({ c }: Pick<Visit, "c">): boolean {

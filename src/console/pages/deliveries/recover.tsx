@@ -64,7 +64,7 @@ function fieldsOf({ url, form, refusal }: Visit): FormData | URLSearchParams {
 
 /** An override is made as the operator, and not as the member that they also are. */
 function actorFor({ actor, session }: MemberVisit, overrides: boolean): Actor {
-  return overrides && session.operator ? operatorActor(session.operator, actor.workspace_id) : actor;
+  return overrides && session?.operator ? operatorActor(session.operator, actor.workspace_id) : actor;
 }
 
 const OverrideOffer: FC<{ obstacles: Preview["obstacles"] }> = ({ obstacles }) => {

@@ -146,7 +146,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
       {sentence(action)} this delivery
     </DialogLink>
   ));
-  if (next_step.code === "cycle_limit" && visit.session.operator && hasRole(visit.actor, "admin")) {
+  if (next_step.code === "cycle_limit" && visit.session?.operator && hasRole(visit.actor, "admin")) {
     const query = { action: "retry", delivery_ids: id, override_cycle_limit: "on" };
     actions.push(<DialogLink to={withQuery("/deliveries/recover", query)}>Retry past the limit</DialogLink>);
   }

@@ -67,7 +67,7 @@ async function view(visit: MemberVisit): Promise<Answer> {
     <DialogForm title={`Raise the limits of ${name}`} back={`/destinations/${id}`} submit="Raise limits" edits>
       <p>Check that the receiver can take this many requests. If it can't, have it take batches instead.</p>
       <Fields group="limits" owner="Its" present={limits} raised={raised} />
-      {session.operator ? (
+      {session?.operator ? (
         <Fields group="shared" owner="The workspace's" present={shared} raised={sharedRaised} />
       ) : (
         tooLow.length > 0 && (
@@ -91,7 +91,7 @@ async function raise(visit: MemberVisit): Promise<Answer> {
     shared: changed("shared"),
   });
   const { id } = await updateDestination(app, actor, idOf(visit), changes);
-  if (session.operator && shared) await updateWorkspace(app, session.operator, actor.workspace_id, { limits: shared });
+  if (session?.operator && shared) await updateWorkspace(app, session.operator, actor.workspace_id, { limits: shared });
   return redirect(visit, `/destinations/${id}`, "Limits saved.");
 }
 

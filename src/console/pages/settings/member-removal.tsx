@@ -50,8 +50,8 @@ async function remove(visit: MemberVisit): Promise<Answer> {
   return redirect(visit, MEMBERS, "Member removed.");
 }
 
-async function leaveView({ app, actor, session }: MemberVisit): Promise<Answer> {
-  const keys = hasRole(actor, "admin") ? await apiKeysMadeBy(app, actor, session.user.id) : [];
+async function leaveView({ app, actor }: MemberVisit): Promise<Answer> {
+  const keys = hasRole(actor, "admin") ? await apiKeysMadeBy(app, actor, actor.id as string) : [];
   return (
     <DialogForm title="Leave this workspace?" back={MEMBERS} submit="Leave" danger>
       <p>You need a new invitation to come back.</p>
@@ -61,7 +61,7 @@ async function leaveView({ app, actor, session }: MemberVisit): Promise<Answer> 
 }
 
 async function leave(visit: MemberVisit): Promise<Answer> {
-  await removeMember(visit.app, visit.actor, visit.session.user.id, tickedKeys(visit));
+  await removeMember(visit.app, visit.actor, visit.actor.id as string, tickedKeys(visit));
   return redirect(visit, "/", "You have left the workspace.");
 }
 

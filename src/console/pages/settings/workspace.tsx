@@ -68,7 +68,7 @@ async function view({ app, actor, session }: MemberVisit): Promise<Answer> {
               ["Importing credentials", import_credentials ? "Allowed" : "Not allowed"],
             ]}
           />
-          {session.operator && (
+          {session?.operator && (
             <div class="row">
               <DialogLink to={`/settings/workspaces/${id}`}>Change limits</DialogLink>
             </div>
