@@ -80,8 +80,6 @@ export function keepAccepted(ledger: Ledger, lane: Lane, events: () => StoredEve
   const cache = cacheOf(ledger);
   const isSentSoon = lane.backlog < KEPT_BACKLOG && stoppageOf(lane, nowMs) === null;
   if (!isSentSoon || cache.events > MOST_EVENTS / 2 || !app.settings.roles.includes("worker")) return;
-  // An ordered lane needs each event's resource key, which the database works out.
-  if (isOrdered(lane)) return;
   const added = events();
   if (added.some((event) => event.envelope_bytes > KEPT_ENVELOPE_BYTES)) return;
   if (!lane.accepted) {
