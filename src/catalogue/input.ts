@@ -49,6 +49,7 @@ export function parseEntry(givenName: string, json: string): EntryInput {
   const body = parseInput(EntryBody, parseJson(json));
   const schema = body.schema == null ? null : sourceOf(json, "schema");
   const example = body.example == null ? null : sourceOf(json, "example");
+  if (schema && !/^(\{|true$|false$)/.test(schema)) throw invalid("schema", "must be a JSON Schema, in braces");
   if (schema) parseInput(v.object({ schema: SchemaShape }), body);
   if (body.enforce && !schema) throw invalid("enforce", "needs a schema");
   if (DEVICE_TYPES.includes(name) && (body.enforce || body.ocsf)) {

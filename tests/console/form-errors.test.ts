@@ -38,6 +38,11 @@ test.each([
     { reading_retention_seconds: "4000" },
     "Days to keep readings: must be a number from 0.01 to 3650.",
   ],
+  [
+    "/settings/event-types/new",
+    { name: "order.lost", description: "An order was lost.", schema: "12" },
+    "Schema: must be a JSON Schema, in braces.",
+  ],
   ["/devices/new", { name: "Twin", external_id: "taken" }, "Another device has this “External ID”."],
   ["/profiles/new", STRING_FIELD, "temperature, Most bytes: must be a whole number from 1 to 256."],
   [
