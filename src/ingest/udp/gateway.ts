@@ -8,7 +8,7 @@ import { type ClaimAtOnce, commitGroup } from "./group-commit.ts";
 import { createIntake } from "./intake.ts";
 import { createSenders } from "./senders.ts";
 import { openSocket } from "./socket.ts";
-import { createWaitingRoom } from "./waiting-room.ts";
+import { COMMITS_AT_ONCE, createWaitingRoom } from "./waiting-room.ts";
 
 export type Gateway = Stoppable & { port: number };
 
@@ -69,8 +69,7 @@ export async function startGateway(app: App, claim?: ClaimAtOnce): Promise<Gatew
     }
   }
 
-  // Two commits at once keep this process and the database busy at the same time.
-  const batcher = createBatcher(app, { sharedAtOnce: 2, pick: room.enoughOf, serve });
+  const batcher = createBatcher(app, { sharedAtOnce: COMMITS_AT_ONCE, pick: room.enoughOf, serve });
   const intake = createIntake(app, senders, {
     hasRoom: (sender) => room.hasRoom(sender.profile.workspace_id),
     add(arrival: Arrival): void {

@@ -17,6 +17,8 @@ export type WaitingRoom = {
 
 type Line = { arrivals: Arrival[]; readings: number };
 
+/** Several keep this process and the database busy at the same time. */
+export const COMMITS_AT_ONCE = 3;
 const GROUP_READINGS = 1000;
 /** The least that a workspace gets of a group, however many others wait. */
 const TURN_READINGS = 250;
@@ -57,9 +59,11 @@ export function createWaitingRoom(): WaitingRoom {
     has: (workspaceId) => lines.has(workspaceId),
     enoughOf(workspaceIds: string[], besideAnother: boolean): string[] {
       let size = 0;
-      const last = workspaceIds.findIndex((id) => {
+      // A group that took every workspace would leave none for the other commits.
+      const mostWorkspaces = lines.size / COMMITS_AT_ONCE;
+      const last = workspaceIds.findIndex((id, index) => {
         size += Math.min(TURN_READINGS, lines.get(id)?.readings ?? 0);
-        return size >= GROUP_READINGS;
+        return size >= GROUP_READINGS || (size >= TURN_READINGS && index + 1 >= mostWorkspaces);
       });
       if (besideAnother && size < TURN_READINGS) return [];
       return last < 0 ? workspaceIds : workspaceIds.slice(0, last + 1);
@@ -67,8 +71,7 @@ export function createWaitingRoom(): WaitingRoom {
     groupOf(workspaceIds: string[]): Arrival[] {
       const share = Math.max(TURN_READINGS, GROUP_READINGS / workspaceIds.length);
       const group: Arrival[] = [];
-      // Short lines first, since a commit may stop before the group's end.
-      const chosen = workspaceIds.flatMap((id) => lines.get(id) ?? []).sort((a, b) => a.readings - b.readings);
+      const chosen = workspaceIds.flatMap((id) => lines.get(id) ?? []);
       for (const line of chosen) {
         let size = 0;
         for (const arrival of line.arrivals) {
