@@ -22,7 +22,7 @@ COPY drizzle drizzle
 COPY src src
 
 # See bin/runtime-env.js.
-ENV BUN_JSC_forceRAMSize=400000000
+ENV BUN_JSC_forceRAMSize=270000000
 ENV WAYBILL_DATA_DIR=/data
 ENV WAYBILL_HTTP_HOST=0.0.0.0
 USER 10001:10001
