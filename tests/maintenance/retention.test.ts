@@ -243,7 +243,10 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
     await scene.recover("retry", await scene.settled({ status: "failed" }, 2));
   }
   const [doomedKeys, neighbourKeys] = [await keysOf(waybill, doomed), await keysOf(waybill, neighbour)];
-  const tables = await tablesWithRowsOf(waybill, neighbourKeys);
+  // The outbox empties by itself, so whether it has a row depends on the moment.
+  const neighbourTables = async () =>
+    (await tablesWithRowsOf(waybill, neighbourKeys)).filter((table) => table !== "alert_outbox");
+  const tables = await neighbourTables();
   const tenantTables = await waybill.sql`select table_name from information_schema.columns
     where table_schema = 'public' and column_name in ('workspace_id', 'workspace') and table_name !~ '_[0-9]+$'
       and table_name not in ('one_time_tokens', 'sessions', 'clock_rewinds', 'alert_outbox')`;
@@ -254,7 +257,7 @@ test("after a workspace is deleted no table has a row of it, and its neighbour k
   await waybill.operator.delete(`/v1/workspaces/${doomed.id}`);
   await clean(waybill, 3);
   expect(await tablesWithRowsOf(waybill, doomedKeys)).toEqual([]);
-  expect(await tablesWithRowsOf(waybill, neighbourKeys)).toEqual(tables);
+  expect(await neighbourTables()).toEqual(tables);
   const retired =
     await waybill.sql`select highest_sequence::int from retired_credentials where wire_id = ${credentials[0].wire_id}`;
   expect([...retired]).toEqual([{ highest_sequence: 0 }]);
