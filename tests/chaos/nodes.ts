@@ -36,7 +36,7 @@ export async function startNode(name, { databaseUrl, root, violate }) {
     async start() {
       const server = await until(() =>
         serveWaybill(env, { command }).catch((error) => {
-          if (!error.message.includes("The database at DATABASE_URL")) throw error;
+          if (!error.message.includes("(DATABASE_URL, ")) throw error;
         }),
       );
       node.server = server;
