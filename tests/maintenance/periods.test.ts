@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { PERIOD_SIZE } from "../../src/db/partitions.ts";
-import { DAY_SECONDS, HOUR_MS } from "../../src/platform/time.ts";
+import { DAY_SECONDS, HOUR_MS, MINUTE_MS } from "../../src/platform/time.ts";
 import { DAY_MS, openScene, troublesOf } from "../recovery/scene.ts";
 import { framesOf } from "../support/udp.ts";
 import { until } from "../support/until.ts";
@@ -170,6 +170,49 @@ test("terms shorter than a period are kept by deletes, which spare the block bei
   const [id] = await scene.settled({ status: "delivered" }, 1);
   expect((await scene.trace(id)).outbound.state).toBe("available");
   expect(troublesOf(waybill)).toEqual([]);
+});
+
+const HALF_HOUR_TERMS = { WAYBILL_PAYLOAD_RETENTION_SECONDS: "1800", WAYBILL_HISTORY_RETENTION_SECONDS: "1800" };
+
+/** As if so many events had been accepted and erased. */
+const skipPositions = ({ sql }, count) =>
+  sql`update workspace_state set next_position = (select max(number) from periods) * ${PERIOD_SIZE}::bigint + ${count}`;
+
+test("under a short term a busy period ends after a thirtieth of it, and goes by a drop", async () => {
+  await using waybill = await startWaybill({ env: HALF_HOUR_TERMS });
+  await using scene = await openScene(waybill, { status: 200 });
+  const afterMinutes = async (minutes) => {
+    await letPass(waybill, minutes * MINUTE_MS);
+    await clean(waybill);
+    return openPeriod(waybill);
+  };
+  await scene.publish();
+  await scene.settled({ status: "delivered" });
+  expect(await afterMinutes(2)).toBe(100_000);
+  await skipPositions(waybill, 20_032);
+  await scene.publish();
+  await scene.settled({ status: "delivered" }, 2);
+  expect(await afterMinutes(0)).toBe(100_001);
+  await skipPositions(waybill, 20_032);
+  expect([await afterMinutes(0.5), await afterMinutes(0.5)]).toEqual([100_001, 100_002]);
+
+  await afterMinutes(28);
+  expect([(await scene.search()).length, (await storedEvents(waybill)).events]).toEqual([1, 2]);
+  await afterMinutes(1);
+  expect([await firstPartitions(waybill), await deletedRows(waybill), troublesOf(waybill)]).toEqual([{}, [], []]);
+});
+
+test("short periods stop while too many wait to be dropped", async () => {
+  await using waybill = await startWaybill({ env: HALF_HOUR_TERMS });
+  await waybill.createWorkspace();
+  await waybill.sql`insert into periods select n, 0, 1e15 from generate_series(1, 44) as n`;
+  await skipPositions(waybill, 20_032);
+  await letPass(waybill, 2 * MINUTE_MS);
+  await clean(waybill);
+  expect(await openPeriod(waybill)).toBe(100_000);
+  await waybill.sql`delete from periods where number = 1`;
+  await clean(waybill);
+  expect(await openPeriod(waybill)).toBe(100_001);
 });
 
 test("a term that is lengthened on the last day is honoured, and only readings still in their term are copied", async () => {

@@ -19,12 +19,14 @@ const CURE = "Enlarge the disk, shorten WAYBILL_HISTORY_RETENTION_SECONDS, or gi
 /** `toGrow` is what the log will still gain before expiry keeps pace with it. */
 type Growth = { bytes: number; perDay: number; toGrow: number };
 
-/** Each table of the log grows at the rate of its last two periods, until it holds its term and a day. */
+/** Each table of the log grows at the rate of its last two periods or hour, until it holds its term and a period. */
 async function growthOf(db: Database, cell: Cell, settings: Settings): Promise<Growth> {
   const relations = await relationsOf(db, cell);
-  const recent = await db.select().from(periods).orderBy(desc(periods.number)).limit(2);
+  const nowMs = await cellNowMs(db);
+  const all = await db.select().from(periods).orderBy(desc(periods.number));
+  const recent = all.filter(({ opened_ms }, place) => place < 2 || opened_ms > nowMs - HOUR_MS);
   // Less than an hour would blow a burst up into a rate.
-  const days = Math.max(HOUR_MS, (await cellNowMs(db)) - Number(recent.at(-1)?.opened_ms)) / DAY_MS;
+  const days = Math.max(HOUR_MS, nowMs - Number(recent.at(-1)?.opened_ms)) / DAY_MS;
   const sizeOf = (wanted: (relation: (typeof relations)[number]) => boolean): number =>
     relations.filter(wanted).reduce((sum, { total_bytes }) => sum + total_bytes, 0);
   const growth = { bytes: sizeOf(() => true), perDay: 0, toGrow: 0 };
@@ -32,7 +34,9 @@ async function growthOf(db: Database, cell: Cell, settings: Settings): Promise<G
     const names = recent.map(({ number }) => partitionName(table, number));
     const perDay = sizeOf(({ name, heap_bytes }) => names.includes(name) && heap_bytes > 0) / days;
     const termSeconds = table === "payloads" ? settings.payloadRetentionSeconds : settings.historyRetentionSeconds;
-    const toGrow = Math.max(0, perDay * (termSeconds / DAY_SECONDS + 1) - sizeOf((each) => each.table === table));
+    const termDays = termSeconds / DAY_SECONDS;
+    const heldDays = termDays + (termDays > 1 ? 1 : termDays / 10);
+    const toGrow = Math.max(0, perDay * heldDays - sizeOf((each) => each.table === table));
     growth.perDay += perDay;
     growth.toGrow += toGrow;
   }

@@ -25,7 +25,7 @@ export function retentionJobs(app: App): Job[] {
   const payloadMs = app.settings.payloadRetentionSeconds * 1000;
   const historyMs = app.settings.historyRetentionSeconds * 1000;
   const everyMs = Math.min(5000, payloadMs / 2);
-  const restMs = Math.min(MINUTE_MS, payloadMs / 20);
+  const restMs = Math.min(MINUTE_MS, payloadMs / 40);
   let trustedMs: number | undefined;
 
   const horizons: Job = {

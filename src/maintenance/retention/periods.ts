@@ -14,21 +14,40 @@ import { lookUp } from "./pass.ts";
 // A period is open while it is the highest, closed once there is a higher one, and sealed when its last writer has ended
 // and `newest_ms` is set. Only a sealed period is dropped.
 
-export const PERIOD_MS = DAY_MS;
+export const LONGEST_PERIOD_MS = DAY_MS;
+
+/** As under the default terms. It bounds the partitions that a search visits, and the disk that expired events hold. */
+const PERIODS_A_TERM = 30;
+/** Fewer events are quicker to delete than their partitions are to make and drop. */
+const EVENTS_WORTH_A_PERIOD = 20_000;
+/** Periods that can't be dropped, as beside a long reader, must not pile up. */
+const MOST_PERIODS = 45;
+/** Positions are doubles. The upper half of the numbers that they allow is left for daily periods, for millennia. */
+const LAST_SHORT_PERIOD = 2 ** 52 / PERIOD_SIZE;
 
 const WRITERS_POLL_MS = 20;
 const WRITERS_POLLS = 50;
 
-/** Opens one after a day, or sooner if a workspace has used half of the positions. Until then the last one serves. */
+/** After a day, or once a workspace has used half of the positions. Under a short term a busy period ends sooner. */
+async function isOver(app: App, period: number, ageMs: number): Promise<boolean> {
+  if (ageMs >= LONGEST_PERIOD_MS) return true;
+  const { from } = spanOfPeriod(period);
+  const [used] = await app.db.execute<{ most: number; events: number; periods: number }>(sql`
+    select max(events)::float8 as most, sum(events)::float8 as events, (select count(*)::int from periods) as periods
+    from (select next_position - ${from}::bigint as events from workspace_state) as w where events > 0`);
+  if (!used) return false;
+  if (used.most > PERIOD_SIZE / 2) return true;
+  const mayBeShort = used.periods < MOST_PERIODS && period < LAST_SHORT_PERIOD;
+  const shortMs = (app.settings.historyRetentionSeconds * 1000) / PERIODS_A_TERM;
+  return mayBeShort && ageMs >= shortMs && used.events >= EVENTS_WORTH_A_PERIOD;
+}
+
+/** Until the next is open, the last one serves. */
 export async function openPeriodIfDue(app: App): Promise<void> {
   const trustedMs = await trustedNowMs(app.db);
   const [open] = await app.db.select().from(periods).orderBy(desc(periods.number)).limit(1);
   if (!open) throw new Error("The table `periods` is empty.");
-  if (Math.abs(trustedMs - open.opened_ms) < PERIOD_MS) {
-    const half = spanOfPeriod(open.number).from + PERIOD_SIZE / 2;
-    const crowded = await app.db.execute(sql`select from workspace_state where next_position > ${half} limit 1`);
-    if (crowded.length === 0) return;
-  }
+  if (!(await isOver(app, open.number, Math.abs(trustedMs - open.opened_ms)))) return;
   const number = open.number + 1;
   await transaction(app.db, async (tx) => {
     await createPartitions(tx, number);

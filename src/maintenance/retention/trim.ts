@@ -1,6 +1,7 @@
-import { type SQL, sql } from "drizzle-orm";
+import { between, type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
 import { PERIOD_SIZE } from "../../db/partitions.ts";
+import { periods } from "../../db/tables/cell/log.ts";
 import type { Transaction } from "../../db/transaction.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { BLOCK_SIZE, type Span } from "../../events/positions.ts";
@@ -10,18 +11,26 @@ import type { Horizons } from "./horizons.ts";
 import { copyLongReadings } from "./long-readings.ts";
 import { FIRST_ABOVE_OWN_HORIZON } from "./own-terms.ts";
 import { BATCH, countCleaned, onLogOf, type Pass, roundRobin, whileMore } from "./pass.ts";
-import { PERIOD_MS } from "./periods.ts";
+import { LONGEST_PERIOD_MS } from "./periods.ts";
 import { type ExpiredSpan, findExpiredSpans, IN_SPAN, inSpan } from "./spans.ts";
 
-// Deletes what dropping partitions would remove too late: under a term of a period or less, in a period that stayed open
-// too long, and beside something that keeps its period from being dropped.
+// Deletes what dropping partitions would remove too late: in a quiet cell under a term of a day or less, in a period that
+// stayed open too long, and beside something that keeps its period from being dropped.
 
 const BLOCKS_AT_ONCE = Math.floor(BATCH / BLOCK_SIZE);
-/** A period is dropped when its newest event expires, so its oldest is left this long for that. */
-const LEFT_FOR_THE_DROP_MS = PERIOD_MS + 2 * HOUR_MS;
+/** Opening, sealing and dropping each wait for their job's turn. */
+const DROP_DELAY_MS = 30_000;
 
-function overdueBefore(horizonMs: number, termSeconds: number): SQL {
-  return sql`${firstIdAt(horizonMs - (termSeconds * 1000 > PERIOD_MS ? LEFT_FOR_THE_DROP_MS : 0))}::uuid`;
+/** A period is dropped when its newest event expires, so its oldest is left this long for that. */
+async function leftForTheDropMs(app: App, horizonMs: number, termMs: number): Promise<number> {
+  if (termMs > LONGEST_PERIOD_MS) return LONGEST_PERIOD_MS + 2 * HOUR_MS;
+  const soonMs = termMs / 10 + DROP_DELAY_MS;
+  const dueSoon = await app.db.$count(periods, between(periods.newest_ms, horizonMs - soonMs, horizonMs + soonMs));
+  return dueSoon > 0 ? soonMs : 0;
+}
+
+async function overdueBefore(app: App, horizonMs: number, termSeconds: number): Promise<SQL> {
+  return sql`${firstIdAt(horizonMs - (await leftForTheDropMs(app, horizonMs, termSeconds * 1000)))}::uuid`;
 }
 
 /** The ID of the event of the payload `p`. */
@@ -45,8 +54,9 @@ async function* trimPayloadsOf(app: App, span: ExpiredSpan): Pass {
 }
 
 export async function* trimPayloads(app: App, { payloads_before_ms }: Horizons): Pass {
+  const overdue = await overdueBefore(app, payloads_before_ms, app.settings.payloadRetentionSeconds);
   const spans = await findExpiredSpans(app, {
-    before: sql`greatest(${overdueBefore(payloads_before_ms, app.settings.payloadRetentionSeconds)}, ${FIRST_ABOVE_OWN_HORIZON})`,
+    before: sql`greatest(${overdue}, ${FIRST_ABOVE_OWN_HORIZON})`,
     isDue: sql`(select (${EVENT_ID} >= s.before) is not true
       from (select workspace, position from payloads where ${IN_SPAN} order by position limit 1) as p)`,
   });
@@ -106,7 +116,7 @@ async function trimBlocks(app: App, tx: Transaction, expired: ExpiredSpan, trust
 
 export async function* trimHistory(app: App, { history_before_ms, trustedMs }: Horizons): Pass {
   const spans = await findExpiredSpans(app, {
-    before: overdueBefore(history_before_ms, app.settings.historyRetentionSeconds),
+    before: await overdueBefore(app, history_before_ms, app.settings.historyRetentionSeconds),
     isDue: sql`coalesce(
       (select id from events where workspace = s.workspace and ${inBlock(sql`s.first`)} order by position limit 1) < s.before,
       ${isClosed(sql`s.workspace_id`, sql`s.first`)})`,

@@ -9,7 +9,7 @@ import { bytes, epochMs, wide } from "../columns.ts";
 // `events`, `payloads`, `postings` and `outcomes` are partitioned by position, which Drizzle can't declare: their
 // migration does.
 
-/** About a day of the log, with a partition of each partitioned table. New events go to the highest. */
+/** At most about a day of the log, with a partition of each partitioned table. New events go to the highest. */
 export const periods = pgTable("periods", {
   number: integer().primaryKey(),
   /** In trusted time. */
