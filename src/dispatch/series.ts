@@ -2,7 +2,7 @@ import type { Claim } from "../queue/claim.ts";
 import type { Lane } from "../queue/ledger.ts";
 import { isOrdered } from "../queue/ordering/resources.ts";
 import type { Report } from "../queue/settle.ts";
-import { tokensHeld } from "../queue/token-bucket.ts";
+import { LEAST_RATE_FOR_SERIES, tokensHeld } from "../queue/token-bucket.ts";
 import type { Deliverer } from "./deliver.ts";
 import type { Prepared } from "./prepare.ts";
 
@@ -14,8 +14,6 @@ const LONGEST = 8;
 const EVENTS_A_LANE = 32;
 /** A shorter backlog is gone within a few commits anyway. */
 const LEAST_BACKLOG = 16;
-/** For each request at once, a rate limit that a lane does not reach in practice. */
-const UNREACHABLE_RATE = 1000;
 const EXPECTED_MS = 80;
 /**
  * No request of a series starts later than this after its first, which bounds the delay of a pause. What is cut off
@@ -30,15 +28,14 @@ export function seriesLengthOf(lane: Lane, nowMs: number): number {
   const isPlain = batch.max_events === 1 && !isOrdered(lane) && lane.failures_in_row === 0;
   // A crash costs each event of a series an attempt, which must not be its only one.
   if (!isPlain || request_ms === null || lane.backlog < LEAST_BACKLOG || retry.max_attempts === 1) return 1;
-  // Tokens are spent before their requests start, so a series is only for a lane that is far below its rate limits.
-  // A full bucket does not show that: it refills while a series' later requests wait, and they then come on top of it.
-  if (Math.min(limits.rate_per_second, workspace.rate_per_second) < UNREACHABLE_RATE * limits.concurrency) return 1;
+  if (Math.min(limits.rate_per_second, workspace.rate_per_second) < LEAST_RATE_FOR_SERIES) return 1;
   const length = Math.min(
     LONGEST,
     EVENTS_A_LANE / limits.concurrency,
     EXPECTED_MS / request_ms,
-    tokensHeld(lane.token_ms, limits.rate_per_second, nowMs) / (2 * limits.concurrency),
-    tokensHeld(workspace.token_ms, workspace.rate_per_second, nowMs) / (2 * workspace.concurrency),
+    // Even if every lease is a series, their requests fit in the half of the burst that is kept back.
+    tokensHeld(lane.token_ms, limits.rate_per_second, nowMs) / limits.concurrency,
+    tokensHeld(workspace.token_ms, workspace.rate_per_second, nowMs) / workspace.concurrency,
   );
   return Math.max(1, Math.floor(length));
 }

@@ -1,8 +1,17 @@
 import { afterSpending, type Rate, tokensDue } from "../platform/token-bucket.ts";
 import { TOKEN_LEAD_MS } from "./lane.ts";
 
-/** The bucket of a lane or workspace holds a tenth of a second's requests, and at least one. */
-const sendRate = (perSecond: number): Rate => ({ perSecond, burst: Math.max(1, Math.floor(perSecond / 10)) });
+/** Below this a rate limit allows no series, and so keeps nothing back for them. */
+export const LEAST_RATE_FOR_SERIES = 1000;
+
+/**
+ * A lane or workspace may send a tenth of a second's requests at once, and at least one. A series' later requests spend
+ * their tokens early and start after the bucket has refilled, so half of that burst is kept back for them.
+ */
+function sendRate(perSecond: number): Rate {
+  const burst = Math.max(1, Math.floor(perSecond / 10));
+  return { perSecond, burst: perSecond < LEAST_RATE_FOR_SERIES ? burst : Math.floor(burst / 2) };
+}
 
 /** How many tokens may be reserved now. */
 export function tokensWithinReach(tokenMs: number, perSecond: number, nowMs: number): number {

@@ -1,4 +1,7 @@
 import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { seriesLengthOf } from "../../src/dispatch/series.ts";
+import { tokensHeld } from "../../src/queue/token-bucket.ts";
 import { hang } from "../support/receiver.ts";
 import { AT_ONCE, endings, MINUTE, startScene } from "../support/scene.ts";
 import { until } from "../support/until.ts";
@@ -59,10 +62,30 @@ test("when a series' lease runs out, each of its events has an unknown attempt a
 
 test.each([
   ["at the default limits", { limits: {} }],
-  ["whose rate limit is within reach", { limits: { concurrency: 1, rate_per_second: 500 } }],
+  ["with a rate limit below 1,000", { limits: { concurrency: 1, rate_per_second: 500 } }],
   ["with one attempt", { retry: { max_attempts: 1 } }],
   ["that is ordered", { ordering: "resource" }],
 ])("a destination %s gets no series", async (_, fields) => {
   await using scene = await startHeld(fields);
   expect(await scene.started()).toBe(1);
+});
+
+test("a full bucket and the requests that wait in series together stay within the burst", () => {
+  const limit = fc.record({
+    concurrency: fc.integer({ min: 1, max: 16 }),
+    rate_per_second: fc.integer({ min: 500, max: 20_000 }),
+  });
+  const lengths = new Set();
+  const staysWithin = (limits, workspace) => {
+    const destination = { limits, batch: { max_events: 1 }, retry: {}, ordering: "none" };
+    const lane = { destination, workspace: { ...workspace, token_ms: 0 }, token_ms: 0 };
+    const length = seriesLengthOf({ ...lane, request_ms: 1, backlog: 1000, failures_in_row: 0 }, MINUTE);
+    lengths.add(length);
+    for (const { concurrency, rate_per_second } of [limits, workspace]) {
+      const atOnce = tokensHeld(0, rate_per_second, MINUTE) + (length - 1) * concurrency;
+      expect(atOnce).toBeLessThanOrEqual(rate_per_second / 10);
+    }
+  };
+  fc.assert(fc.property(limit, limit, staysWithin), { seed: 1 });
+  expect([Math.min(...lengths), Math.max(...lengths)]).toEqual([1, 8]);
 });
