@@ -6,6 +6,7 @@ import { workspaceOverview } from "../../src/diagnostics/overview.ts";
 import { listAlarms } from "../../src/fleet/alarms/alarms.ts";
 import { listDevices } from "../../src/fleet/device-search.ts";
 import { DATA_STEPS } from "../../src/maintenance/upgrade/steps.ts";
+import { DAY_MS } from "../../src/platform/time.ts";
 import { readsAtStop, withoutAutovacuum } from "../support/table-reads.ts";
 import { startWaybill } from "../support/waybill.ts";
 
@@ -16,6 +17,7 @@ const RARE_ID = "00000000-0000-4000-8000-000000000001";
 
 let wb = null;
 let actor = null;
+let alarmed = null;
 
 /** In each table, the one row that a filter wants comes last in the list's order. */
 beforeAll(async () => {
@@ -23,6 +25,7 @@ beforeAll(async () => {
   const ws = await wb.createWorkspace();
   const profileId = await ws.createProfile();
   actor = systemActor(ws.id);
+  alarmed = await wb.createWorkspace();
   await wb.stop();
   await withoutAutovacuum(wb);
   const numbers = `generate_series(1, ${ROWS}) as n, lateral (select lpad(to_hex(n), 32, '0')::uuid as id) as made`;
@@ -40,6 +43,12 @@ beforeAll(async () => {
     insert into alarms (workspace_id, id, rule_id, rule_name, severity, device_id, reason, late, version, started_ms, raised_ms, notified_ms)
     select '${ws.id}', id, ${rarely(`'${RARE_ID}'::uuid`, `'${profileId}'`)}, 'rule ' || n, 1, id, 'condition', false, 1, 1, 1, 1
     from ${numbers};
+    insert into alarms (workspace_id, id, rule_id, rule_name, severity, device_id, reason, late, version,
+      started_ms, raised_ms, ended_ms, cleared_ms, notified_ms)
+    select '${alarmed.id}', rpad(lpad(to_hex(day * ${DAY_MS}::bigint), 12, '0'), 32, '0')::uuid, '${profileId}', day, 1,
+      '${RARE_ID}', 'condition', false, 1, (case day when 2000 then 999 else day end) * ${DAY_MS}::bigint, day * ${DAY_MS}::bigint, ms, ms, 1
+    from generate_series(1, ${ROWS}) as day,
+      lateral (select (case day when 10 then null when 20 then 1000 when 30 then 900 else day end) * ${DAY_MS}::bigint as ms) as ended;
     analyze devices, refusals, audit, alarms`);
 });
 afterAll(() => wb.dispose());
@@ -97,4 +106,17 @@ test("the audit page's choices take one entry for each", async () => {
 test("a quiet rule's alarms are listed without reading the others", async () => {
   const { data } = await readingFew("alarms", (app) => listAlarms(app, actor, { rule_id: RARE_ID, limit }));
   expect(data.map(({ rule_name }) => rule_name)).toEqual(["rule 1"]);
+});
+
+test("an old period's alarms are listed without reading the others, long and late ones among them", async () => {
+  const period = { from: new Date(1000 * DAY_MS), to: new Date(1002 * DAY_MS) };
+  const pages = await readingFew("alarms", async (app) => {
+    const list = (cursor) => listAlarms(app, systemActor(alarmed.id), { ...period, cursor, limit: 3 });
+    const { data } = await list();
+    return [data, (await list(data.at(-1).id)).data];
+  });
+  expect(pages.map((page) => page.map(({ rule_name }) => Number(rule_name)))).toEqual([
+    [2000, 1001, 1000],
+    [20, 10],
+  ]);
 });

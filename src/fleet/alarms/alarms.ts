@@ -1,16 +1,18 @@
-import { and, desc, eq, getTableColumns, gte, isNotNull, isNull, lt, or, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, gte, isNotNull, isNull, lt, not, or, type SQL, sql } from "drizzle-orm";
 import * as v from "valibot";
 import { type Actor, requireRole } from "../../accounts/actor.ts";
 import { authorizedTransaction } from "../../accounts/authorized-transaction.ts";
 import type { App } from "../../app.ts";
 import type { Queries } from "../../db/connection.ts";
-import { ALARM_REASONS, alarmRules, alarms } from "../../db/tables/cell/alarms.ts";
+import { ALARM_REASONS, alarmRules, alarms, IS_DRAWN_OUT } from "../../db/tables/cell/alarms.ts";
 import { devices } from "../../db/tables/cell/fleet.ts";
 import type { Rule } from "../../db/tables/rules.ts";
+import { firstIdAt } from "../../events/ids.ts";
 import { parseTags, TagPairs, type Tags } from "../../events/tags.ts";
 import { conflict, found } from "../../platform/errors.ts";
 import { omissible, text, time, uuid } from "../../platform/input.ts";
 import { type Page, paging, toPage } from "../../platform/paging.ts";
+import { DAY_MS } from "../../platform/time.ts";
 import { hasPair } from "../selection.ts";
 import { readOpenAlarms } from "./lifecycle.ts";
 import { whereRule } from "./review.ts";
@@ -46,6 +48,15 @@ async function selectAlarms(db: Queries, actor: Actor, which: SQL | undefined, l
   return rows.map((row) => ({ ...viewOf(row), device_name: row.device_name, device_tags: parseTags(row.tags) }));
 }
 
+/** Where alarms that overlap a period can be, as disjoint parts that each have an index. */
+function partsFor({ from, to }: AlarmQuery): (SQL | undefined)[] {
+  const raisedNear = and(
+    from && gte(alarms.id, firstIdAt(from.getTime() - DAY_MS)),
+    to && lt(alarms.id, firstIdAt(to.getTime() + DAY_MS)),
+  );
+  return raisedNear ? [raisedNear, and(IS_DRAWN_OUT, not(raisedNear))] : [undefined];
+}
+
 /** Newest first. */
 export async function listAlarms(app: App, actor: Actor, query: AlarmQuery): Promise<Page<Alarm>> {
   requireRole(actor, "fleet_view");
@@ -61,7 +72,11 @@ export async function listAlarms(app: App, actor: Actor, query: AlarmQuery): Pro
     to && lt(alarms.started_ms, to.getTime()),
     cursor ? lt(alarms.id, cursor) : undefined,
   );
-  return toPage(await selectAlarms(app.db, actor, which, limit + 1), limit, (alarm) => alarm.id);
+  const parts = await Promise.all(
+    partsFor(query).map((part) => selectAlarms(app.db, actor, and(which, part), limit + 1)),
+  );
+  const newestFirst = parts.flat().sort((a, b) => (a.id < b.id ? 1 : -1));
+  return toPage(newestFirst, limit, (alarm) => alarm.id);
 }
 
 export async function getAlarm(app: App, actor: Actor, id: string): Promise<Alarm> {

@@ -1,5 +1,6 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { boolean, index, integer, pgTable, primaryKey, smallint, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { DAY_MS } from "../../../platform/time.ts";
 import { count, createdAt, epochMs, jsonText } from "../columns.ts";
 import type { Rule } from "../rules.ts";
 import { inWorkspace } from "./live.ts";
@@ -46,6 +47,11 @@ export const alarmRules = pgTable(
   ],
 );
 
+/** An alarm's ID holds the time that it was raised. These are the few whose excursion reaches over a day from that. */
+export const IS_DRAWN_OUT: SQL = sql.raw(
+  `(ended_ms is null or ended_ms - raised_ms > ${DAY_MS} or raised_ms - started_ms > ${DAY_MS})`,
+);
+
 /** An alarm outlives its rule and its device. It holds none of a reading's values: those are in its events. */
 export const alarms = pgTable(
   "alarms",
@@ -84,6 +90,7 @@ export const alarms = pgTable(
       .on(t.workspace_id, t.device_id, t.rule_id, t.reason)
       .where(sql`${t.cleared_ms} is null`),
     index("alarms_open").on(t.workspace_id, t.id).where(sql`${t.cleared_ms} is null`),
+    index("alarms_drawn_out").on(t.workspace_id, t.id).where(IS_DRAWN_OUT),
     index("alarms_device").on(t.workspace_id, t.device_id, t.id),
     index("alarms_rule").on(t.rule_id, t.id),
     index("alarms_remind").on(t.remind_ms).where(sql`${t.remind_ms} is not null`),

@@ -1,0 +1,1 @@
+CREATE INDEX CONCURRENTLY "alarms_drawn_out" ON "alarms" USING btree ("workspace_id","id") WHERE (ended_ms is null or ended_ms - raised_ms > 86400000 or raised_ms - started_ms > 86400000);
