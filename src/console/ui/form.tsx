@@ -123,3 +123,16 @@ export function useFault(name: string): string | undefined {
   const text = fault && refused && faultText(fault, controls, refused.values);
   return text && useOwnWords(`${text.charAt(0).toUpperCase()}${text.slice(1)}.`);
 }
+
+/** Posts the form that it stands in whenever a field changes, and shows the answer. */
+export const LivePreview: FC<{ path: string; delayMs: number }> = ({ path, delayMs }) => (
+  <div
+    id="preview"
+    class="stack"
+    hx-post={path}
+    hx-trigger={`load, input from:main delay:${delayMs}ms`}
+    hx-target="this"
+    hx-swap="innerHTML"
+    hx-sync="replace"
+  />
+);

@@ -9,7 +9,7 @@ import { type Answer, action, type Route } from "../../http/route.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Callout } from "../../ui/blocks.tsx";
 import { refusalLines } from "../../ui/faults.ts";
-import { Section } from "../../ui/form.tsx";
+import { LivePreview, Section } from "../../ui/form.tsx";
 import { Table } from "../../ui/table.tsx";
 import { ShortTime } from "../../ui/time.tsx";
 import { count, plural } from "../../ui/words.ts";
@@ -19,18 +19,9 @@ import { draftOf } from "./rule-fields.tsx";
 const HERE = "/alarm-rules/preview";
 const SHOWN = 8;
 
-/** It sends the form that it stands in, whenever a field changes. */
 export const Preview: FC = () => (
   <Section title="Over the last day" about="What this rule would have raised on the stored readings. Nothing is sent.">
-    <div
-      id="preview"
-      class="stack"
-      hx-post={HERE}
-      hx-trigger="load, input from:main delay:500ms"
-      hx-target="this"
-      hx-swap="innerHTML"
-      hx-sync="replace"
-    />
+    <LivePreview path={HERE} delayMs={500} />
   </Section>
 );
 

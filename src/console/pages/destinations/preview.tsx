@@ -8,7 +8,7 @@ import { type Answer, action, type Route } from "../../http/route.ts";
 import type { MemberVisit } from "../../http/visit.ts";
 import { Badge, Callout } from "../../ui/blocks.tsx";
 import { refusalLines } from "../../ui/faults.ts";
-import { Section } from "../../ui/form.tsx";
+import { LivePreview, Section } from "../../ui/form.tsx";
 import { ShortTime } from "../../ui/time.tsx";
 import { contentOf } from "./input.ts";
 
@@ -16,21 +16,12 @@ const HERE = "/destinations/preview";
 const SHOWN_EVENTS = 3;
 const SHOWN_CHARACTERS = 4000;
 
-/** It sends the form that it stands in, whenever a field changes. */
 export const Preview: FC = () => (
   <Section
     title="Preview"
     about="The rule and the template, tried on the newest events of these types. Nothing is sent."
   >
-    <div
-      id="preview"
-      class="stack"
-      hx-post={HERE}
-      hx-trigger="load, input from:main delay:200ms"
-      hx-target="this"
-      hx-swap="innerHTML"
-      hx-sync="replace"
-    />
+    <LivePreview path={HERE} delayMs={200} />
   </Section>
 );
 
