@@ -43,6 +43,23 @@ export const MUTANTS = [
     faults: ["receivers hang"],
     caughtBy: ["reached its receiver"],
   },
+  {
+    name: "a quota that refuses nothing",
+    file: "src/queue/quota.ts",
+    find: /stored_bytes >= storage_quota_bytes;/,
+    replace: "false;",
+    faults: ["receivers fail", "receivers hang"],
+    caughtBy: ["quota"],
+  },
+  {
+    name: "an alarm's wait forgotten between commits",
+    file: "src/fleet/alarms/device-watch.ts",
+    find: /const all = Object.values\(runs\);/,
+    replace: "const all = Object.values(runs).filter((run) => run.open);",
+    roomy: true,
+    faults: ["kill", "receivers fail"],
+    caughtBy: ["alarms"],
+  },
 ];
 
 /** Throws when the source has moved on, so that a proof can't quietly run unchanged code. */
