@@ -2,7 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import postgres from "postgres";
 import type { Cell } from "./cells/cell.ts";
-import type { Open } from "./connections/link.ts";
+import { type Open, openSession } from "./connections/link.ts";
 
 /** Drizzle on the pool or inside a transaction. */
 export type Queries = PostgresJsDatabase;
@@ -32,7 +32,7 @@ export function connect(url: string, overrides: Overrides = {}): Database {
       backoff: (attempt: number): number => Math.min(0.05 * 2 ** attempt, 1),
       onnotice: () => {},
       connection: { application_name: "waybill" },
-      ...overrides,
+      ...{ open: openSession, ...overrides },
     }),
   );
 }

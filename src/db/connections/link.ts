@@ -1,5 +1,6 @@
 // The driver tells neither which backend serves a connection (behind a pooler, its key is the pooler's) nor when it
-// last heard from it. Both are learnt by wrapping the function that opens one, which its package does not export.
+// last heard from it, and has no hook for a new session's settings. So the function that opens one is wrapped, which
+// its package does not export.
 // tests/operations/connections.test.ts fails if a new version of the driver changes that function.
 
 type DriverSocket = {
@@ -32,6 +33,10 @@ export type Link = {
 /** Names a row of `pg_stat_activity`. A process ID alone may be used again, as after a failover. */
 export const BACKEND = "pid || '@' || extract(epoch from backend_start)";
 
+// A server may print values otherwise, and poolers refuse or ignore these as options. Supabase, for one, rounds doubles
+// to 15 digits, and a position can have 16.
+const EXACT_OUTPUT = "set extra_float_digits = 1; set datestyle = iso; set bytea_output = hex";
+
 const [QUERY, READY_FOR_QUERY, IDLE] = Buffer.from("QZI");
 const READY_BYTES = 6;
 
@@ -52,8 +57,8 @@ function failure(code: string): Error {
   return Object.assign(new Error(`The database connection failed (${code}).`), { code });
 }
 
-/** Runs before the driver takes the socket over. A pooler holds the answer back until it has a backend to give. */
-function askForBackend(socket: DriverSocket, timeoutSeconds: number): Promise<string> {
+/** Gives `BACKEND`, before the driver takes the socket over. A pooler holds the answer back until it has a backend. */
+function beginSession(socket: DriverSocket, timeoutSeconds: number): Promise<string> {
   const { promise, resolve, reject } = Promise.withResolvers<string>();
   const timer = setTimeout(() => reject(failure("CONNECT_TIMEOUT")), timeoutSeconds * 1000);
   let answer = Buffer.alloc(0);
@@ -70,7 +75,8 @@ function askForBackend(socket: DriverSocket, timeoutSeconds: number): Promise<st
     if (backend) resolve(backend);
     else reject(refusal());
   };
-  socket.write(queryMessage(`select '<' || ${BACKEND} || '>' from pg_stat_get_activity(pg_backend_pid())`));
+  const ownBackend = `select '<' || ${BACKEND} || '>' from pg_stat_get_activity(pg_backend_pid())`;
+  socket.write(queryMessage(`${EXACT_OUTPUT}; ${ownBackend}`));
   return promise.finally(() => clearTimeout(timer));
 }
 
@@ -104,16 +110,22 @@ function observe(socket: DriverSocket, backend: string): Link {
   return link;
 }
 
-/** The driver's option `open`, for a pool that keeps its connections in `links`. */
+/** The driver's option `open`. */
+export async function openSession(...args: Parameters<Open>): Promise<Opened & { session: string }> {
+  const opened = await open(...args);
+  const session = await beginSession(opened.socket, args[0].connect_timeout).catch((error: unknown) => {
+    opened.socket.destroy();
+    throw error;
+  });
+  return Object.assign(opened, { session });
+}
+
+/** The same, for a pool that keeps its connections in `links`. */
 export function openingInto(links: Set<Link>): Open {
-  return async (options, ...rest) => {
-    const opened = await open(options, ...rest);
-    const backend = await askForBackend(opened.socket, options.connect_timeout).catch((error: unknown) => {
-      opened.socket.destroy();
-      throw error;
-    });
+  return async (...args) => {
+    const opened = await openSession(...args);
     for (const link of links) if (link.isClosed()) links.delete(link);
-    links.add(observe(opened.socket, backend));
+    links.add(observe(opened.socket, opened.session));
     return opened;
   };
 }
