@@ -29,8 +29,13 @@ export function partitionName(table: PartitionedTable, period: number): string {
 }
 
 /** An unqualified name would find the first cell's partition where an added cell lacks its own. */
-export function partitionExists(name: SQL): SQL {
+function partitionExists(name: SQL): SQL {
   return sql`to_regclass(quote_ident(current_schema()) || '.' || ${name}) is not null`;
+}
+
+/** For a row of `periods`. */
+export function hasPartition(table: PartitionedTable): SQL {
+  return partitionExists(sql`${sql.raw(`'${table}_'`)} || number`);
 }
 
 /**
@@ -60,6 +65,11 @@ export async function createPartitions(db: Queries, period: number): Promise<voi
 const DROP_LOCK_TIMEOUT = "1500ms";
 const CONTENDED = /^(55P03|40P01)$/;
 
+/** Another user's session hides when its transaction began, and so counts as long. */
+const longReaders = (table: string): string => `select from pg_locks join pg_stat_activity using (pid)
+  where relation = '${table}'::regclass and datname = current_database()
+    and (xact_start > clock_timestamp() - interval '500 ms') is not true`;
+
 /**
  * Detaches a partition concurrently and then drops it, so that no lock is ever asked for which work on the parent would
  * queue behind. While a long reader such as `pg_dump` has the table, the partition stays hidden and half detached, and
@@ -84,9 +94,12 @@ export async function dropPartition(
     if (unfinished) await session.unsafe(`alter table ${table} detach partition ${unfinished.name} finalize`);
     const [found] = await session.unsafe(`select relispartition from pg_class where oid = to_regclass('${partition}')`);
     if (!found) return "absent";
-    // Citus has no concurrent detach, so there the drop takes the parent's lock, for as long as the timeout allows.
-    if (found.relispartition && !db.cell?.distributed)
+    if (db.cell?.distributed) {
+      // Citus has no concurrent detach. The drop takes the parent's lock, and writers would queue while it waits for it.
+      if ((await session.unsafe(longReaders(table))).length > 0) return "in use";
+    } else if (found.relispartition) {
       await session.unsafe(`alter table ${table} detach partition ${partition} concurrently`);
+    }
     await session.unsafe(`drop table ${partition}`);
     return "dropped";
   } catch (error) {

@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, test } from "bun:test";
 import { sql } from "drizzle-orm";
 import { examine } from "../../src/cli/doctor/examine.ts";
+import { createPartitions, dropPartition } from "../../src/db/partitions.ts";
 import { storagePasses } from "../../src/maintenance/storage/job.ts";
 import { CITUS_PROGRAMS } from "../support/citus.ts";
 import { until } from "../support/until.ts";
@@ -25,6 +26,20 @@ describe.skipIf(!CITUS_PROGRAMS)("in a distributed cell (skipped where Citus is 
     await examine({ settings, diskBytes: 100e9, report: (check, finding) => findings.push({ check, ...finding }) });
     expect(findings.filter(({ status }) => status === "failed")).toEqual([]);
     expect(findings.findLast(({ check }) => check === "Disk").text).toMatch(/^Cell 2 holds [\d.]+ MB/);
+  });
+
+  test("a partition's drop asks for no lock beside a long reader, and follows it", async () => {
+    const { db } = await wb.app.cells.numbered(2);
+    await createPartitions(db, 7);
+    await wb.sql.begin(async (reader) => {
+      await reader`select pg_sleep(0.6), count(*) from events`;
+      const dropping = dropPartition(db, "events", 7);
+      const waiters = [];
+      while (Bun.peek.status(dropping) === "pending")
+        waiters.push(...(await reader`select mode from pg_locks where not granted and relation = 'events'::regclass`));
+      expect([await dropping, waiters.length]).toEqual(["in use", 0]);
+    });
+    await until(async () => (await dropPartition(db, "events", 7)) === "dropped");
   });
 
   test("a statement that is slow on the worker is not taken for silence", async () => {

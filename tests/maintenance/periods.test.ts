@@ -202,6 +202,18 @@ test("under a short term a busy period ends after a thirtieth of it, and goes by
   expect([await firstPartitions(waybill), await deletedRows(waybill), troublesOf(waybill)]).toEqual([{}, [], []]);
 });
 
+test("a day's payload term is kept to the minute once the partition before has gone", async () => {
+  await using waybill = await startWaybill({ env: { WAYBILL_PAYLOAD_RETENTION_SECONDS: String(DAY_SECONDS) } });
+  const scene = await waybill.createWorkspace();
+  for (const days of [0.99, 0.02, 0.985]) {
+    await afterDays(waybill, days);
+    await scene.publish();
+  }
+  expect([await firstPartitions(waybill), (await storedEvents(waybill)).payloads]).toEqual([WITHOUT_PAYLOADS, 2]);
+  await afterDays(waybill, 0.025);
+  expect((await storedEvents(waybill)).payloads).toBe(1);
+});
+
 test("short periods stop while too many wait to be dropped", async () => {
   await using waybill = await startWaybill({ env: HALF_HOUR_TERMS });
   await waybill.createWorkspace();

@@ -1,6 +1,6 @@
 import { eq, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
-import { dropPartition, PARTITIONED_TABLES, type PartitionedTable, partitionExists } from "../../db/partitions.ts";
+import { dropPartition, hasPartition, PARTITIONED_TABLES, type PartitionedTable } from "../../db/partitions.ts";
 import { periods } from "../../db/tables/cell/log.ts";
 import { firstIdAt } from "../../events/ids.ts";
 import { spanOfPeriod } from "../../events/positions.ts";
@@ -33,8 +33,7 @@ async function drop(app: App, table: PartitionedTable, period: number): Promise<
 }
 
 export async function* dropExpiredPayloads(app: App, { payloads_before_ms }: Horizons): Pass {
-  const hasPayloads = partitionExists(sql`'payloads_' || number`);
-  for (const { number } of await expiredPeriods(app, payloads_before_ms, hasPayloads)) {
+  for (const { number } of await expiredPeriods(app, payloads_before_ms, hasPartition("payloads"))) {
     if (!(await drop(app, "payloads", number))) return;
     yield;
   }

@@ -1,6 +1,6 @@
-import { between, type SQL, sql } from "drizzle-orm";
+import { and, between, type SQL, sql } from "drizzle-orm";
 import type { App } from "../../app.ts";
-import { PERIOD_SIZE } from "../../db/partitions.ts";
+import { hasPartition, type PartitionedTable, PERIOD_SIZE } from "../../db/partitions.ts";
 import { periods } from "../../db/tables/cell/log.ts";
 import type { Transaction } from "../../db/transaction.ts";
 import { firstIdAt } from "../../events/ids.ts";
@@ -22,15 +22,15 @@ const BLOCKS_AT_ONCE = Math.floor(BATCH / BLOCK_SIZE);
 const DROP_DELAY_MS = 30_000;
 
 /** A period is dropped when its newest event expires, so its oldest is left this long for that. */
-async function leftForTheDropMs(app: App, horizonMs: number, termMs: number): Promise<number> {
+async function leftForTheDropMs(app: App, table: PartitionedTable, horizonMs: number, termMs: number): Promise<number> {
   if (termMs > LONGEST_PERIOD_MS) return LONGEST_PERIOD_MS + 2 * HOUR_MS;
   const soonMs = termMs / 10 + DROP_DELAY_MS;
-  const dueSoon = await app.db.$count(periods, between(periods.newest_ms, horizonMs - soonMs, horizonMs + soonMs));
-  return dueSoon > 0 ? soonMs : 0;
+  const isDueSoon = between(periods.newest_ms, horizonMs - soonMs, horizonMs + soonMs);
+  return (await app.db.$count(periods, and(isDueSoon, hasPartition(table)))) > 0 ? soonMs : 0;
 }
 
-async function overdueBefore(app: App, horizonMs: number, termSeconds: number): Promise<SQL> {
-  return sql`${firstIdAt(horizonMs - (await leftForTheDropMs(app, horizonMs, termSeconds * 1000)))}::uuid`;
+async function overdueBefore(app: App, table: PartitionedTable, horizonMs: number, termSeconds: number): Promise<SQL> {
+  return sql`${firstIdAt(horizonMs - (await leftForTheDropMs(app, table, horizonMs, termSeconds * 1000)))}::uuid`;
 }
 
 /** The ID of the event of the payload `p`. */
@@ -54,7 +54,7 @@ async function* trimPayloadsOf(app: App, span: ExpiredSpan): Pass {
 }
 
 export async function* trimPayloads(app: App, { payloads_before_ms }: Horizons): Pass {
-  const overdue = await overdueBefore(app, payloads_before_ms, app.settings.payloadRetentionSeconds);
+  const overdue = await overdueBefore(app, "payloads", payloads_before_ms, app.settings.payloadRetentionSeconds);
   const spans = await findExpiredSpans(app, {
     before: sql`greatest(${overdue}, ${FIRST_ABOVE_OWN_HORIZON})`,
     isDue: sql`(select (${EVENT_ID} >= s.before) is not true
@@ -116,7 +116,7 @@ async function trimBlocks(app: App, tx: Transaction, expired: ExpiredSpan, trust
 
 export async function* trimHistory(app: App, { history_before_ms, trustedMs }: Horizons): Pass {
   const spans = await findExpiredSpans(app, {
-    before: await overdueBefore(app, history_before_ms, app.settings.historyRetentionSeconds),
+    before: await overdueBefore(app, "events", history_before_ms, app.settings.historyRetentionSeconds),
     isDue: sql`coalesce(
       (select id from events where workspace = s.workspace and ${inBlock(sql`s.first`)} order by position limit 1) < s.before,
       ${isClosed(sql`s.workspace_id`, sql`s.first`)})`,
