@@ -120,6 +120,9 @@ test("it counts every cell toward the disk and the connections, and notices the 
   expect(await disk(1.6)).toMatch(/^warning.*full in about [45] days/);
   expect(await disk(1.2)).toMatch(/^failed.*full in about 1 day/);
   expect(await disk()).toMatch(/^warning.*--disk-gb/);
+  // Under a term of ten minutes, the same 4 MB is all that came in eleven.
+  const shortTerm = { ...envOf(wb), WAYBILL_PAYLOAD_RETENTION_SECONDS: "600" };
+  expect((await findings(shortTerm, 10e9)).Disk).toMatch(/^ok.* about 5\d\d MB a day/);
 
   await wb.stepClock(10 * 60_000);
   const found = await findings({ ...envOf(wb), WAYBILL_DATABASE_CONNECTIONS: "200" });

@@ -26,16 +26,17 @@ async function growthOf(db: Database, cell: Cell, settings: Settings): Promise<G
   const all = await db.select().from(periods).orderBy(desc(periods.number));
   const recent = all.filter(({ opened_ms }, place) => place < 2 || opened_ms > nowMs - HOUR_MS);
   // Less than an hour would blow a burst up into a rate.
-  const days = Math.max(HOUR_MS, nowMs - Number(recent.at(-1)?.opened_ms)) / DAY_MS;
+  const recentDays = Math.max(HOUR_MS, nowMs - Number(recent.at(-1)?.opened_ms)) / DAY_MS;
   const sizeOf = (wanted: (relation: (typeof relations)[number]) => boolean): number =>
     relations.filter(wanted).reduce((sum, { total_bytes }) => sum + total_bytes, 0);
   const growth = { bytes: sizeOf(() => true), perDay: 0, toGrow: 0 };
   for (const table of PARTITIONED_TABLES) {
     const names = recent.map(({ number }) => partitionName(table, number));
-    const perDay = sizeOf(({ name, heap_bytes }) => names.includes(name) && heap_bytes > 0) / days;
     const termSeconds = table === "payloads" ? settings.payloadRetentionSeconds : settings.historyRetentionSeconds;
     const termDays = termSeconds / DAY_SECONDS;
     const heldDays = termDays + (termDays > 1 ? 1 : termDays / 10);
+    const recentBytes = sizeOf(({ name, heap_bytes }) => names.includes(name) && heap_bytes > 0);
+    const perDay = recentBytes / Math.min(recentDays, heldDays);
     const toGrow = Math.max(0, perDay * heldDays - sizeOf((each) => each.table === table));
     growth.perDay += perDay;
     growth.toGrow += toGrow;
