@@ -1,5 +1,4 @@
 const PAGE_ITEMS = 500;
-const PAGES_BETWEEN_COLLECTIONS = 20;
 
 /**
  * A long list of JSON values, kept as pages of bytes. As objects, an import's rows would sit in the JavaScript heap,
@@ -14,20 +13,11 @@ export class PackedList<Item> {
     this.length += 1;
     if (this.#open.push(item) < PAGE_ITEMS) return;
     this.#full.push(Buffer.from(JSON.stringify(this.#open.splice(0))));
-    this.#collectNowAndThen();
   }
 
   /** Gives the items in order, and frees each page as it goes. So a list can be read once. */
   *drain(): Generator<Item[]> {
-    for (let page = this.#full.shift(); page; page = this.#full.shift()) {
-      yield JSON.parse(page.toString());
-      if (this.#full.length > 0) this.#collectNowAndThen();
-    }
+    for (let page = this.#full.shift(); page; page = this.#full.shift()) yield JSON.parse(page.toString());
     if (this.#open.length > 0) yield this.#open.splice(0);
-  }
-
-  /** Left to itself, the collector lets the garbage of 100,000 rows add over 100 MB to the process. */
-  #collectNowAndThen(): void {
-    if (this.#full.length % PAGES_BETWEEN_COLLECTIONS === 0) Bun.gc(true);
   }
 }
