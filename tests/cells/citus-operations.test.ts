@@ -30,13 +30,16 @@ describe.skipIf(!CITUS_PROGRAMS)("in a distributed cell (skipped where Citus is 
 
   test("a partition's drop asks for no lock beside a long reader, and follows it", async () => {
     const { db } = await wb.app.cells.numbered(2);
+    const events = `${db.cell.schema}.events`;
     await createPartitions(db, 7);
     await wb.sql.begin(async (reader) => {
-      await reader`select pg_sleep(0.6), count(*) from events`;
+      await reader`select pg_sleep(0.6), count(*) from ${reader(events)}`;
       const dropping = dropPartition(db, "events", 7);
       const waiters = [];
       while (Bun.peek.status(dropping) === "pending")
-        waiters.push(...(await reader`select mode from pg_locks where not granted and relation = 'events'::regclass`));
+        waiters.push(
+          ...(await reader`select mode from pg_locks where not granted and relation = ${events}::text::regclass`),
+        );
       expect([await dropping, waiters.length]).toEqual(["in use", 0]);
     });
     await until(async () => (await dropPartition(db, "events", 7)) === "dropped");
