@@ -37,8 +37,8 @@ const WORKSPACE_TIMES = {
   destinations: ["overlap_until_ms"],
   portal_sessions: ["expires_at"],
 };
-/** A minute's name, and a trusted time. Every other `_ms` field of a lane or workspace is rewound. */
-const UNMOVED_FIELDS = ["tally_ms", "stopped_since_ms"];
+/** A minute's name, a trusted time and a rate limit. Every other `_ms` field of a lane or workspace is rewound. */
+const UNMOVED_FIELDS = ["tally_ms", "stopped_since_ms", "token_ms"];
 
 const firstMovedMs = ({ nowMs, from_ms }: Move): number => Math.max(nowMs + 1, from_ms);
 
@@ -47,6 +47,11 @@ function rewindFields(row: Lane | Workspace, move: Move): void {
     const isTime = name.endsWith("_ms") && typeof ms === "number" && !UNMOVED_FIELDS.includes(name);
     if (isTime && ms >= firstMovedMs(move)) Object.assign(row, { [name]: Math.max(move.nowMs, ms - move.by_ms) });
   }
+}
+
+/** A token may have been spent since the step, so it moves no further than to where one spent now would put it. */
+function capToken(row: Lane | Workspace, perSecond: number, nowMs: number): void {
+  row.token_ms = Math.min(row.token_ms, nowMs + TOKEN_LEAD_MS + 1000 / perSecond);
 }
 
 async function rewindColumns(tx: Transaction, tables: Record<string, string[]>, move: Move, rows: SQL): Promise<void> {
@@ -91,10 +96,9 @@ async function rewindWorkspace(ledger: Ledger, workspace: Workspace, move: Move)
   const { tx, nowMs, stampMs } = ledger;
   const lanes = [...workspace.lanes.values()];
   const isDone = await rewindQueue(ledger, lanes, move);
-  for (const row of [workspace, ...lanes]) {
-    if (isDone) rewindFields(row, move);
-    else row.token_ms = Math.min(row.token_ms, nowMs);
-  }
+  if (isDone) for (const row of [workspace, ...lanes]) rewindFields(row, move);
+  capToken(workspace, workspace.rate_per_second, nowMs);
+  for (const lane of lanes) capToken(lane, lane.destination.limits.rate_per_second, nowMs);
   // A lane's due times say where its next claim starts to read, so too early is harmless and too late is not.
   for (const lane of lanes) {
     lane.due_ms &&= Math.min(lane.due_ms, nowMs);

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { readSession } from "../../../src/accounts/sessions.ts";
+import { planRewind } from "../../../src/maintenance/clock/rewind.ts";
 import { addMember } from "../../accounts/people.ts";
 import { hang, startReceiver } from "../../support/receiver.ts";
 import { framesOf } from "../../support/udp.ts";
@@ -66,6 +67,33 @@ test("a retry and a receiver's hold keep the wait that they had left", async () 
   await wb.advanceClock(11 * MINUTE);
   await untilAll(ws, "delivered");
 });
+
+test.each(["destination", "workspace"])(
+  "a %s's rate limit holds when its times are moved late, and never waits out the step",
+  async (limited) => {
+    await using wb = await startWaybill();
+    await using receiver = startReceiver();
+    const limitsOf = (owner) => (owner === limited ? { limits: { rate_per_second: 0.01 } } : {});
+    const ws = await wb.createWorkspace(limitsOf("workspace"));
+    await ws.createDestination(receiver, { ...ORDERS, ...limitsOf("destination") });
+    await ws.publish({ n: 1 });
+    await untilAll(ws, "delivered");
+    const table = wb.sql(limited === "workspace" ? "workspace_state" : "lanes");
+    const tokenMs = async () => (await wb.sql`select token_ms from ${table} where workspace_id = ${ws.id}`)[0].token_ms;
+    const spentMs = await tokenMs();
+
+    // As if the request had started between a step and the move of the stored times.
+    await planRewind((await wb.app.cells.of(ws.id)).db, { by_ms: HOUR, from_ms: 0 }, false);
+    await wb.clockWatched();
+    expect(await tokenMs()).toBe(spentMs);
+
+    await ws.publish({ n: 2 });
+    await jump(wb, -DAY);
+    expect(numbersAt(receiver)).toEqual([1]);
+    await wb.advanceClock(101_000);
+    await untilAll(ws, "delivered");
+  },
+);
 
 test("an open breaker probes, and a lease runs out, after their usual time", async () => {
   await using wb = await startWaybill();
