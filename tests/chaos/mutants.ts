@@ -24,9 +24,10 @@ export const MUTANTS = [
     replace: `.find((held) => held.id === lease_id) ??
       { id: lease_id, started_ms: ledger.nowMs, expires_ms: Infinity, list_form: false, probe: false }`,
     faults: ["long freeze", "long freeze"],
-    // A late result is refused by the attempts' key for ever, or empties a backlog early. Either strands later events.
+    // A late result is refused by the attempts' key for ever, or empties a backlog early. Either strands later events,
+    // or leaves a request that a receiver saw without its attempt.
     roomy: true,
-    caughtBy: ["reached its receiver"],
+    caughtBy: ["reached its receiver", "attempts"],
   },
   {
     name: "a cursor moved past an unsent event",
