@@ -8,7 +8,7 @@ import { fuzzFirmware } from "./fuzz/firmware.ts";
 import { fuzzParsers } from "./fuzz/parsers.ts";
 import { MUTANTS, mutatedSource } from "./mutants.ts";
 import { createRandom } from "./random.ts";
-import { runChaos } from "./run.ts";
+import { BROKE_OFF, runChaos } from "./run.ts";
 import { interruptUpgrade } from "./upgrade.ts";
 
 const USAGE = `Usage: npm run chaos -- [PART...] [--short] [--seed N] [--faults N] [--readings N] [--inputs N] [--cells LAYOUT]
@@ -68,6 +68,10 @@ function verdict(check, violations = []) {
   show(violations);
 }
 
+function verdicts(checks, violations) {
+  for (const check of violations.has(BROKE_OFF) ? violations.keys() : checks) verdict(check, violations.get(check));
+}
+
 const PARTS = {
   async parsers() {
     verdict("parsers", await fuzzParsers(seed, inputs));
@@ -83,7 +87,7 @@ const PARTS = {
       readingsAFault: readings / faults,
       isEnough: (faultsDone, readingsDone) => faultsDone >= faults && readingsDone >= readings,
     });
-    for (const check of CHECKS) verdict(check, violations.get(check));
+    verdicts(CHECKS, violations);
   },
   async clock() {
     const violations = await runChaos({
@@ -93,7 +97,7 @@ const PARTS = {
       readingsASecond: 300,
       devicesBehindMs: 2 * 3_600_000,
     });
-    for (const check of CHECKS) verdict(check, violations.get(check));
+    verdicts(CHECKS, violations);
   },
   async expiry() {
     const kinds = ["restart", "freeze", "cut", "end backends"].flatMap((kind) => [
@@ -102,7 +106,7 @@ const PARTS = {
       kind,
     ]);
     const violations = await runChaos({ seed, kinds, readingsASecond: 600, scenario: readThroughExpiry });
-    for (const check of EXPIRY_CHECKS) verdict(check, violations.get(check));
+    verdicts(EXPIRY_CHECKS, violations);
   },
   async upgrade() {
     verdict("upgraded whole", await interruptUpgrade(createRandom(seed, "upgrade")));

@@ -8,6 +8,9 @@ import { testEnv } from "../support/waybill.ts";
 
 export const LEASE_MS = 3000;
 
+/** PostgreSQL's stop can wait a minute for a stalled process's connection to finish its login. */
+const START_PATIENCE_MS = 300_000;
+
 /** What a process may log while it, or its database, is being mistreated. A deadlock is not among them. */
 const OUTAGE_CODE = /^(08...|53100|57...|58030|55P03|25P03|CONNECT\w+|\w+_TIMEOUT|E(CONN\w+|PIPE))$/;
 
@@ -39,10 +42,12 @@ export async function startNode(name, { databaseUrl, root, violate, settings }) 
     server: null,
     /** Tries again, as a supervisor would, while the database is away. */
     async start() {
-      const server = await until(() =>
-        serveWaybill(env, { command }).catch((error) => {
-          if (!error.message.includes("(DATABASE_URL, ")) throw error;
-        }),
+      const server = await until(
+        () =>
+          serveWaybill(env, { command }).catch((error) => {
+            if (!error.message.includes("(DATABASE_URL, ")) throw error;
+          }),
+        START_PATIENCE_MS,
       );
       node.server = server;
       let readTo = 0;

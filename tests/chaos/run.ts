@@ -194,12 +194,12 @@ async function runAndCheck(world, kinds, isEnough) {
   await summarise(world);
 }
 
+export const BROKE_OFF = "the run broke off, so the other checks were not made";
+
 /** Runs traffic through faults until `isEnough`, `kinds` end or nothing works. Gives the violations by check. */
 export async function runChaos({ kinds, isEnough = () => false, scenario = runAndCheck, ...options }) {
   const world = await buildWorld(options);
-  await scenario(world, kinds, isEnough).catch((error) =>
-    world.violate("no defect logged", `The run broke off: ${error.stack}`),
-  );
+  await scenario(world, kinds, isEnough).catch((error) => world.violate(BROKE_OFF, error.stack));
   await Promise.all(world.nodes.map((node) => node.end("SIGKILL")));
   await world.sql.end({ timeout: 0 });
   await world.cluster.stop();
