@@ -29,11 +29,16 @@ export function watchReadingOrder(violate) {
   };
 }
 
-/** An older reading that is not marked late must have come first, so it has the lower version. */
+/**
+ * An older reading that is not marked late came before the first of a newer time, so it has the lower version. Further
+ * readings of that time go by their sequence, which may be below the older one's.
+ */
 export const READING_ORDER_CHECKS = {
   "reading order": {
     "a reading has a higher version than a newer one": `
-      select * from (select *, lag(at) over (partition by device_id order by version, at) as before from chaos.dated) d
-      where at < before`,
+      select * from (
+        select device_id, at, max(version) as version, lag(max(version)) over (partition by device_id order by at) as before
+        from chaos.dated group by device_id, at) d
+      where version <= before`,
   },
 };

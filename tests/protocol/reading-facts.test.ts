@@ -55,6 +55,18 @@ test("in any order of arrival, a newer reading is above all before it and an old
   fc.assert(property, { seed: 11, numRuns: 2000 });
 });
 
+test("an overtaken frame with the newest time goes by its sequence, and the newest stays current", () => {
+  const [older, newest, overtaken] = accept([
+    { generation: 0, sequence: 9, records: [{ at: NOW - 1 }, { at: NOW }] },
+    { generation: 0, sequence: 8, records: [{ at: NOW }] },
+  ]);
+  expect([overtaken.late, overtaken.version < older.version, older.version < newest.version]).toEqual([
+    false,
+    true,
+    true,
+  ]);
+});
+
 test("a new credential's live readings are above the old one's, whichever way either clock is off", () => {
   const live = fc.integer({ min: NOW - 300_000, max: NOW + 300_000 });
   const property = fc.property(live, live, fc.boolean(), (oldMs, newMs, startsUnset) => {
