@@ -37,6 +37,7 @@ test("under the default terms a day goes by dropping its partitions, and no even
   await using scene = await openScene(waybill, { status: 200 });
   await sendReadings(waybill, scene);
   await scene.publish();
+  await scene.settled({ status: "delivered" }, 2);
   await afterDays(waybill, 0.9);
   await scene.publish();
   await scene.settled({ status: "delivered" }, 3);
